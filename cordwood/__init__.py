@@ -1,0 +1,1 @@
+"""A Kafka broker that you can pip install."""

@@ -1,0 +1,1 @@
+"""Kafka's bytes as messages and record batches, and back. No I/O."""
