@@ -1,0 +1,1 @@
+"""A thin module per Kafka API, and the registry that finds them."""

@@ -1,0 +1,55 @@
+"""What a handler knows besides its request.
+
+A handler is `async def handle(request, call: Call) -> response`. It starts at once, outside any
+task, and gets a task only if it has to wait. So `asyncio.timeout` and `wait_for`, which need one,
+are not for handlers; and a handler that waits first copies any record bytes that it still needs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from broker.config.settings import Endpoint
+from broker.node import Node
+from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
+
+
+@dataclass(slots=True)
+class Session:
+    """One client connection."""
+
+    endpoint: Endpoint
+    peer_host: str
+    advertised_host: str  # where this client should look for this broker
+    advertised_port: int
+    principal: str = ANONYMOUS
+    on_close: set[Callable[[], None]] = field(default_factory=set)
+
+
+class Call(Struct):
+    """One request in progress."""
+
+    node: Node
+    session: Session
+    version: int
+    client_id: str
+    # Set by a handler whose effects are complete, and which only waits for them to be committed.
+    # The connection's next request of the same API may then start.
+    overlaps: bool = False
+
+    def allows(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> bool:
+        authorizer, session = self.node.authorizer, self.session
+        return authorizer is None or authorizer.allows(
+            session.principal, session.peer_host, operation, resource, name
+        )
+
+    def allows_some(self, operation: Operation, resource: Resource) -> bool:
+        authorizer, session = self.node.authorizer, self.session
+        return authorizer is None or authorizer.allows_some(
+            session.principal, session.peer_host, operation, resource
+        )
+
+    def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
+        """The bit set that describe calls report."""
+        return sum(1 << op for op in OPERATIONS_ON[resource] if self.allows(op, resource, name))

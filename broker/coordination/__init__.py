@@ -1,0 +1,1 @@
+"""Runs a state machine on each partition of an internal topic."""

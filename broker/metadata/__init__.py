@@ -1,0 +1,1 @@
+"""What the cluster has decided: its topics, their partitions and dynamic settings."""

@@ -1,0 +1,1 @@
+"""The partitions that this broker holds, as the event loop sees them."""
