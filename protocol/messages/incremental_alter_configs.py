@@ -1,0 +1,42 @@
+"""IncrementalAlterConfigs changes single settings of a topic or a broker."""
+
+from msgspec import Struct
+
+from protocol.api_keys import ApiKey
+from protocol.codec import Int8, Int16, Int32, Request, Response
+
+
+class AlterableConfig(Struct):
+    name: str = ""
+    config_operation: Int8 = 0
+    value: str | None = ""
+
+
+class AlterConfigsResource(Struct):
+    resource_type: Int8 = 0
+    resource_name: str = ""
+    configs: list[AlterableConfig] = []
+
+
+class IncrementalAlterConfigsRequest(Request):
+    API_KEY = ApiKey.INCREMENTAL_ALTER_CONFIGS
+    VERSIONS = range(0, 2)
+    FLEXIBLE_FROM = 1
+
+    resources: list[AlterConfigsResource] = []
+    validate_only: bool = False
+
+
+class AlterConfigsResourceResponse(Struct):
+    error_code: Int16 = 0
+    error_message: str | None = ""
+    resource_type: Int8 = 0
+    resource_name: str = ""
+
+
+class IncrementalAlterConfigsResponse(Response):
+    VERSIONS = range(0, 2)
+    FLEXIBLE_FROM = 1
+
+    throttle_time_ms: Int32 = 0
+    responses: list[AlterConfigsResourceResponse] = []
