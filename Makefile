@@ -1,0 +1,85 @@
+# Needs only Python 3.11+ and make, and keeps to what macOS's make 3.81 knows.
+
+VENV := .venv
+BIN := $(VENV)/bin
+SOURCES := protocol storage broker cordwood
+BUILD_INPUTS := pyproject.toml setup.py protocol/records/_kernel.pyx
+
+NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
+# The first that is new enough: macOS and older distributions keep an old one as python3.
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && exit; done; echo python3)
+
+PYTEST := $(BIN)/python -m pytest
+# Which tests `make compat` repeats on Apache Kafka.
+ON_KAFKA ?= not cordwood_only
+
+.PHONY: help run test lint format compat compat-cordwood compat-kafka soak bench clean bytecode
+.NOTPARALLEL:
+
+help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
+
+run: $(VENV)/has-run bytecode ## Serve localhost:9092 from config/server.properties
+	@exec $(BIN)/cordwood serve config/server.properties $(ARGS)
+
+test: $(VENV)/has-test bytecode ## Run the tests that need only Python
+	$(PYTEST) -n 2 tests --ignore=tests/compat --ignore=tests/soak $(ARGS)
+
+lint: $(VENV)/has-dev ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+format: $(VENV)/has-dev ## Fix what ruff can fix
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+compat: compat-cordwood compat-kafka ## Run both of the next two
+
+compat-cordwood: $(VENV)/has-test bytecode ## Test with Java, Go, Node, kcat, pip and Docker
+	$(PYTEST) tests/compat $(ARGS)
+
+compat-kafka: $(VENV)/has-test bytecode ## Check the tests themselves against Apache Kafka
+	$(PYTEST) tests/blackbox tests/compat --broker=kafka -m "$(ON_KAFKA)" $(ARGS)
+
+soak: $(VENV)/has-test bytecode ## Run the long tests
+	$(PYTEST) tests/soak $(ARGS)
+
+bench: $(VENV)/has-test bytecode ## Measure cordwood beside Apache Kafka
+	$(BIN)/python -m bench $(ARGS)
+
+clean: ## Remove the environment and what was built; keep data and downloads
+	rm -rf $(VENV) build dist *.egg-info protocol/records/_kernel.*.so
+
+# Where PYTHONDONTWRITEBYTECODE is set, each start would otherwise compile every module.
+bytecode: | $(VENV)/created
+	@$(BIN)/python -m compileall -q $(SOURCES)
+
+$(VENV)/created:
+	@$(PYTHON) -c '$(NEW_ENOUGH)' 2>/dev/null || { \
+		echo "cordwood needs Python 3.11 or newer, and '$(PYTHON)' is not: install one, or name it with make PYTHON=/path/to/python" >&2; \
+		exit 1; }
+	@$(PYTHON) -c 'import venv, ensurepip' 2>/dev/null || { \
+		echo "cordwood needs Python's venv module, which '$(PYTHON)' lacks: on Debian and Ubuntu, apt install python3-venv" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+# $(call install,TARGET,STAMPS). The old kernel goes first, or a failed build would leave it in use.
+define install
+	@rm -f protocol/records/_kernel.*.so
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '$(1)'
+	@touch $(addprefix $(VENV)/has-,$(2))
+endef
+
+$(VENV)/has-run: $(BUILD_INPUTS) $(VENV)/created
+	$(call install,.,run)
+
+$(VENV)/has-test: $(BUILD_INPUTS) $(VENV)/created
+	$(call install,.[test],run test)
+
+DEV_TARGET := .[test,dev]
+$(VENV)/has-dev: $(BUILD_INPUTS) $(VENV)/created
+	$(call install,$(DEV_TARGET),run test dev)
