@@ -1,0 +1,55 @@
+"""Making a log roll on demand, and looking at a partition's files."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tests.support.batches import Batch, Record, now_ms, read_batches
+from tests.support.client import Client
+
+MINUTE = 60_000
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+# A segment's age is measured in record time, so a batch dated an hour later starts a new one.
+ROLLING = {"segment.ms": 30 * MINUTE}
+# Cleaned whenever anything is dirty.
+COMPACTING = ROLLING | {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0}
+
+
+def write_segments(
+    client: Client,
+    topic: str,
+    segments: Iterable[Sequence[Record | bytes]],
+    *,
+    first_timestamp: int | None = None,
+    **options: object,
+) -> int:
+    """Give each sequence a batch and a segment of its own, in a topic configured with ROLLING.
+
+    The batches are dated an hour apart, by default from two days ago. Returns the next date.
+    """
+    timestamp = now_ms() - 2 * DAY if first_timestamp is None else first_timestamp
+    for records in segments:
+        client.produce(topic, *records, timestamp=timestamp, **options)
+        timestamp += HOUR
+    return timestamp
+
+
+def segment_file(directory: Path, base_offset: int, suffix: str = ".log") -> Path:
+    return directory / f"{base_offset:020}{suffix}"
+
+
+def segment_bases(directory: Path) -> list[int]:
+    return sorted(int(path.stem) for path in directory.glob("*.log"))
+
+
+def stored_batches(directory: Path) -> list[Batch]:
+    paths = sorted(directory.glob("*.log"))
+    return [each for path in paths for each in read_batches(path.read_bytes())]
+
+
+def read_checkpoint(path: Path) -> dict[tuple[str, int], int]:
+    """A log directory's checkpoint file, as (topic, partition) -> offset."""
+    lines = path.read_text().splitlines() if path.exists() else []
+    entries = map(str.split, lines[2:])
+    return {(topic, int(partition)): int(offset) for topic, partition, offset in entries}
