@@ -1,0 +1,211 @@
+"""The decisions that change metadata. Each raises KafkaError when it refuses."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+
+import structlog
+from msgspec import Struct
+from msgspec.structs import replace
+
+from broker.metadata import placement
+from broker.metadata.image import BROKER_CONFIGS, Image
+from broker.metadata.internal_topics import internal_topic_layout
+from broker.metadata.placement import Replicas
+from broker.metadata.service import Metadata
+from broker.metadata.store import Changes
+from broker.metadata.table import Table
+from broker.metadata.topics import (
+    DELETED_TOPICS,
+    INTERNAL_TOPICS,
+    TOPICS,
+    PartitionState,
+    Topic,
+    check_name,
+    unknown_topic,
+)
+from protocol.errors import ErrorCode, KafkaError
+from protocol.uuids import random_uuid, uuid_to_text
+
+log = structlog.get_logger()
+
+DEFAULT = -1
+MAX_NEW_PARTITIONS = 10_000  # in one request
+PRODUCER_ID_BLOCK = 1000
+COUNTERS = Table("counters", int)
+NEXT_PRODUCER_ID = "next-producer-id"
+
+# From the overrides now in force to those that should be. May raise KafkaError.
+ConfigEdit = Callable[[Mapping[str, str]], dict[str, str]]
+
+
+class NewTopic(Struct):
+    name: str
+    partitions: int = DEFAULT
+    replication_factor: int = DEFAULT
+    config: Mapping[str, str | None] = {}
+    assignment: Sequence[Replicas] = ()  # instead of the two counts
+
+
+class Controller:
+    def __init__(self, metadata: Metadata) -> None:
+        self._metadata = metadata
+        self._producer_ids = iter(range(0))
+        self._reserving_ids = asyncio.Lock()
+
+    async def create_topic(self, new: NewTopic, *, validate_only: bool = False) -> Topic:
+        topic = _plan_topic(self._metadata.image, new)
+        if validate_only:
+            return topic
+
+        def decide(image: Image) -> Changes:
+            _check_name_is_free(image, new.name)
+            return TOPICS.put(new.name, topic)
+
+        await self._metadata.change(decide)
+        log.info("topic created", topic=new.name, partitions=len(topic.partitions))
+        return topic
+
+    async def ensure_topic(self, name: str) -> Topic:
+        """The topic, created with the broker's defaults if it does not exist."""
+        image = self._metadata.image
+        if name in image.topics:
+            return image.topics[name]
+        new = NewTopic(name)
+        if name in INTERNAL_TOPICS:
+            partitions, factor, config = internal_topic_layout(name, image.config.settings)
+            new = NewTopic(name, partitions, min(factor, len(image.broker_ids)), config)
+        try:
+            return await self.create_topic(new)
+        except KafkaError as error:
+            if error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
+                raise
+            return _existing(self._metadata.image, name)
+
+    async def delete_topic(self, topic: Topic) -> None:
+        def decide(image: Image) -> Changes:
+            if topic.id not in image.topics_by_id:
+                raise unknown_topic()
+            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(uuid_to_text(topic.id), topic.name)
+
+        await self._metadata.change(decide)
+        log.info("topic deleted", topic=topic.name)
+
+    async def grow_topic(
+        self, name: str, count: int, assignment: Sequence[Replicas] | None, *, validate_only: bool
+    ) -> None:
+        def decide(image: Image) -> Changes:
+            grown = _grown(image, _existing(image, name), count, assignment)
+            return {} if validate_only else TOPICS.put(name, grown)
+
+        await self._metadata.change(decide)
+
+    async def set_topic_config(
+        self, name: str, edit: ConfigEdit, *, validate_only: bool = False
+    ) -> None:
+        def decide(image: Image) -> Changes:
+            topic = _existing(image, name)
+            edited = replace(topic, config=edit(topic.config))
+            return {} if validate_only or edited == topic else TOPICS.put(name, edited)
+
+        await self._metadata.change(decide)
+
+    async def set_broker_config(
+        self, broker: str, edit: ConfigEdit, *, validate_only: bool = False
+    ) -> None:
+        """`broker` is a node id, or "" for the defaults of the whole cluster."""
+
+        def decide(image: Image) -> Changes:
+            edited = edit(image.rows(BROKER_CONFIGS).get(broker, {}))
+            return {} if validate_only else BROKER_CONFIGS.put(broker, edited)
+
+        await self._metadata.change(decide)
+
+    async def next_producer_id(self) -> int:
+        def reserve(image: Image) -> Changes:
+            first = image.rows(COUNTERS).get(NEXT_PRODUCER_ID, 0)
+            nonlocal block
+            block = range(first, first + PRODUCER_ID_BLOCK)
+            return COUNTERS.put(NEXT_PRODUCER_ID, block.stop)
+
+        block = range(0)
+        async with self._reserving_ids:
+            while (producer_id := next(self._producer_ids, None)) is None:
+                await self._metadata.change(reserve)
+                self._producer_ids = iter(block)
+            return producer_id
+
+
+def check_new_partition_count(count: int) -> None:
+    if count > MAX_NEW_PARTITIONS:
+        message = f"One request may create {MAX_NEW_PARTITIONS} partitions at most, not {count}."
+        raise KafkaError(ErrorCode.POLICY_VIOLATION, message)
+
+
+def _existing(image: Image, name: str) -> Topic:
+    if name not in image.topics:
+        raise unknown_topic()
+    return image.topics[name]
+
+
+def _check_name_is_free(image: Image, name: str) -> None:
+    if name in image.topics:
+        raise KafkaError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{name}' already exists.")
+    # Kafka's metric names cannot tell the two characters apart.
+    unified = name.replace(".", "_")
+    for other in image.topics if "_" in unified else ():
+        if other.replace(".", "_") == unified:
+            message = f"Topic '{name}' collides with existing topic: {other}"
+            raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
+
+
+def _plan_topic(image: Image, new: NewTopic) -> Topic:
+    check_name(new.name)
+    _check_name_is_free(image, new.name)
+    config = image.config.check_topic(new.config)
+    assignment = new.assignment
+    if assignment:
+        placement.check_assignment(image.broker_ids, assignment, len(assignment[0]))
+    else:
+        factor = _replication_factor(image, new)
+        assignment = placement.spread(image.broker_ids, range(_partition_count(image, new)), factor)
+    return Topic(new.name, random_uuid(), tuple(map(PartitionState.initial, assignment)), config)
+
+
+def _partition_count(image: Image, new: NewTopic) -> int:
+    count = image.config.settings.num_partitions if new.partitions == DEFAULT else new.partitions
+    if count <= 0:
+        message = "The number of partitions must be above 0, or -1 for the default."
+        raise KafkaError(ErrorCode.INVALID_PARTITIONS, message)
+    check_new_partition_count(count)
+    return count
+
+
+def _replication_factor(image: Image, new: NewTopic) -> int:
+    settings, brokers = image.config.settings, len(image.broker_ids)
+    factor = new.replication_factor
+    if factor == DEFAULT:
+        factor = settings.default_replication_factor
+    if factor <= 0:
+        message = "The replication factor must be above 0, or -1 for the default."
+        raise KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)
+    if factor > brokers and settings.cordwood_replication_clamp:
+        log.warning("replication factor lowered", topic=new.name, asked=factor, used=brokers)
+        return brokers
+    return factor
+
+
+def _grown(image: Image, topic: Topic, count: int, assignment: Sequence[Replicas] | None) -> Topic:
+    indexes = range(len(topic.partitions), count)
+    if not indexes:
+        message = f"The topic already has {indexes.start} partition(s), so {count} would add none."
+        raise KafkaError(ErrorCode.INVALID_PARTITIONS, message)
+    if assignment is not None and len(assignment) != len(indexes):
+        message = f"{len(indexes)} new partition(s) came with {len(assignment)} assignment(s)."
+        raise KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
+    check_new_partition_count(len(indexes))
+    width = len(topic.partitions[0].replicas)
+    if assignment is None:
+        assignment = placement.spread(image.broker_ids, indexes, width)
+    else:
+        placement.check_assignment(image.broker_ids, assignment, width)
+    return replace(topic, partitions=(*topic.partitions, *map(PartitionState.initial, assignment)))

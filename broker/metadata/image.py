@@ -1,0 +1,64 @@
+"""All metadata as of one revision. An image never changes; an update yields the next one."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from broker.config.effective import EffectiveConfig
+from broker.config.loading import StaticConfig
+from broker.metadata.store import Update
+from broker.metadata.table import Table
+from broker.metadata.topics import TOPICS, Topic
+
+V = TypeVar("V")
+
+# Dynamic broker settings, by node id. The row "" holds the cluster's defaults.
+BROKER_CONFIGS = Table("broker-configs", dict[str, str])
+
+
+class Image:
+    def __init__(self, static: StaticConfig, update: Update, previous: "Image | None") -> None:
+        self.revision = update.revision
+        self._stored: dict[str, dict[str, bytes]] = dict(previous._stored) if previous else {}
+        self._decoded: dict[Table[Any], dict[str, Any]] = dict(previous._decoded) if previous else {}
+        self._apply(update)
+
+        self.topics: Mapping[str, Topic] = self.rows(TOPICS)
+        self.topics_by_id: Mapping[bytes, Topic] = {t.id: t for t in self.topics.values()}
+        self.broker_ids = (static.settings.node_id,)
+        self.config: EffectiveConfig
+        if previous and not self.differs(previous, BROKER_CONFIGS):
+            self.config = previous.config
+        else:
+            configs = self.rows(BROKER_CONFIGS)
+            own = configs.get(str(static.settings.node_id), {})
+            self.config = EffectiveConfig(static, configs.get("", {}), own)
+
+    def rows(self, table: Table[V]) -> Mapping[str, V]:
+        """A row that an update did not touch is the same object in the next image."""
+        if table not in self._decoded:
+            stored = self._stored.get(table.name, {})
+            self._decoded[table] = {row: table.decode(value) for row, value in stored.items()}
+        return self._decoded[table]
+
+    def differs(self, other: "Image", table: Table[Any]) -> bool:
+        return self._stored.get(table.name) is not other._stored.get(table.name)
+
+    def stored(self, key: str) -> bytes | None:
+        name, _, row = key.partition("/")
+        return self._stored.get(name, {}).get(row)
+
+    def _apply(self, update: Update) -> None:
+        by_table: dict[str, dict[str, bytes | None]] = {}
+        for key, value in update.changes.items():
+            name, _, row = key.partition("/")
+            by_table.setdefault(name, {})[row] = value
+        for name, rows in by_table.items():
+            self._stored[name] = _changed(self._stored.get(name, {}), rows)
+        for table, decoded in self._decoded.items():
+            if rows := by_table.get(table.name, {}):
+                fresh = {row: value and table.decode(value) for row, value in rows.items()}
+                self._decoded[table] = _changed(decoded, fresh)
+
+
+def _changed(rows: Mapping[str, V], changes: Mapping[str, V | None]) -> dict[str, V]:
+    return {row: value for row, value in {**rows, **changes}.items() if value is not None}

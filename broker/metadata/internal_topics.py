@@ -1,0 +1,27 @@
+"""How the coordinators' topics are laid out when they are first needed."""
+
+from broker.config.settings import Settings
+from broker.metadata.topics import OFFSETS_TOPIC
+
+
+def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict[str, str]]:
+    """Partition count, replication factor and topic settings."""
+    if name == OFFSETS_TOPIC:
+        config = {
+            "cleanup.policy": "compact",
+            "compression.type": "producer",
+            "segment.bytes": str(settings.offsets_topic_segment_bytes),
+        }
+        return settings.offsets_topic_num_partitions, settings.offsets_topic_replication_factor, config
+    config = {
+        "cleanup.policy": "compact",
+        "compression.type": "uncompressed",
+        "min.insync.replicas": str(settings.transaction_state_log_min_isr),
+        "segment.bytes": str(settings.transaction_state_log_segment_bytes),
+        "unclean.leader.election.enable": "false",
+    }
+    return (
+        settings.transaction_state_log_num_partitions,
+        settings.transaction_state_log_replication_factor,
+        config,
+    )

@@ -1,0 +1,32 @@
+"""Where metadata is kept: a small, ordered key-value store with revisions."""
+
+from collections.abc import AsyncIterator, Mapping
+from typing import NamedTuple, Protocol
+
+# A value of None deletes its key.
+Changes = Mapping[str, bytes | None]
+
+
+class Update(NamedTuple):
+    revision: int
+    changes: Changes
+
+
+class StoreUnavailable(Exception):
+    """The store could not be read or written."""
+
+
+class Store(Protocol):
+    async def list(self, prefix: str) -> Update:
+        """Every key with the prefix, as of one revision."""
+
+    async def write(self, changes: Changes, expected: Changes) -> int | None:
+        """Write all or nothing, durably, and return the new revision.
+
+        Returns None, and writes nothing, unless the `expected` keys hold exactly those values.
+        """
+
+    def watch(self, after: int) -> AsyncIterator[Update]:
+        """Every write after that revision, in order."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,53 @@
+"""Where work runs that outlasts a callback: tasks on the loop, and threads beside it."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import structlog
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+# Threads start only when they are needed.
+GENERAL_THREADS = 4
+SYNC_THREADS = 8
+
+
+class Workers:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._general = ThreadPoolExecutor(GENERAL_THREADS, "worker")
+        self._syncing = ThreadPoolExecutor(SYNC_THREADS, "fsync")
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """On a thread: for anything that can block or burn CPU."""
+        return self._loop.run_in_executor(self._general, work)
+
+    def sync(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """On a thread kept for fsync, which acknowledgements may be waiting for."""
+        return self._loop.run_in_executor(self._syncing, work)
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """In a task, which ends with the broker at the latest. A failure is logged."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    async def stop(self) -> None:
+        """Cancel every task, and wait for the threads to finish what they have begun."""
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        self._general.shutdown(cancel_futures=True)
+        self._syncing.shutdown(cancel_futures=True)
+
+    def _reap(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("background task failed", exc_info=error)
