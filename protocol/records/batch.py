@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Iterator
 
-from fastcrc.crc32 import iscsi as crc32c
+from fastcrc import crc32
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from protocol.records.compression import MAX_INFLATED_BYTES, Buffer, decompress
 
@@ -23,11 +23,14 @@ TRANSACTIONAL = 0x10
 CONTROL = 0x20
 DELETE_HORIZON = 0x40
 
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 NO_TIMESTAMP = -1
 NO_PRODUCER_ID = -1
 NO_PRODUCER_EPOCH = -1
 NO_SEQUENCE = -1
 NO_LEADER_EPOCH = -1
+
+crc32c = crc32.iscsi
 
 HEADER = struct.Struct(">qiibIhiqqqhii")
 _LENGTH = struct.Struct(">8xi")
@@ -142,3 +145,19 @@ def assemble(header: BatchHeader, payload: Buffer) -> bytearray:
 def inflate_records(batch: Buffer, header: BatchHeader, limit: int = MAX_INFLATED_BYTES) -> Buffer:
     """The batch's encoded records, back to back and uncompressed."""
     return decompress(header.codec, memoryview(batch)[HEADER_SIZE : header.size], limit)
+
+
+def flatten(batch: Buffer, header: BatchHeader) -> Buffer:
+    """The batch in the form that the kernel reads: not compressed."""
+    if not header.codec:
+        return batch
+    plain = replace(header, attributes=header.attributes & ~CODEC_MASK)
+    return assemble(plain, inflate_records(batch, header))
+
+
+def emptied(header: BatchHeader) -> bytearray:
+    """A batch without records that still tells its offsets and its producer's sequence."""
+    attributes = header.attributes & ~(CODEC_MASK | DELETE_HORIZON)
+    return assemble(
+        replace(header, attributes=attributes, base_timestamp=NO_TIMESTAMP, record_count=0), b""
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from protocol.records.batch import NO_TIMESTAMP, CorruptBatch, inflate_records, read_header
 from protocol.records.compression import Buffer
@@ -27,9 +28,7 @@ def read_records(batch: Buffer) -> Iterator[Record]:
     for _ in range(header.record_count):
         record = reader.record(header.base_offset, header.base_timestamp)
         if header.has_log_append_time:
-            record = Record(
-                record.key, record.value, header.max_timestamp, record.offset, record.headers
-            )
+            record = replace(record, timestamp=header.max_timestamp)
         yield record
 
 
@@ -69,9 +68,9 @@ def _encode_field(data: bytes | None) -> bytes:
 class RecordReader:
     """A cursor over uncompressed records."""
 
-    def __init__(self, data: Buffer, position: int = 0) -> None:
+    def __init__(self, data: Buffer) -> None:
         self._data = data
-        self.position = position
+        self.position = 0
 
     def record(self, base_offset: int, base_timestamp: int) -> Record:
         length = self.varint()

@@ -1,0 +1,176 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The per-record loops, compiled. twin.py documents each name, and must agree on every input."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.pystate cimport PyThreadState
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, malloc, realloc
+from libc.string cimport memcmp, memcpy, memset
+
+from protocol.records.batch import CorruptBatch
+
+cdef extern from "Python.h":
+    PyThreadState *PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState *thread)
+
+cdef enum:
+    # Less work than this takes microseconds, and getting the GIL back can take milliseconds.
+    MIN_BYTES_WITHOUT_GIL = 8192
+    MAX_MISFITS = 1000
+
+cdef enum Outcome:
+    DONE
+    STOPPED  # early: at a match, or with the map full
+    MALFORMED
+    NO_MEMORY
+
+include "_format.pxi"
+
+
+@cython.final
+@cython.internal
+@cython.freelist(4)
+cdef class Borrowed:
+    """Keeps an object's bytes in place for as long as it lives."""
+
+    cdef Py_buffer view
+    cdef Cursor bytes
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.view)
+
+
+cdef inline Borrowed borrow(source):
+    cdef Borrowed data = Borrowed.__new__(Borrowed)
+    PyObject_GetBuffer(source, &data.view, PyBUF_SIMPLE)
+    data.bytes.at = <const uint8_t *>data.view.buf
+    data.bytes.end = data.bytes.at + data.view.len
+    return data
+
+
+cdef inline PyThreadState *release_gil(Cursor work) noexcept:
+    return PyEval_SaveThread() if work.end - work.at >= MIN_BYTES_WITHOUT_GIL else NULL
+
+
+cdef inline void retake_gil(PyThreadState *thread) noexcept:
+    if thread != NULL:
+        PyEval_RestoreThread(thread)
+
+
+cdef int check(Outcome outcome) except -1:
+    if outcome == MALFORMED:
+        raise CorruptBatch("the records do not parse, or do not fill their batch exactly")
+    if outcome == NO_MEMORY:
+        raise MemoryError
+    return 0
+
+
+include "_offset_map.pxi"
+include "_filter.pxi"
+
+
+cdef struct Scan:
+    int64_t max_timestamp
+    bint in_order
+    int keyless_count
+    int untimely_count
+    int32_t keyless[MAX_MISFITS]
+    int32_t untimely[MAX_MISFITS]
+
+
+cdef Outcome scan(
+    Cursor records, int32_t count, int64_t base, int64_t earliest, int64_t latest, bint keyed,
+    Scan *found,
+) noexcept nogil:
+    cdef Record record
+    cdef int64_t timestamp
+    cdef int32_t index
+    found.max_timestamp, found.in_order = NO_TIMESTAMP, True
+    found.keyless_count = found.untimely_count = 0
+    for index in range(count):
+        if not read_record(&records, &record):
+            return MALFORMED
+        timestamp = plus(base, record.timestamp_delta)
+        found.max_timestamp = max(found.max_timestamp, timestamp)
+        found.in_order &= record.offset_delta == index
+        if keyed and record.key_size < 0:
+            if found.keyless_count < MAX_MISFITS:
+                found.keyless[found.keyless_count] = index
+                found.keyless_count += 1
+        elif not earliest <= timestamp <= latest and timestamp != NO_TIMESTAMP:
+            if found.untimely_count < MAX_MISFITS:
+                found.untimely[found.untimely_count] = index
+                found.untimely_count += 1
+    return DONE if count >= 0 and records.at == records.end else MALFORMED
+
+
+def scan_records(
+    records, int32_t count, int64_t base_timestamp, int64_t earliest, int64_t latest, bint keyed
+):
+    cdef Borrowed data = borrow(records)
+    cdef Scan found
+    cdef PyThreadState *thread = release_gil(data.bytes)
+    cdef Outcome outcome = scan(data.bytes, count, base_timestamp, earliest, latest, keyed, &found)
+    retake_gil(thread)
+    check(outcome)
+    keyless = [index for index in found.keyless[: found.keyless_count]]
+    untimely = [index for index in found.untimely[: found.untimely_count]]
+    return found.max_timestamp, found.in_order, keyless, untimely
+
+
+cdef Outcome search(
+    Cursor batches, int64_t target, int64_t min_offset, int64_t *offset, int64_t *timestamp
+) noexcept nogil:
+    cdef Batch batch
+    cdef Record record
+    cdef int64_t _
+    while batches.at < batches.end:
+        if not read_batch(&batches, &batch):
+            return MALFORMED
+        if batch.max_timestamp < target:
+            continue
+        for _ in range(batch.count):
+            if not read_record(&batch.records, &record):
+                return MALFORMED
+            offset[0] = plus(batch.base_offset, record.offset_delta)
+            timestamp[0] = timestamp_of(&batch, &record)
+            if timestamp[0] >= target and offset[0] >= min_offset:
+                return STOPPED
+        if batch.records.at != batch.records.end:
+            return MALFORMED
+    return DONE
+
+
+def find_timestamp(batches, int64_t target, int64_t min_offset):
+    cdef Borrowed data = borrow(batches)
+    cdef int64_t offset = 0, timestamp = 0
+    cdef PyThreadState *thread = release_gil(data.bytes)
+    cdef Outcome outcome = search(data.bytes, target, min_offset, &offset, &timestamp)
+    retake_gil(thread)
+    check(outcome)
+    return (offset, timestamp) if outcome == STOPPED else None
+
+
+cdef const uint8_t *skip_sound_batches(Cursor batches, int stop_at) noexcept nogil:
+    cdef const uint8_t *start = batches.at
+    cdef int64_t size
+    while batches.end - start >= HEADER_SIZE:
+        size = stated_size(start)
+        if (
+            not HEADER_SIZE <= size <= batches.end - start
+            or start[MAGIC_AT] != MAGIC
+            or load(start + ATTRIBUTES_AT, 2) & stop_at
+            or load(start + CRC_AT, 4) != crc32c(start + ATTRIBUTES_AT, size - ATTRIBUTES_AT)
+        ):
+            break
+        start += size
+    return start
+
+
+def measure_sound_batches(batches, int stop_at):
+    cdef Borrowed data = borrow(batches)
+    cdef PyThreadState *thread = release_gil(data.bytes)
+    cdef const uint8_t *end = skip_sound_batches(data.bytes, stop_at)
+    retake_gil(thread)
+    return end - data.bytes.at

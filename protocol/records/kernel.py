@@ -1,0 +1,31 @@
+"""The per-record loops: compiled where that was possible, and otherwise their Python twin."""
+
+try:
+    from protocol.records._kernel import (
+        OffsetMap,
+        filter_batches,
+        find_timestamp,
+        measure_sound_batches,
+        scan_records,
+    )
+
+    COMPILED = True
+except ImportError:
+    from protocol.records.twin import (
+        OffsetMap,
+        filter_batches,
+        find_timestamp,
+        measure_sound_batches,
+        scan_records,
+    )
+
+    COMPILED = False
+
+__all__ = [
+    "COMPILED",
+    "OffsetMap",
+    "filter_batches",
+    "find_timestamp",
+    "measure_sound_batches",
+    "scan_records",
+]

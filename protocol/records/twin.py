@@ -1,0 +1,218 @@
+"""The kernel in plain Python: its specification, its test oracle, and its stand-in.
+
+Wherever `batches` is taken, it is any number of whole, uncompressed batches (see `flatten`).
+Bytes that do not parse raise CorruptBatch.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from hashlib import md5
+
+from msgspec.structs import replace
+
+from protocol.records.batch import (
+    DELETE_HORIZON,
+    HEADER_SIZE,
+    MAGIC,
+    NO_TIMESTAMP,
+    BatchHeader,
+    CorruptBatch,
+    assemble,
+    emptied,
+    has_valid_crc,
+    read_header,
+)
+from protocol.records.compression import Buffer
+from protocol.records.record import Record, RecordReader, encode_varint, wrap_int64
+from protocol.records.sieve import SLOT_BYTES, Sieve
+
+_MAX_MISFITS = 1000
+_MAX_SALT_BYTES = 16
+
+
+def scan_records(
+    records: Buffer, count: int, base_timestamp: int, earliest: int, latest: int, keyed: bool
+) -> tuple[int, bool, list[int], list[int]]:
+    """Checks that `records` is exactly `count` well-formed records.
+
+    Returns their largest timestamp; whether their offset deltas are 0, 1, 2...; the indexes of
+    those without a key, if `keyed`; and the indexes of the others whose timestamp lies outside
+    [earliest, latest]. Each list stops at a thousand.
+    """
+    max_timestamp, in_order = NO_TIMESTAMP, True
+    keyless: list[int] = []
+    untimely: list[int] = []
+    for index, (record, _) in enumerate(_parse(memoryview(records), count, 0, base_timestamp)):
+        max_timestamp = max(max_timestamp, record.timestamp)
+        in_order &= record.offset == index
+        if keyed and record.key is None:
+            keyless.append(index)
+        elif not earliest <= record.timestamp <= latest and record.timestamp != NO_TIMESTAMP:
+            untimely.append(index)
+    return max_timestamp, in_order, keyless[:_MAX_MISFITS], untimely[:_MAX_MISFITS]
+
+
+def measure_sound_batches(batches: Buffer, stop_at: int) -> int:
+    """The bytes before the first batch that is partial, damaged, or has a `stop_at` attribute."""
+    view = memoryview(batches)
+    position = 0
+    while len(view) - position >= HEADER_SIZE:
+        header = read_header(view, position)
+        if (
+            not HEADER_SIZE <= header.size <= len(view) - position
+            or header.magic != MAGIC
+            or header.attributes & stop_at
+            or not has_valid_crc(view[position : position + header.size])
+        ):
+            break
+        position += header.size
+    return position
+
+
+def find_timestamp(batches: Buffer, target: int, min_offset: int) -> tuple[int, int] | None:
+    """The offset and timestamp of the first record at or past both `target` and `min_offset`."""
+    for header, batch in _split(batches):
+        if header.max_timestamp < target:
+            continue
+        for record, _ in _records_of(header, batch):
+            if record.timestamp >= target and record.offset >= min_offset:
+                return record.offset, record.timestamp
+    return None
+
+
+class OffsetMap:
+    """The latest offset of each key, which is known only by the MD5 of the salt and the key.
+
+    It starts small and grows with its keys, up to `max_slots`. One thread may use it at a time.
+    """
+
+    def __init__(self, max_slots: int, max_keys: int, salt: bytes) -> None:
+        if not 0 < max_keys < max_slots < 2**31 or len(salt) > _MAX_SALT_BYTES:
+            raise ValueError("an offset map needs more slots than keys, and a short salt")
+        self._max_keys = max_keys
+        self._salt = salt
+        self._offsets: dict[bytes, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._offsets)
+
+    @property
+    def size_bytes(self) -> int:
+        """What its slots take. Here, without the spare ones and Python's own overhead."""
+        return len(self) * SLOT_BYTES
+
+    def get(self, key: bytes) -> int:
+        """-1 for a key that it does not hold."""
+        return self._offsets.get(self._digest(key), -1)
+
+    def fill(self, batches: Buffer, start_offset: int, end_offset: int) -> tuple[int, bool]:
+        """Takes in the keyed records of [start_offset, end_offset).
+
+        Returns the last offset covered, or -1, and whether it stopped there for lack of room.
+        """
+        covered = -1
+        for header, batch in _split(batches):
+            for record, _ in _records_of(header, batch):
+                if record.key is None or not max(start_offset, 0) <= record.offset < end_offset:
+                    continue
+                if len(self) == self._max_keys:
+                    return covered, True
+                self._offsets[self._digest(record.key)] = record.offset
+                covered = max(covered, record.offset)
+            covered = max(covered, wrap_int64(header.last_offset))
+        return covered, False
+
+    def _digest(self, key: bytes) -> bytes:
+        return md5(self._salt + key, usedforsecurity=False).digest()
+
+
+def filter_batches(batches: Buffer, latest: OffsetMap, sieve: Sieve) -> tuple[bytes, int, int]:
+    """Returns what is left of the batches, and how many records were read and kept.
+
+    A batch that needs no change is copied byte for byte.
+    """
+    output = bytearray()
+    records_read = records_kept = 0
+    for header, batch in _split(batches):
+        kept = [
+            (record, encoded)
+            for record, encoded in _records_of(header, batch)
+            if _survives(record, header, latest, sieve)
+        ]
+        records_read += header.record_count
+        records_kept += len(kept)
+        has_tombstone = any(record.value is None for record, _ in kept)
+        if has_tombstone and header.delete_horizon is None and sieve.new_horizon >= 0:
+            header.attributes |= DELETE_HORIZON
+            header.base_timestamp = sieve.new_horizon
+            output += _rebuild(header, kept)
+        elif kept:
+            output += batch if len(kept) == header.record_count else _rebuild(header, kept)
+        elif _is_anchor(sieve, wrap_int64(header.last_offset)):
+            output += emptied(header)
+    return bytes(output), records_read, records_kept
+
+
+def _survives(record: Record, header: BatchHeader, latest: OffsetMap, sieve: Sieve) -> bool:
+    if record.offset >= sieve.keep_from:
+        return True
+    if record.key is None:
+        return sieve.keep_keyless
+    if record.offset < latest.get(record.key):
+        return False
+    horizon = header.delete_horizon
+    return record.value is not None or horizon is None or horizon > sieve.expired_by
+
+
+def _is_anchor(sieve: Sieve, offset: int) -> bool:
+    index = bisect_left(sieve.anchors, offset)
+    return offset in sieve.anchors[index : index + 1]
+
+
+def _rebuild(header: BatchHeader, kept: list[tuple[Record, memoryview]]) -> bytearray:
+    if header.delete_horizon is None:
+        header.base_timestamp = kept[0][0].timestamp
+    header.max_timestamp = max(NO_TIMESTAMP, *(record.timestamp for record, _ in kept))
+    header.record_count = len(kept)
+    payload = bytearray()
+    for record, encoded in kept:
+        reader = RecordReader(encoded)
+        reader.varint()  # the length
+        reader.position += 1  # the attributes
+        reader.varint(64)  # the old timestamp delta
+        delta = encode_varint(wrap_int64(record.timestamp - header.base_timestamp))
+        body = b"\0" + delta + encoded[reader.position :]
+        payload += encode_varint(len(body)) + body
+    return assemble(header, payload)
+
+
+def _split(batches: Buffer) -> Iterator[tuple[BatchHeader, memoryview]]:
+    rest = memoryview(batches)
+    while rest:
+        if len(rest) < HEADER_SIZE:
+            raise CorruptBatch("the bytes end inside a batch's header")
+        header = read_header(rest)
+        if not HEADER_SIZE <= header.size <= len(rest) or header.record_count < 0 or header.codec:
+            raise CorruptBatch("the bytes are not a whole, uncompressed batch")
+        yield header, rest[: header.size]
+        rest = rest[header.size :]
+
+
+def _records_of(header: BatchHeader, batch: memoryview) -> Iterator[tuple[Record, memoryview]]:
+    for record, encoded in _parse(
+        batch[HEADER_SIZE:], header.record_count, header.base_offset, header.base_timestamp
+    ):
+        if header.has_log_append_time:
+            record = replace(record, timestamp=header.max_timestamp)
+        yield record, encoded
+
+
+def _parse(
+    records: memoryview, count: int, base_offset: int, base_timestamp: int
+) -> Iterator[tuple[Record, memoryview]]:
+    reader = RecordReader(records)
+    for _ in range(count):
+        start = reader.position
+        yield reader.record(base_offset, base_timestamp), records[start : reader.position]
+    if count < 0 or reader.position != len(records):
+        raise CorruptBatch("the records do not fill their batch exactly")
