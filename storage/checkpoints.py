@@ -1,0 +1,41 @@
+"""Kafka's checkpoint text format: a version line, a count line, then a line per entry."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+
+class TopicPartition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}-{self.partition}"
+
+
+def format_checkpoint(entries: Collection[tuple[object, ...]]) -> bytes:
+    lines = ["0", str(len(entries)), *(" ".join(map(str, entry)) for entry in entries), ""]
+    return "\n".join(lines).encode()
+
+
+def parse_checkpoint(content: bytes) -> list[list[str]]:
+    """The fields of each entry. Raises ValueError if the file is malformed."""
+    if not content:
+        return []
+    version, count, *lines = content.decode().splitlines()
+    if int(version) != 0 or int(count) != len(lines) or not content.endswith(b"\n"):
+        raise ValueError("wrong version or entry count")
+    return [line.split() for line in lines]
+
+
+def format_offsets(offsets: dict[TopicPartition, int]) -> bytes:
+    return format_checkpoint([(*partition, offset) for partition, offset in offsets.items()])
+
+
+def parse_offsets(content: bytes) -> dict[TopicPartition, int]:
+    offsets = {
+        TopicPartition(topic, int(partition)): int(offset)
+        for topic, partition, offset in parse_checkpoint(content)
+    }
+    if not all(0 <= offset < 2**63 for offset in offsets.values()):
+        raise ValueError("an offset is out of range")
+    return offsets
