@@ -153,7 +153,7 @@ class Cordwood(BrokerProcess):
         return [entry for entry in log_entries(self.log_text()) if wanted.items() <= entry.items()]
 
     def _own_settings(self) -> Settings:
-        return {}
+        return {"cordwood.admin.listener": f"{self.host}:{free_port()}"}
 
     def _launch(self) -> Child:
         return launch_cordwood(["serve", self._settings_path], self.log_path, cwd=self.home)
