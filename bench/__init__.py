@@ -1,0 +1,1 @@
+"""Measures cordwood beside Apache Kafka. See `python -m bench --help`."""

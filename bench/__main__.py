@@ -1,0 +1,55 @@
+"""The benchmark's command line."""
+
+import tempfile
+from pathlib import Path
+
+import click
+
+from bench.catalogue import WORKLOADS
+from bench.contestants import NAMES
+from bench.machine import limits
+from bench.measure import RecordsLost
+from bench.report import hardware, summary, table
+from bench.runner import Runner
+from protocol.records.kernel import COMPILED
+from tests.support.processes import REPOSITORY
+
+QUICK_SCALE = 0.02
+WARMUPS = 3
+
+_LISTING = "\n".join(f"  {name:14}{workload.title}" for name, workload in WORKLOADS.items())
+
+
+@click.command(epilog=f"\b\nWorkloads:\n{_LISTING}")
+@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.option("--rounds", type=click.IntRange(1), help="Measured rounds.  [default: 3]")
+@click.option("--broker", type=click.Choice(NAMES), help="Run only this one, as for profiling.")
+@click.option("--quick", is_flag=True, help="One small, cold round: a check that it all runs.")
+def main(names: tuple[str, ...], rounds: int | None, broker: str | None, quick: bool) -> None:
+    """Run cordwood and Apache Kafka in turn, on all workloads or on those named."""
+    rounds = rounds or (1 if quick else 3)
+    scale, warmups = (QUICK_SCALE, 0) if quick else (1.0, WARMUPS)
+    # Not the system's temporary directory, which is often in memory.
+    cache = REPOSITORY / ".cache"
+    cache.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache) as directory:
+        runner = Runner([broker] if broker else NAMES, Path(directory), scale, warmups, rounds)
+        try:
+            rows = runner.run([WORKLOADS[name] for name in names or WORKLOADS])
+        except RecordsLost as error:
+            raise click.ClickException(str(error)) from None
+        ceilings = [limits(Path(directory), scale) for _ in range(rounds)]
+
+    print(f"\n{table(rows)}\n")
+    for direction in ceilings[0]:
+        speeds = [ceiling[direction] for ceiling in ceilings]
+        print(f"The machine's limit, {direction}: {summary(speeds)} MB/s")
+    print(f"Median (lowest to highest); rounds: {rounds}. CPU is the broker's own. {hardware()}.")
+    if not COMPILED:
+        print("cordwood ran without its compiled kernel.")
+    if quick:
+        print("These figures come from --quick, and say nothing about speed.")
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m bench")

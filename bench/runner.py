@@ -1,0 +1,67 @@
+"""Gives the brokers their turns."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.catalogue import MEMORY_TARGETS, Setup, Workload
+from bench.contestants import prepare
+from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Metric, Round, resident_mb
+from bench.report import Row, number
+from tests.support.brokers import StartFailed
+
+
+@dataclass(frozen=True)
+class Runner:
+    brokers: Sequence[str]
+    directory: Path
+    scale: float
+    warmups: int
+    rounds: int
+
+    def run(self, workloads: Sequence[Workload]) -> list[Row]:
+        rows = []
+        for setup in Setup:
+            if sharing := [workload for workload in workloads if workload.setup is setup]:
+                rows += self._run_on_new_brokers(setup, sharing)
+        return rows
+
+    def _run_on_new_brokers(self, setup: Setup, workloads: Sequence[Workload]) -> list[Row]:
+        with ExitStack() as running:
+            turns = []
+            for name in self.brokers:
+                home = self.directory / f"{name}-{setup.name.lower()}"
+                turn = prepare(name, home, self.scale, tls=setup is Setup.TLS)
+                try:
+                    running.enter_context(turn.broker)
+                except StartFailed as refusal:
+                    if setup is not Setup.TLS:
+                        raise
+                    print(f"{name} has no figure for TLS: {refusal.output.strip()}")
+                else:
+                    turns.append(turn)
+            memory = Row("resident memory", MEMORY_TARGETS)
+            _note_memory(memory, IDLE_MEMORY, turns)
+            rows = [self._run_rounds(workload, turns) for workload in workloads]
+            _note_memory(memory, FINAL_MEMORY, turns)
+        return [*rows, memory] if setup is Setup.SHARED else rows
+
+    def _run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
+        row = Row(workload.title, workload.targets)
+        for index in range(-self.warmups, self.rounds):
+            # Neither always goes first: a round inherits the state of the machine's memory.
+            for turn in reversed(turns) if index % 2 else turns:
+                figures = workload.run(turn)
+                if index >= 0:
+                    row.add(turn.broker.name, figures)
+                stage = "warm-up" if index < 0 else f"round {index + 1}"
+                text = ", ".join(f"{number(value)} {each.unit}" for each, value in figures.items())
+                print(f"{workload.title}, {stage}, {turn.broker.name}: {text}", file=sys.stderr)
+        return row
+
+
+def _note_memory(row: Row, metric: Metric, turns: Sequence[Round]) -> None:
+    for turn in turns:
+        row.add(turn.broker.name, {metric: resident_mb(turn.broker)})

@@ -1,0 +1,1 @@
+"""What the brokers are given to do. Each function runs one round and checks its records."""
