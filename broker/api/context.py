@@ -13,6 +13,7 @@ from msgspec import Struct
 from broker.config.settings import Endpoint
 from broker.node import Node
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
 
 
 @dataclass(slots=True)
@@ -24,6 +25,7 @@ class Session:
     advertised_host: str  # where this client should look for this broker
     advertised_port: int
     principal: str = ANONYMOUS
+    closed: bool = False
     on_close: set[Callable[[], None]] = field(default_factory=set)
 
 
@@ -49,6 +51,16 @@ class Call(Struct):
         return authorizer is None or authorizer.allows_some(
             session.principal, session.peer_host, operation, resource
         )
+
+    def allows_creating(self, topic: str) -> bool:
+        return self.allows(Operation.CREATE, Resource.CLUSTER) or self.allows(
+            Operation.CREATE, Resource.TOPIC, topic
+        )
+
+    def require(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> None:
+        """Raises the resource's authorization error unless the operation is allowed."""
+        if self.node.authorizer is not None and not self.allows(operation, resource, name):
+            raise KafkaError(ErrorCode[f"{resource.name}_AUTHORIZATION_FAILED"])
 
     def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
         """The bit set that describe calls report."""

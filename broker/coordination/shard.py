@@ -143,7 +143,9 @@ class Shard(Generic[M]):
         try:
             await self.commit(self.machine.expire(now))
         except KafkaError as error:
-            log.warning("a timeout could not be recorded", partition=self.partition.name, cause=str(error))
+            log.warning(
+                "a timeout could not be recorded", partition=self.partition.name, cause=str(error)
+            )
             self._set_timer(now.monotonic_ms + RETRY_MS)
 
 

@@ -85,7 +85,9 @@ class Controller:
         def decide(image: Image) -> Changes:
             if topic.id not in image.topics_by_id:
                 raise unknown_topic()
-            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(uuid_to_text(topic.id), topic.name)
+            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(
+                uuid_to_text(topic.id), topic.name
+            )
 
         await self._metadata.change(decide)
         log.info("topic deleted", topic=topic.name)

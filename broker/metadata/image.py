@@ -19,7 +19,9 @@ class Image:
     def __init__(self, static: StaticConfig, update: Update, previous: "Image | None") -> None:
         self.revision = update.revision
         self._stored: dict[str, dict[str, bytes]] = dict(previous._stored) if previous else {}
-        self._decoded: dict[Table[Any], dict[str, Any]] = dict(previous._decoded) if previous else {}
+        self._decoded: dict[Table[Any], dict[str, Any]] = (
+            dict(previous._decoded) if previous else {}
+        )
         self._apply(update)
 
         self.topics: Mapping[str, Topic] = self.rows(TOPICS)

@@ -12,7 +12,11 @@ def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict
             "compression.type": "producer",
             "segment.bytes": str(settings.offsets_topic_segment_bytes),
         }
-        return settings.offsets_topic_num_partitions, settings.offsets_topic_replication_factor, config
+        return (
+            settings.offsets_topic_num_partitions,
+            settings.offsets_topic_replication_factor,
+            config,
+        )
     config = {
         "cleanup.policy": "compact",
         "compression.type": "uncompressed",

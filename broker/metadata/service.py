@@ -42,7 +42,9 @@ class Metadata:
         async with self._deciding:
             while changes := decide(image := self.image):
                 try:
-                    revision = await self._store.write(changes, {k: image.stored(k) for k in changes})
+                    revision = await self._store.write(
+                        changes, {k: image.stored(k) for k in changes}
+                    )
                 except StoreUnavailable as error:
                     log.error("metadata could not be written", cause=str(error))
                     raise KafkaError(

@@ -1,0 +1,24 @@
+"""AddOffsetsToTxn: the group's partition of `__consumer_offsets` joins the transaction."""
+
+from broker.api.context import Call
+from broker.coordination.machine import Producer
+from broker.metadata.topics import OFFSETS_TOPIC
+from broker.security.access import Operation, Resource
+from broker.transactions.errors import error_code
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
+
+
+async def handle(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxnResponse:
+    name, node = request.transactional_id, call.node
+    if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
+        return AddOffsetsToTxnResponse(error_code=ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    if not call.allows(Operation.READ, Resource.GROUP, request.group_id):
+        return AddOffsetsToTxnResponse(error_code=ErrorCode.GROUP_AUTHORIZATION_FAILED)
+    producer = Producer(request.producer_id, request.producer_epoch)
+    try:
+        index = await node.groups.partition_for(request.group_id)
+        await node.transactions.add_partitions(name, producer, [(OFFSETS_TOPIC, index)])
+    except KafkaError as error:
+        return AddOffsetsToTxnResponse(error_code=error_code(error, knows_fenced=call.version >= 2))
+    return AddOffsetsToTxnResponse()

@@ -1,0 +1,59 @@
+"""AddPartitionsToTxn: all of the partitions join the transaction, or none does."""
+
+from collections.abc import Callable, Iterable
+
+from broker.api.context import Call
+from broker.coordination.machine import Producer
+from broker.metadata.topics import INTERNAL_TOPICS
+from broker.security.access import Operation, Resource
+from broker.transactions.coordinator import partition_exists
+from broker.transactions.errors import error_code
+from broker.transactions.state import TopicPartition, by_topic
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnPartitionResult,
+    AddPartitionsToTxnRequest,
+    AddPartitionsToTxnResponse,
+    AddPartitionsToTxnTopicResult,
+)
+
+
+async def handle(request: AddPartitionsToTxnRequest, call: Call) -> AddPartitionsToTxnResponse:
+    name = request.v3_and_below_transactional_id
+    producer = Producer(request.v3_and_below_producer_id, request.v3_and_below_producer_epoch)
+    asked = [(topic.name, topic.partitions) for topic in request.v3_and_below_topics]
+    targets = {(topic, index) for topic, indexes in asked for index in indexes}
+    if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
+        return _reply(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    if refused := {target: code for target in targets if (code := _refusal(target, call))}:
+        return _reply(
+            by_topic(targets).items(),
+            lambda target: refused.get(target, ErrorCode.OPERATION_NOT_ATTEMPTED),
+        )
+    result = ErrorCode.NONE
+    try:
+        await call.node.transactions.add_partitions(name, producer, targets)
+    except KafkaError as error:
+        result = error_code(error, knows_fenced=call.version >= 2)
+    return _reply(asked, lambda _: result)
+
+
+def _refusal(target: TopicPartition, call: Call) -> ErrorCode:
+    topic, _ = target
+    if topic in INTERNAL_TOPICS or not call.allows(Operation.WRITE, Resource.TOPIC, topic):
+        return ErrorCode.TOPIC_AUTHORIZATION_FAILED
+    if not partition_exists(call.node.metadata.image, target):
+        return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
+    return ErrorCode.NONE
+
+
+def _reply(
+    topics: Iterable[tuple[str, list[int]]], code_of: Callable[[TopicPartition], ErrorCode]
+) -> AddPartitionsToTxnResponse:
+    results = [
+        AddPartitionsToTxnTopicResult(
+            topic, [AddPartitionsToTxnPartitionResult(i, code_of((topic, i))) for i in indexes]
+        )
+        for topic, indexes in topics
+    ]
+    return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=results)

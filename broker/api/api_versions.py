@@ -1,0 +1,24 @@
+"""ApiVersions: which APIs are served, and at which versions."""
+
+import re
+
+from broker.api.context import Call
+from broker.api.registry import SERVED
+from protocol.api_keys import ApiKey
+from protocol.errors import ErrorCode
+from protocol.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
+
+_SOFTWARE_LABEL = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?")
+
+
+async def handle(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
+    labels = (request.client_software_name, request.client_software_version)
+    if call.version >= 3 and not all(map(_SOFTWARE_LABEL.fullmatch, labels)):
+        return ApiVersionsResponse(ErrorCode.INVALID_REQUEST)
+    return ApiVersionsResponse(api_keys=[ApiVersion(key, *SERVED[key]) for key in sorted(SERVED)])
+
+
+def unsupported_version() -> ApiVersionsResponse:
+    """Sent in the layout of version 0, so that any client can read it and try lower."""
+    own = ApiVersion(ApiKey.API_VERSIONS, *SERVED[ApiKey.API_VERSIONS])
+    return ApiVersionsResponse(ErrorCode.UNSUPPORTED_VERSION, [own])

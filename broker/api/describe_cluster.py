@@ -1,0 +1,35 @@
+"""DescribeCluster: the cluster's id, controller and brokers."""
+
+from broker.api.context import Call
+from broker.security.access import Resource
+from protocol.errors import ErrorCode
+from protocol.messages.describe_cluster import (
+    DescribeClusterBroker,
+    DescribeClusterRequest,
+    DescribeClusterResponse,
+)
+
+BROKERS, CONTROLLERS = 1, 2
+
+
+async def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterResponse:
+    if request.endpoint_type != BROKERS:
+        known = request.endpoint_type == CONTROLLERS
+        code = ErrorCode.MISMATCHED_ENDPOINT_TYPE if known else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE
+        return DescribeClusterResponse(
+            error_code=code, error_message="This is a broker's endpoint."
+        )
+    node, session = call.node, call.session
+    rack = node.config.settings.broker_rack
+    response = DescribeClusterResponse(
+        cluster_id=node.cluster_id,
+        controller_id=node.node_id,
+        brokers=[
+            DescribeClusterBroker(
+                node.node_id, session.advertised_host, session.advertised_port, rack
+            )
+        ],
+    )
+    if request.include_cluster_authorized_operations:
+        response.cluster_authorized_operations = call.authorized_operations(Resource.CLUSTER)
+    return response

@@ -1,0 +1,19 @@
+"""EndTxn: commit or abort."""
+
+from broker.api.context import Call
+from broker.coordination.machine import Producer
+from broker.security.access import Operation, Resource
+from broker.transactions.errors import error_code
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.end_txn import EndTxnRequest, EndTxnResponse
+
+
+async def handle(request: EndTxnRequest, call: Call) -> EndTxnResponse:
+    if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, request.transactional_id):
+        return EndTxnResponse(error_code=ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    producer = Producer(request.producer_id, request.producer_epoch)
+    try:
+        await call.node.transactions.end(request.transactional_id, producer, request.committed)
+    except KafkaError as error:
+        return EndTxnResponse(error_code=error_code(error, knows_fenced=call.version >= 2))
+    return EndTxnResponse()

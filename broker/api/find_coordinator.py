@@ -1,0 +1,39 @@
+"""FindCoordinator: the broker in charge of a group or a transactional id."""
+
+from broker.api.context import Call
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.find_coordinator import (
+    Coordinator,
+    FindCoordinatorRequest,
+    FindCoordinatorResponse,
+)
+
+GROUP, TRANSACTION = 0, 1
+FIRST_BATCHED_VERSION = 4
+
+
+async def handle(request: FindCoordinatorRequest, call: Call) -> FindCoordinatorResponse:
+    if call.version >= FIRST_BATCHED_VERSION:
+        found = [await _find(call, request.key_type, key) for key in request.coordinator_keys]
+        return FindCoordinatorResponse(coordinators=found)
+    one = await _find(call, request.key_type, request.key)
+    return FindCoordinatorResponse(
+        0, one.error_code, one.error_message, one.node_id, one.host, one.port
+    )
+
+
+async def _find(call: Call, key_type: int, key: str) -> Coordinator:
+    node, session = call.node, call.session
+    try:
+        if key_type == GROUP:
+            call.require(Operation.DESCRIBE, Resource.GROUP, key)
+            await node.groups.partition_for(key)
+        elif key_type == TRANSACTION:
+            call.require(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, key)
+            await node.transactions.partition_for(key)
+        else:
+            raise KafkaError(ErrorCode.INVALID_REQUEST, f"Key type {key_type} is not supported.")
+    except KafkaError as error:
+        return Coordinator(key, -1, "", -1, error.code, error.message)
+    return Coordinator(key, node.node_id, session.advertised_host, session.advertised_port)

@@ -1,0 +1,92 @@
+"""Every API that the broker serves. Dispatch and ApiVersions both go by this table.
+
+An API's handler is `handle` in `broker/api/NAME.py`, and its messages are in
+`protocol/messages/NAME.py`. Both load when the API is first used.
+"""
+
+from collections.abc import Callable, Coroutine
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from broker.api.context import Call
+from protocol.api_keys import ApiKey
+from protocol.codec import Request, Response, decoder, encoder, parts_encoder
+from protocol.header import response_header_is_flexible
+
+# The lowest and the highest version.
+SERVED = {
+    ApiKey.PRODUCE: (0, 11),
+    ApiKey.FETCH: (4, 17),
+    ApiKey.LIST_OFFSETS: (1, 10),
+    ApiKey.METADATA: (0, 13),
+    ApiKey.OFFSET_COMMIT: (2, 9),
+    ApiKey.OFFSET_FETCH: (1, 9),
+    ApiKey.FIND_COORDINATOR: (0, 6),
+    ApiKey.JOIN_GROUP: (0, 9),
+    ApiKey.HEARTBEAT: (0, 4),
+    ApiKey.LEAVE_GROUP: (0, 5),
+    ApiKey.SYNC_GROUP: (0, 5),
+    ApiKey.DESCRIBE_GROUPS: (0, 6),
+    ApiKey.LIST_GROUPS: (0, 5),
+    ApiKey.API_VERSIONS: (0, 4),
+    ApiKey.CREATE_TOPICS: (2, 7),
+    ApiKey.DELETE_TOPICS: (1, 6),
+    ApiKey.DELETE_RECORDS: (0, 2),
+    ApiKey.INIT_PRODUCER_ID: (0, 5),
+    ApiKey.OFFSET_FOR_LEADER_EPOCH: (2, 4),
+    ApiKey.ADD_PARTITIONS_TO_TXN: (0, 3),
+    ApiKey.ADD_OFFSETS_TO_TXN: (0, 4),
+    ApiKey.END_TXN: (0, 4),
+    ApiKey.WRITE_TXN_MARKERS: (1, 1),
+    ApiKey.TXN_OFFSET_COMMIT: (0, 4),
+    ApiKey.DESCRIBE_CONFIGS: (1, 4),
+    ApiKey.ALTER_CONFIGS: (0, 2),
+    ApiKey.DESCRIBE_LOG_DIRS: (0, 4),
+    ApiKey.CREATE_PARTITIONS: (0, 3),
+    ApiKey.DELETE_GROUPS: (0, 2),
+    ApiKey.INCREMENTAL_ALTER_CONFIGS: (0, 1),
+    ApiKey.OFFSET_DELETE: (0, 0),
+    ApiKey.DESCRIBE_CLUSTER: (0, 2),
+    ApiKey.DESCRIBE_PRODUCERS: (0, 0),
+    ApiKey.DESCRIBE_TRANSACTIONS: (0, 0),
+    ApiKey.LIST_TRANSACTIONS: (0, 2),
+    ApiKey.CONSUMER_GROUP_HEARTBEAT: (0, 1),
+    ApiKey.CONSUMER_GROUP_DESCRIBE: (0, 1),
+}
+
+
+class Route(NamedTuple):
+    """All that it takes to serve one version of one API."""
+
+    api: ApiKey
+    flexible_request: bool
+    flexible_response: bool
+    decode: Callable[[memoryview, int], Request]
+    handle: Callable[[Any, Call], Coroutine[Any, Any, Response | None]]
+    encode: Callable[[Any], Any]
+
+
+class Unserved(LookupError):
+    pass
+
+
+@cache
+def route_for(key: int, version: int) -> Route:
+    if key not in SERVED:
+        raise Unserved(f"it sent API key {key}, which is not served")
+    api = ApiKey(key)
+    title, name = api.name.title().replace("_", ""), api.name.lower()
+    lowest, highest = SERVED[api]
+    if not lowest <= version <= highest:
+        raise Unserved(f"it sent {title} version {version}, outside {lowest} to {highest}")
+    messages = import_module(f"protocol.messages.{name}")
+    request, response = getattr(messages, f"{title}Request"), getattr(messages, f"{title}Response")
+    return Route(
+        api,
+        request.is_flexible(version),
+        response_header_is_flexible(request, version),
+        decoder(request, version),
+        import_module(f"broker.api.{name}").handle,
+        (parts_encoder if api is ApiKey.FETCH else encoder)(response, version),
+    )

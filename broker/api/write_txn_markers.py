@@ -1,0 +1,45 @@
+"""WriteTxnMarkers: markers from outside the coordinator, as `kafka-transactions abort` sends."""
+
+from broker.api.context import Call
+from broker.coordination.machine import Producer
+from broker.security.access import Operation, Resource
+from broker.transactions.state import TopicPartition, by_topic
+from protocol.errors import ErrorCode
+from protocol.messages.write_txn_markers import (
+    WritableTxnMarkerPartitionResult,
+    WritableTxnMarkerResult,
+    WritableTxnMarkerTopicResult,
+    WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+)
+from protocol.records.markers import Marker
+
+Results = dict[TopicPartition, ErrorCode]
+
+
+async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkersResponse:
+    allowed = call.allows(Operation.ALTER, Resource.CLUSTER) or call.allows(
+        Operation.CLUSTER_ACTION, Resource.CLUSTER
+    )
+    by_producer: dict[int, Results] = {}
+    for entry in request.markers:
+        targets = [(topic.name, i) for topic in entry.topics for i in topic.partition_indexes]
+        if allowed:
+            producer = Producer(entry.producer_id, entry.producer_epoch)
+            marker = Marker(entry.transaction_result, entry.coordinator_epoch)
+            results = await call.node.transactions.local_markers.write(producer, marker, targets)
+        else:
+            results = dict.fromkeys(targets, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
+        if results:
+            by_producer.setdefault(entry.producer_id, {}).update(results)
+    return WriteTxnMarkersResponse([_result(*entry) for entry in by_producer.items()])
+
+
+def _result(producer_id: int, results: Results) -> WritableTxnMarkerResult:
+    topics = [
+        WritableTxnMarkerTopicResult(
+            topic, [WritableTxnMarkerPartitionResult(i, results[topic, i]) for i in indexes]
+        )
+        for topic, indexes in by_topic(results).items()
+    ]
+    return WritableTxnMarkerResult(producer_id, topics)

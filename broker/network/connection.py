@@ -1,0 +1,190 @@
+"""One client's socket: cuts what arrives into frames, and answers them in order."""
+
+import asyncio
+import struct
+from collections.abc import Callable, Coroutine
+from time import monotonic
+from typing import Any, cast
+
+import structlog
+
+from broker.network.conversation import Conversation, Hangup, Reply
+from broker.network.inbox import Inbox
+from broker.network.outbox import Outbox, Slot
+from broker.network.pool import ConnectionPool
+
+log = structlog.get_logger()
+
+# A connection's share of one turn of the loop.
+TURN_SECONDS = 0.002
+# Requests of one connection that may await their replies together.
+MAX_UNANSWERED = 1024
+# A frame this small never waits for memory, so that heartbeats get through under pressure.
+SMALL_FRAME_BYTES = 16 << 10
+
+_read_length = struct.Struct(">i").unpack_from
+
+
+class Connection(asyncio.BufferedProtocol):
+    def __init__(
+        self, pool: ConnectionPool, converse: Callable[[asyncio.Transport], Conversation]
+    ) -> None:
+        self._pool = pool
+        self._converse = converse
+        self._inbox = Inbox(pool.shared_buffer)
+        self._unanswered = 0
+        self._reading = True
+        self._accepting = False  # whether further requests will be handled
+        self._on_budget = False
+        self.peer_host = ""
+        self.last_active = monotonic()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._outbox = Outbox(self._transport, self._pool.workers, self.proceed)
+        self._conversation = self._converse(self._transport)
+        self.peer_host = (transport.get_extra_info("peername") or ("",))[0]
+        self._accepting = True
+        self._pool.admit(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._accepting = False
+        self._inbox.clear()
+        self._outbox.discard()
+        self._conversation.end()
+        self._pool.release(self)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        inbox = self._inbox
+        if inbox.end:
+            return inbox.buffer[inbox.end :]
+        return inbox.buffer[:SMALL_FRAME_BYTES] if self._pool.budget.exhausted else inbox.buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._inbox.end += nbytes
+        self.proceed()
+
+    def pause_writing(self) -> None:
+        self._outbox.socket_full = True
+
+    def resume_writing(self) -> None:
+        self._outbox.socket_full = False
+        asyncio.get_running_loop().call_soon(self.proceed)
+
+    def evict(self, reason: str) -> None:
+        self._pool.report(self, reason)
+        self.abort()
+
+    def abort(self) -> None:
+        self._accepting = False
+        self._transport.abort()
+
+    def finish(self) -> None:
+        """Take no more requests, and close once those in progress are answered."""
+        self._accepting = False
+        self._conversation.end()
+        self.proceed()
+
+    def proceed(self) -> None:
+        """Do whatever can be done now. Every event on the connection ends up here."""
+        if self._transport.is_closing():
+            return
+        self.last_active = monotonic()
+        inbox, outbox = self._inbox, self._outbox
+        start = inbox.start
+        progressed = outbox.flush() if outbox.queue else False
+        try:
+            wanted = self._handle_frames()
+        except Exception as error:
+            outbox.add(self._hang_up(error))
+            wanted = None
+        progressed |= inbox.start != start
+        self._set_reading(self._keep_unhandled(wanted))
+        if outbox.queue:
+            outbox.flush()
+        held = inbox.held + outbox.held
+        if held or self._on_budget:
+            self._on_budget = bool(held)
+            self._pool.budget.record(self, held, progressed=progressed)
+        if not (self._accepting or outbox.queue):
+            self._transport.close()
+
+    def _handle_frames(self) -> int | None:
+        """Returns the size that the next frame needs, or None if it has to wait its turn."""
+        inbox, outbox, conversation = self._inbox, self._outbox, self._conversation
+        buffer, end = inbox.buffer, inbox.end
+        turn_ends = self.last_active + TURN_SECONDS
+        while self._accepting:
+            start = inbox.start + 4
+            if start > end:
+                return 4
+            (size,) = _read_length(buffer, start - 4)
+            if not 0 <= size <= conversation.max_frame_bytes:
+                limit = conversation.max_frame_bytes
+                raise Hangup(f"it announced a frame of {size} bytes, and the limit is {limit}")
+            if start + size > end:
+                return 4 + size
+            frame = buffer[start : start + size]
+            if self._unanswered and not self._may_overlap(frame):
+                return None
+            if outbox.congested and not outbox.relieve():
+                return None
+            if monotonic() > turn_ends:
+                asyncio.get_running_loop().call_soon(self.proceed)
+                return None
+            inbox.start = start + size
+            reply = conversation.answer(frame)
+            if isinstance(reply, (bytes, list)):
+                outbox.add(reply)
+            else:
+                self._unanswered += 1
+                self._pool.workers.spawn(self._answer_later(reply, outbox.reserve()))
+        return None
+
+    def _may_overlap(self, frame: memoryview) -> bool:
+        return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)
+
+    def _keep_unhandled(self, wanted: int | None) -> bool:
+        """Frees the shared buffer for others. Returns whether more bytes are welcome."""
+        inbox = self._inbox
+        if inbox.start == inbox.end or not self._accepting:
+            inbox.clear()
+            return self._accepting
+        if wanted is not None and (
+            wanted <= SMALL_FRAME_BYTES
+            or inbox.has_room_for(wanted)
+            or self._pool.budget.grants(self, wanted)
+        ):
+            inbox.keep(wanted)
+            return True
+        inbox.keep()
+        return False
+
+    def _set_reading(self, reading: bool) -> None:
+        if reading != self._reading and not self._transport.is_closing():
+            self._reading = reading
+            if reading:
+                self._transport.resume_reading()
+            else:
+                self._transport.pause_reading()
+
+    async def _answer_later(self, answer: Coroutine[Any, Any, Reply], slot: Slot) -> None:
+        try:
+            slot.reply = await answer
+        except Exception as error:
+            slot.reply = self._hang_up(error)
+            self._outbox.drop_after(slot)
+        self._unanswered -= 1
+        if self._unanswered:
+            # Others are likely to finish in this turn too, and can then leave in the same write.
+            asyncio.get_running_loop().call_soon(self.proceed)
+        else:
+            self.proceed()
+
+    def _hang_up(self, error: Exception) -> Reply:
+        self._accepting = False
+        if isinstance(error, Hangup):
+            self._pool.report(self, str(error))
+            return error.farewell
+        log.error("request failed", client=self.peer_host, exc_info=error)
+        return b""

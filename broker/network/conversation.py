@@ -1,0 +1,30 @@
+"""What a connection needs from whoever understands its frames."""
+
+from collections.abc import Coroutine
+from typing import Any, Protocol
+
+from storage.files import FileRange
+
+# A whole frame, its length included. Empty when the request gets no answer.
+Reply = bytes | list[bytes | FileRange]
+
+
+class Hangup(Exception):
+    """Close the connection, once the earlier replies and `farewell` are sent."""
+
+    def __init__(self, reason: str, farewell: bytes = b"") -> None:
+        super().__init__(reason)
+        self.farewell = farewell
+
+
+class Conversation(Protocol):
+    max_frame_bytes: int
+
+    def answer(self, frame: memoryview) -> Reply | Coroutine[Any, Any, Reply]:
+        """Handle one request. The frame's memory is reused as soon as this returns."""
+
+    def may_overlap(self, frame: memoryview) -> bool:
+        """Whether this request may start while earlier ones are unanswered."""
+
+    def end(self) -> None:
+        """The connection is gone."""

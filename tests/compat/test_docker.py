@@ -1,0 +1,176 @@
+"""The image and compose.yaml, built and run by a real engine."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.compat.docker_engine import TOOLS, running_engine
+from tests.support.client import unique_name
+from tests.support.waiting import wait_until
+
+MISSING = [tool for tool in (*TOOLS, "kcat") if not shutil.which(tool)]
+pytestmark = [
+    pytest.mark.cordwood_only("our image"),
+    pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root on Linux"),
+    pytest.mark.skipif(bool(MISSING), reason=f"needs {', '.join(MISSING)}"),
+]
+
+IMAGE = "repo-cordwood"  # as compose names it
+
+# Appends argv[2] to the topic "greetings", and prints all that the topic holds.
+CLIENT = """
+import asyncio, sys
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+async def main(address, value):
+    async with AIOKafkaProducer(bootstrap_servers=address) as producer:
+        written = await producer.send_and_wait("greetings", value.encode())
+    async with AIOKafkaConsumer(bootstrap_servers=address, auto_offset_reset="earliest") as reader:
+        reader.assign([TopicPartition("greetings", 0)])
+        for _ in range(written.offset + 1):
+            print((await reader.getone()).value.decode())
+
+asyncio.run(asyncio.wait_for(main(*sys.argv[1:]), 60))
+"""
+
+
+@pytest.fixture(scope="module")
+def engine():
+    # pytest's own directories are too deep for the engine's sockets.
+    with tempfile.TemporaryDirectory() as directory, running_engine(Path(directory)) as engine:
+        engine.compose("build")
+        yield engine
+
+
+@pytest.fixture
+def composed(engine):
+    """The name of the container that `docker compose up` starts."""
+    try:
+        engine.compose("up", "--wait")
+        yield "repo-cordwood-1"
+    finally:
+        print(engine.compose("logs").stdout)
+        engine.compose("down", "--volumes")
+
+
+@pytest.fixture
+def start(engine):
+    """`start(*docker_run_options)` names a container whose health check passes."""
+    names = []
+
+    def start(*options, arguments=()):
+        names.append(name := unique_name("broker"))
+        engine.docker("run", "-d", "--name", name, *options, IMAGE, *arguments)
+        wait_until(lambda: '"ready"' in logs(engine, name) or not state(engine, name)["Running"])
+        engine.docker("exec", name, "cordwood", "health")
+        return name
+
+    yield start
+    for name in names:
+        print(logs(engine, name))
+        engine.docker("rm", "--force", "--volumes", name)
+
+
+def logs(engine, container):
+    return engine.docker("logs", container).stderr
+
+
+def state(engine, container):
+    return json.loads(engine.docker("inspect", "-f", "{{json .State}}", container).stdout)
+
+
+def write_inside(engine, container, value):
+    command = ["python3", "-c", CLIENT, "localhost:9092", value]
+    return engine.docker("exec", container, *command).stdout.split()
+
+
+def write_from_host(engine, value):
+    return engine.on_host(sys.executable, "-c", CLIENT, "localhost:9092", value).stdout.split()
+
+
+def has(engine, container, path):
+    return engine.docker("exec", container, "test", "-e", path, check=False).returncode == 0
+
+
+def test_compose_serves_the_host_and_another_container_at_once(engine, composed):
+    assert write_from_host(engine, "host") == ["host"]
+
+    client = ["python3", "-c", CLIENT, "cordwood:9092", "neighbour"]
+    neighbour = engine.docker("run", "--rm", "--network", "repo_default", IMAGE, *client)
+    assert neighbour.stdout.split() == ["host", "neighbour"]
+
+    kcat = ["kcat", "-b", "localhost:9092"]
+    assert " at localhost:9092" in engine.on_host(*kcat, "-L").stdout
+    read = engine.on_host(*kcat, "-C", "-t", "greetings", "-e")
+    assert read.stdout.split() == ["host", "neighbour"]
+    assert engine.docker("port", composed).stdout.strip() == "9092/tcp -> 127.0.0.1:9092"
+
+
+def test_compose_stops_cleanly_and_keeps_its_data(engine, composed):
+    write_from_host(engine, "before")
+    engine.compose("stop")
+    assert state(engine, composed)["ExitCode"] == 0
+
+    engine.compose("down")
+    engine.compose("up", "--wait")
+    assert write_from_host(engine, "after") == ["before", "after"]
+
+
+def test_the_broker_is_process_1_of_a_plain_user_and_has_its_kernel(engine, start):
+    name = start()
+    assert engine.docker("exec", name, "stat", "-c", "%u", "/proc/1").stdout.strip() == "1000"
+    assert "/_kernel." in engine.docker("exec", name, "cat", "/proc/1/maps").stdout
+
+
+def test_other_peoples_health_checks_work(engine, start):
+    name = start()
+    engine.docker("exec", name, "nc", "-z", "localhost", "9092")
+    engine.docker("exec", name, "bash", "-c", "echo > /dev/tcp/localhost/9092")
+
+
+def test_the_health_check_fails_where_no_broker_runs(engine):
+    done = engine.docker("run", "--rm", IMAGE, "cordwood", "health", check=False)
+    assert done.returncode == 1 and "9092" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("mount", "data"),
+    [
+        ("/var/lib/cordwood", "/var/lib/cordwood"),
+        ("/var/lib/kafka/data", "/var/lib/kafka/data"),
+        ("/var/lib/kafka", "/var/lib/kafka/data"),
+        ("/bitnami/kafka", "/bitnami/kafka/data"),
+        ("/bitnami", "/bitnami/kafka/data"),
+        ("/tmp/kraft-combined-logs", "/tmp/kraft-combined-logs"),
+        ("/tmp/kafka-logs", "/tmp/kafka-logs"),
+    ],
+)
+def test_data_goes_to_the_volume_under_any_user_id(engine, start, mount, data):
+    name = start("--user", "54321:54321", "--read-only", "-v", f"{unique_name()}:{mount}")
+    assert write_inside(engine, name, "kept") == ["kept"]
+    assert has(engine, name, f"{data}/greetings-0")
+
+
+@pytest.mark.parametrize("variable", ["KAFKA_LOG_DIRS", "KAFKA_LOG_DIR", "KAFKA_CFG_LOG_DIRS"])
+def test_a_setting_takes_precedence_over_a_volume(engine, start, variable):
+    name = start("-v", f"{unique_name()}:/var/lib/kafka/data", "-e", f"{variable}=/tmp/chosen")
+    write_inside(engine, name, "kept")
+    assert has(engine, name, "/tmp/chosen/greetings-0")
+    assert not has(engine, name, "/var/lib/kafka/data/greetings-0")
+
+
+def test_the_health_check_follows_a_listener_from_the_environment(engine, start):
+    listeners = "KAFKA_LISTENERS=CONTROLLER://:29093,PLAINTEXT://:29092"
+    name = start("-e", listeners, "-e", "KAFKA_CONTROLLER_LISTENER_NAMES=CONTROLLER")
+    engine.docker("exec", name, "nc", "-z", "localhost", "29092")
+
+
+def test_options_after_the_image_go_to_the_broker(engine, start):
+    name = start(arguments=["--override", "log.dirs=/tmp/chosen"])
+    write_inside(engine, name, "kept")
+    assert has(engine, name, "/tmp/chosen/greetings-0")
