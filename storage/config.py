@@ -35,3 +35,5 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     min_insync_replicas: int
     flush_messages: int
     flush_ms: int
+    unclean_leader_election_enable: bool
+    cleanup_on_time: bool  # cordwood.cleanup.on.time

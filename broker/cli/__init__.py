@@ -1,0 +1,1 @@
+"""The `cordwood` command: a module per subcommand, listed in `main`."""

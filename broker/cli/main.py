@@ -1,0 +1,33 @@
+"""The `cordwood` command."""
+
+import importlib
+
+import click
+
+from cordwood import __version__
+
+# A subcommand is the attribute `command` of its module, which is imported only when it is used.
+SUBCOMMANDS = {
+    "serve": "broker.cli.serve",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in SUBCOMMANDS:
+            return None
+        command: click.Command = importlib.import_module(SUBCOMMANDS[cmd_name]).command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def cordwood() -> None:
+    """A Kafka broker that you can pip install."""
+
+
+def main() -> None:
+    cordwood(prog_name="cordwood")

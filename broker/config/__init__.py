@@ -1,0 +1,1 @@
+"""Settings: declared once in `areas/`, read by `loading`, layered by `effective`."""

@@ -1,0 +1,1 @@
+"""Every setting's declaration. An attribute is its key, with underscores for the dots."""

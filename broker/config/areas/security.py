@@ -1,0 +1,79 @@
+"""TLS, SASL and ACLs. The ssl and sasl keys also take a `listener.name.<name>.` prefix."""
+
+from typing import Annotated
+
+from broker.config.declaration import Is
+from broker.config.kinds import KIB, Boolean, Choice, Int, ListOf, Secret, Text, Verbatim
+from broker.config.listeners import PROTOCOLS
+
+STORE_TYPES = ("PEM", "PKCS12", "JKS")
+AUTHORIZERS = (
+    "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "kafka.security.authorizer.AclAuthorizer",
+)
+
+
+class SecuritySettings:
+    ssl_keystore_type: Annotated[str, Is(Choice(*STORE_TYPES), "The format of the key store.")] = (
+        "JKS"
+    )
+    ssl_keystore_location: Annotated[
+        str | None, Is(Text("a path"), "The file with the broker's key and certificates.")
+    ] = None
+    ssl_keystore_password: Annotated[str | None, Is(Secret(), "The key store's password.")] = None
+    ssl_keystore_key: Annotated[
+        str | None, Is(Secret(), "The private key as PEM text, in place of a file.")
+    ] = None
+    ssl_keystore_certificate_chain: Annotated[
+        str | None, Is(Secret(), "The certificates as PEM text, in place of a file.")
+    ] = None
+    ssl_key_password: Annotated[str | None, Is(Secret(), "The private key's password.")] = None
+    ssl_truststore_type: Annotated[
+        str, Is(Choice(*STORE_TYPES), "The format of the trust store.")
+    ] = "JKS"
+    ssl_truststore_location: Annotated[
+        str | None, Is(Text("a path"), "The file with the certificates that vouch for clients.")
+    ] = None
+    ssl_truststore_password: Annotated[str | None, Is(Secret(), "The trust store's password.")] = (
+        None
+    )
+    ssl_truststore_certificates: Annotated[
+        str | None, Is(Secret(), "The trusted certificates as PEM text, in place of a file.")
+    ] = None
+    ssl_client_auth: Annotated[
+        str, Is(Choice("none", "requested", "required"), "Whether clients must show a certificate.")
+    ] = "none"
+    ssl_enabled_protocols: Annotated[
+        tuple[str, ...], Is(ListOf(Choice("TLSv1.2", "TLSv1.3")), "The TLS versions on offer.")
+    ] = ("TLSv1.2", "TLSv1.3")
+    ssl_principal_mapping_rules: Annotated[
+        str, Is(Verbatim(), "How a certificate's subject becomes a user name.")
+    ] = "DEFAULT"
+
+    sasl_enabled_mechanisms: Annotated[
+        tuple[str, ...], Is(ListOf(Text("a mechanism")), "The SASL mechanisms on offer.")
+    ] = ("GSSAPI",)
+    sasl_jaas_config: Annotated[
+        str | None, Is(Secret(), "A login module with its users, as Kafka takes it.")
+    ] = None
+    sasl_server_max_receive_size: Annotated[
+        int, Is(Int(1), "The largest request before a client is authenticated.")
+    ] = 512 * KIB
+
+    authorizer_class_name: Annotated[str | None, Is(Choice(*AUTHORIZERS), "Turns ACLs on.")] = None
+    super_users: Annotated[
+        str, Is(Verbatim("principals with semicolons"), "Principals that ACLs do not bind.")
+    ] = ""
+    allow_everyone_if_no_acl_found: Annotated[
+        bool, Is(Boolean(), "Whether a resource with no ACL is open to all.")
+    ] = False
+
+    inter_broker_listener_name: Annotated[
+        str | None, Is(Text("a name"), "The listener on which brokers reach each other.")
+    ] = None
+    security_inter_broker_protocol: Annotated[
+        str, Is(Choice(*PROTOCOLS), "Names that listener, if inter.broker.listener.name does not.")
+    ] = "PLAINTEXT"
+    sasl_mechanism_inter_broker_protocol: Annotated[
+        str, Is(Text("a mechanism"), "The mechanism with which brokers log in to each other.")
+    ] = "GSSAPI"

@@ -1,0 +1,155 @@
+"""The settings in force: a topic's over this broker's, over the cluster's, over the static ones."""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+from functools import cached_property, lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from broker.config.kinds import Kind, WireType
+from broker.config.loading import StaticConfig
+from broker.config.settings import DECLARED, validated
+from broker.config.topic_keys import TOPIC_KEYS, log_config_of
+from protocol.errors import ErrorCode, KafkaError
+from storage.config import LogConfig
+
+CACHED_LOG_CONFIGS = 4096
+
+
+class Source(IntEnum):
+    """As DescribeConfigs numbers them."""
+
+    TOPIC = 1
+    DYNAMIC_BROKER = 2
+    DYNAMIC_CLUSTER = 3
+    STATIC = 4
+    DEFAULT = 5
+
+
+class Synonym(Struct, frozen=True):
+    name: str
+    value: str | None
+    source: Source
+
+
+class Entry(Struct, frozen=True):
+    """A setting as it is described. A sensitive one has no value."""
+
+    name: str
+    value: str | None
+    source: Source
+    synonyms: tuple[Synonym, ...]  # every value that applies, the winner first
+    wire_type: WireType
+    doc: str | None
+    read_only: bool = False
+    sensitive: bool = False
+
+
+class EffectiveConfig:
+    def __init__(
+        self, static: StaticConfig, cluster: Mapping[str, str], broker: Mapping[str, str]
+    ) -> None:
+        self.static = static
+        self.cluster = cluster
+        self.broker = broker
+        dynamic = {key: text for key, text in {**cluster, **broker}.items() if key in DECLARED}
+        self.settings = validated({**static.texts, **dynamic}) if dynamic else static.settings
+        self._log_config = lru_cache(CACHED_LOG_CONFIGS)(
+            lambda overrides: log_config_of(self._topic_values(dict(overrides)))
+        )
+
+    def log_config(self, topic_overrides: Mapping[str, str]) -> LogConfig:
+        return self._log_config(frozenset(topic_overrides.items()))
+
+    def check_topic(self, overrides: Mapping[str, str | None]) -> dict[str, str]:
+        """The overrides as they should be stored. Raises KafkaError."""
+        checked = {}
+        for key, text in overrides.items():
+            if key not in TOPIC_KEYS:
+                raise KafkaError(
+                    ErrorCode.INVALID_CONFIG, f"Unknown topic config name: {key[:200]}"
+                )
+            if text is None:
+                raise KafkaError(ErrorCode.INVALID_CONFIG, f"The value of {key} is null.")
+            check_value(TOPIC_KEYS[key].kind, key, text, ErrorCode.INVALID_CONFIG)
+            checked[key] = text
+        values = self._topic_values(checked)
+        if values["min.compaction.lag.ms"] > values["max.compaction.lag.ms"]:
+            message = "min.compaction.lag.ms is above max.compaction.lag.ms."
+            raise KafkaError(ErrorCode.INVALID_CONFIG, message)
+        if values["remote.storage.enable"]:
+            message = "remote.storage.enable cannot be true: this broker has no tiered storage."
+            raise KafkaError(ErrorCode.INVALID_CONFIG, message)
+        return checked
+
+    def describe_topic(self, overrides: Mapping[str, str]) -> list[Entry]:
+        entries = []
+        for key, entry in self._default_topic_entries.items():
+            if key in overrides:
+                kind = TOPIC_KEYS[key].kind
+                value = kind.show(kind.parse(overrides[key]))
+                synonyms = (Synonym(key, value, Source.TOPIC), *entry.synonyms)
+                entries.append(Entry(key, value, Source.TOPIC, synonyms, kind.wire_type, entry.doc))
+            elif entry.source != Source.DEFAULT or not TOPIC_KEYS[key].hidden:
+                entries.append(entry)
+        return entries
+
+    def topic_origin(self, key: str, overrides: Mapping[str, str]) -> str:
+        """Where a topic's value of `key` comes from, in words."""
+        if key in overrides:
+            return "topic setting"
+        name, _, source = self._winner(key)
+        if source == Source.DYNAMIC_BROKER:
+            return f"{name}, set live for this broker"
+        if source == Source.DYNAMIC_CLUSTER:
+            return f"{name}, set live for the cluster"
+        if source == Source.STATIC:
+            given = self.static.given[name]
+            return f"{given.key} in {given.origin}"
+        return "default"
+
+    def synonyms(self, key: str) -> Iterator[Synonym]:
+        """The values of one declared broker key, the winner first."""
+        declared = DECLARED[key]
+        layers = [
+            (self.broker.get(key), Source.DYNAMIC_BROKER),
+            (self.cluster.get(key), Source.DYNAMIC_CLUSTER),
+            (self.static.texts.get(key), Source.STATIC),
+            (declared.show(declared.default), Source.DEFAULT),
+        ]
+        for text, source in layers:
+            if text is not None:
+                yield Synonym(key, None if declared.facts.sensitive else text, source)
+
+    def _winner(self, topic_key: str) -> tuple[str, str | None, Source]:
+        synonyms = self._default_topic_entries[topic_key].synonyms
+        first = synonyms[0] if synonyms else Synonym(topic_key, None, Source.DEFAULT)
+        return first.name, first.value, first.source
+
+    @cached_property
+    def _topic_defaults(self) -> dict[str, Any]:
+        return {key: topic_key.default(self.settings) for key, topic_key in TOPIC_KEYS.items()}
+
+    @cached_property
+    def _default_topic_entries(self) -> dict[str, Entry]:
+        entries = {}
+        for key, topic_key in sorted(TOPIC_KEYS.items()):
+            kind, value = topic_key.kind, self._topic_defaults[key]
+            synonyms = tuple(s for each in topic_key.defaults for s in self.synonyms(each.key))
+            source = synonyms[0].source if synonyms else Source.DEFAULT
+            text = None if value is None else kind.show(value)
+            entries[key] = Entry(key, text, source, synonyms, kind.wire_type, topic_key.doc)
+        return entries
+
+    def _topic_values(self, overrides: Mapping[str, str]) -> dict[str, Any]:
+        parsed = {key: TOPIC_KEYS[key].kind.parse(text) for key, text in overrides.items()}
+        return self._topic_defaults | parsed
+
+
+def check_value(kind: Kind, key: str, text: str, code: ErrorCode) -> None:
+    try:
+        kind.parse(text)
+    except ValueError as error:
+        message = f"Invalid value {text[:200]} for configuration {key}: it {error}."
+        raise KafkaError(code, message) from None

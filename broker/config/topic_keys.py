@@ -1,0 +1,74 @@
+"""The keys that a topic can override, and the log settings that they add up to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from broker.config.kinds import Boolean, Kind, ListOf, Long, Pattern
+from broker.config.settings import DECLARED, Declared, Settings
+from storage.config import LogConfig
+
+
+class TopicKey(Struct, frozen=True):
+    kind: Kind
+    doc: str
+    defaults: tuple[Declared, ...] = ()  # broker settings, of which the first that is set wins
+    fixed_default: Any = None  # for a key that has none
+    hidden: bool = False
+
+    def default_from(self, settings: Settings) -> Declared | None:
+        return next((d for d in self.defaults if settings.value_of(d.key) is not None), None)
+
+    def default(self, settings: Settings) -> Any:
+        if not (declared := self.default_from(settings)):
+            return self.fixed_default
+        value = settings.value_of(declared.key)
+        if declared.facts.topic == "retention.ms" and value < 0:
+            return -1
+        return value if declared.facts.unit_ms == 1 else value * declared.facts.unit_ms
+
+
+def _inert(kind: Kind, default: Any) -> TopicKey:
+    return TopicKey(kind, "Accepted and kept, with no effect.", fixed_default=default)
+
+
+def _twins() -> dict[str, TopicKey]:
+    defaults: dict[str, list[Declared]] = {}
+    for declared in DECLARED.values():
+        if declared.facts.topic:
+            defaults.setdefault(declared.facts.topic, []).append(declared)
+    twins = {}
+    for key, broker_keys in defaults.items():
+        facts = broker_keys[0].facts
+        kind = facts.topic_kind or facts.kind
+        twins[key] = TopicKey(kind, facts.doc, tuple(broker_keys), hidden=facts.hidden)
+    return twins
+
+
+_REPLICAS = ListOf(Pattern(r"\*|\d+:\d+", "partition:broker, or *"))
+
+TOPIC_KEYS: Mapping[str, TopicKey] = _twins() | {
+    "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
+    "follower.replication.throttled.replicas": _inert(_REPLICAS, ()),
+    "leader.replication.throttled.replicas": _inert(_REPLICAS, ()),
+    "local.retention.bytes": _inert(Long(-2), -2),
+    "local.retention.ms": _inert(Long(-2), -2),
+    "remote.copy.lag.bytes": _inert(Long(-1), -1),
+    "remote.copy.lag.ms": _inert(Long(-1), 0),
+    "remote.log.copy.disable": _inert(Boolean(), False),
+    "remote.log.delete.on.disable": _inert(Boolean(), False),
+    "remote.storage.enable": _inert(Boolean(), False),
+}
+
+
+def log_config_of(values: Mapping[str, Any]) -> LogConfig:
+    """`values` has a value for every topic key."""
+    fields = {key.replace(".", "_"): value for key, value in values.items()} | {
+        "compact": "compact" in values["cleanup.policy"],
+        "delete": "delete" in values["cleanup.policy"],
+        "segment_bytes": values["internal.segment.bytes"] or values["segment.bytes"],
+        "log_append_time": values["message.timestamp.type"] == "LogAppendTime",
+        "cleanup_on_time": values["cordwood.cleanup.on.time"],
+    }
+    return LogConfig(**{name: fields[name] for name in LogConfig.__struct_fields__})
