@@ -5,23 +5,17 @@ then writes producer snapshots. So a snapshot on disk proves that all below its 
 and recovery builds on that.
 """
 
-from protocol.uuids import uuid_to_text
 from storage.epochs import EPOCHS_FILE, EpochStart, LeaderEpochs, format_epochs
 from storage.files import unless_disk_full
 from storage.folder import File, Folder
+from storage.layout import METADATA_FILE
 from storage.producers import Producers
 from storage.seek import slot_of
 from storage.segment import SNAPSHOT, Segment, file_name
 from storage.snapshots import format_snapshot
 
-METADATA_FILE = "partition.metadata"
-
 # A log that is flushed often gets a full flush this often, which bounds what recovery reads.
 FULL_FLUSH_BYTES = 32 * 1024 * 1024
-
-
-def format_partition_metadata(topic_id: bytes) -> bytes:
-    return f"version: 0\ntopic_id: {uuid_to_text(topic_id)}".encode()
 
 
 class Durability:
@@ -50,7 +44,7 @@ class Durability:
         self.loose_snapshots: tuple[int, ...] = ()  # at no segment's base; a newer one ends them
         self.saved_epochs: tuple[EpochStart, ...] = ()
         self.flushed_ms = real_ms
-        self.rolled = False  # since the last flush was prepared
+        self.rolled = False  # or repaired, since the last flush was prepared
         self.repairs = 0  # counts rewritten indexes, which a flush in progress does not cover
         self.fresh = True  # not yet flushed by this process, so even its folder may be unsynced
 
@@ -58,6 +52,11 @@ class Durability:
         self.rolled = True
         self.take_snapshot(producers, base_offset, 0)
         self.loose_snapshots = tuple(at for at in self.loose_snapshots if at != base_offset)
+
+    def note_repair(self, base_offset: int) -> None:
+        self.rolled = True
+        self.repairs += 1
+        self.indexed_point = min(self.indexed_point, base_offset)
 
     def take_snapshot(self, producers: Producers, offset: int, position: int) -> None:
         self.snapshot_position = position

@@ -83,6 +83,12 @@ class Index:
             self.file.folder.files.write(handle, self.pending, self.size - len(self.pending))
             self.pending = bytearray()
 
+    def take_entries(self, other: "Index") -> None:
+        """Replaces all entries with those in another index's buffer."""
+        with suppress(FileNotFoundError):
+            self.file.truncate(0)
+        self.count, self.pending = other.count, other.pending
+
     def load(self) -> bool:
         """Counts the file's entries. False if it is missing or ends in part of one."""
         try:

@@ -16,6 +16,7 @@ from storage.epochs import LeaderEpochs
 from storage.files import Bytes, FileRange
 from storage.flush import FULL_FLUSH_BYTES, Durability, Flush
 from storage.folder import File, Folder
+from storage.notes import Note
 from storage.producers import Producers
 from storage.reading import aborted_between, read_batches, read_range
 from storage.rolling import Roll, RollReason, RollRule
@@ -60,6 +61,7 @@ class Log:
         self.high_watermark = self.start_offset  # the owner moves it
         self.cleaner_offset: int | None = None  # the first dirty offset; the cleaner moves it
         self.deleted = False
+        self.notes: list[Note] = []  # from recovery
         self.roll_rule = RollRule(config, timeline)
 
     @property

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import struct
 from contextlib import suppress
 
 _COPY_BYTES = 256 * 1024
@@ -20,6 +21,18 @@ def sync_data(fd: int) -> None:
         else:
             return
     getattr(os, "fdatasync", os.fsync)(fd)
+
+
+def try_lock(fd: int) -> bool:
+    """Locks a file until it is closed, against Kafka and other brokers, even in this process."""
+    try:
+        if command := getattr(fcntl, "F_OFD_SETLK", None):
+            fcntl.fcntl(fd, command, struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+        else:  # on macOS this kind conflicts with the JVM's as well
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 def sendfile(socket_fd: int, file_fd: int, position: int, count: int) -> int:

@@ -13,8 +13,9 @@ from protocol.records.batch import (
     TRANSACTIONAL,
     BatchHeader,
 )
-from protocol.records.markers import Marker
+from protocol.records.markers import Marker, read_marker
 from storage.clock import Timeline
+from storage.files import Bytes
 from storage.segment import AbortedTransaction
 
 REMEMBERED_BATCHES = 5  # a producer has at most this many requests in flight
@@ -201,6 +202,14 @@ class Producers:
             )
             for producer_id, producer in self.by_id.items()
         ]
+
+
+def stored_marker(batch: Bytes) -> Marker | None:
+    """For a control batch that is in a log already: one that does not parse ends nothing."""
+    try:
+        return read_marker(batch)
+    except ValueError:
+        return None
 
 
 def _stale_epoch(header: BatchHeader, producer: Producer) -> KafkaError:

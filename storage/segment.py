@@ -100,6 +100,11 @@ class Segment:
         files = (self.file, *(index.file for index in self.indexes))
         return [file for file in files if file.exists()]
 
+    def close(self) -> None:
+        """Gives back the descriptors. The files open again when they are next used."""
+        for file in (self.file, *(index.file for index in self.indexes)):
+            file.close()
+
     def unlink(self) -> None:
         for file in self.files():
             file.unlink()
