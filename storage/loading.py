@@ -7,7 +7,7 @@ from protocol.records.kernel import measure_sound_batches
 from storage.files import unless_disk_full
 from storage.folder import File
 from storage.seek import is_true_entry, time_entry_position
-from storage.segment import MAX_RELATIVE_OFFSET, DamagedSegment, Segment
+from storage.segment import MAX_RELATIVE_OFFSET, TXN_INDEX, DamagedSegment, Segment
 
 _CHUNK_BYTES = 1024 * 1024
 
@@ -75,6 +75,7 @@ def resume_aborts(segment: Segment, synced: int) -> bool:
             return False
         if marker_offset >= synced:
             index.keep(count)
+            index.file.sync()  # no batch can confirm these entries, so they must not come back
             return True
         count, previous = count + 1, marker_offset
     return index.size == size
@@ -87,6 +88,8 @@ def empty_index(file: File) -> None:
             file.create()
     elif file.open().size():
         file.truncate(0)
+        if file.name.endswith(TXN_INDEX):
+            file.sync()
 
 
 def fits(segment: Segment, header: BatchHeader, limit: int) -> bool:
@@ -97,8 +100,8 @@ def fits(segment: Segment, header: BatchHeader, limit: int) -> bool:
     )
 
 
-def sound_batches(file: File, position: int) -> Iterator[tuple[BatchHeader, memoryview]]:
-    """Each batch's header and the bytes from its start, up to the first that fails its CRC."""
+def sound_batches(file: File, position: int) -> Iterator[tuple[BatchHeader, memoryview, int]]:
+    """Each batch's header, chunk and place in the chunk, up to the first that fails its CRC."""
     handle = file.open()
     end = handle.size()
     while end - position >= HEADER_SIZE:
@@ -112,6 +115,6 @@ def sound_batches(file: File, position: int) -> Iterator[tuple[BatchHeader, memo
             return
         while start < sound:
             header = read_header(chunk, start)
-            yield header, chunk[start:]
+            yield header, chunk, start
             start += header.size
         position += sound

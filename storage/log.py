@@ -1,13 +1,20 @@
 """One partition's log. The event loop owns it, and no method here waits for the disk to sync."""
 
 import struct
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
 from msgspec import Struct
 
 from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import CONTROL, LEADER_EPOCH_POSITION, LOG_APPEND_TIME, NO_TIMESTAMP
+from protocol.records.batch import (
+    CONTROL,
+    LEADER_EPOCH_POSITION,
+    LOG_APPEND_TIME,
+    NO_TIMESTAMP,
+    BatchHeader,
+)
 from protocol.records.markers import read_marker
 from storage.admission import Admitted
 from storage.clock import Timeline
@@ -19,9 +26,10 @@ from storage.folder import File, Folder
 from storage.notes import Note
 from storage.producers import Producers
 from storage.reading import aborted_between, read_batches, read_range
+from storage.replicated import check_replicated
 from storage.rolling import Roll, RollReason, RollRule
 from storage.seek import slot_of
-from storage.segment import SNAPSHOT, AbortedTransaction, Segment, file_name
+from storage.segment import MAX_RELATIVE_OFFSET, SNAPSHOT, AbortedTransaction, Segment, file_name
 from storage.summary import LogSummary, summarize_segment
 
 _stamp_offset = struct.Struct(">q").pack_into
@@ -107,7 +115,7 @@ class Log:
         last_offset = offset + header.last_offset_delta
         segment, roll = self.segments[-1], None
         if reason := self.roll_rule.reason(segment, size, last_offset, timestamp):
-            segment = self._new_segment(batch)
+            segment = self._new_segment(offset, batch)
             roll = self._activate(segment, reason)
         else:
             segment.write(batch)
@@ -127,12 +135,61 @@ class Log:
         append_time = timestamp if attributes & LOG_APPEND_TIME else NO_TIMESTAMP
         return Appended(offset, last_offset + 1, append_time, False, roll)
 
+    def append_replicated(self, batches: Bytes) -> list[Roll]:
+        """Writes a leader's batches as they are, less any fragment at the end.
+
+        After a KafkaError the log is just as it was. After an OSError it has some of the batches.
+        """
+        view = memoryview(batches)
+        waiting = deque(check_replicated(view, self.end_offset))
+        rolls = []
+        while waiting:
+            start, header = waiting[0]
+            segment, base_offset = self.segments[-1], self.end_offset
+            reason = self._roll_reason(header.size, header)
+            if header.last_offset - base_offset > MAX_RELATIVE_OFFSET:  # a gap left by compaction
+                reason, base_offset = RollReason.OFFSET_RANGE, header.base_offset
+            run, end = [waiting.popleft()], start + header.size
+            if reason:
+                segment = self._new_segment(base_offset, view[start:end])
+                rolls.append(self._activate(segment, reason))
+            else:
+                while waiting and segment.size:
+                    header = waiting[0][1]
+                    if self._roll_reason(end + header.size - start, header):
+                        break
+                    run.append(waiting.popleft())
+                    end += header.size
+                segment.write(view[start:end])
+            for position, header in run:
+                self._take_in(segment, header, view, position)
+        return rolls
+
+    def _roll_reason(self, size: int, header: BatchHeader) -> RollReason | None:
+        segment = self.segments[-1]
+        return self.roll_rule.reason(segment, size, header.last_offset, header.max_timestamp)
+
+    def _take_in(self, segment: Segment, header: BatchHeader, data: memoryview, at: int) -> None:
+        interval = self.config.index_interval_bytes
+        if segment.track(header.last_offset, header.max_timestamp, header.size, interval):
+            segment.try_write_indexes()
+        self.end_offset = segment.next_offset
+        segment.may_have_empty_batches |= not header.record_count
+        self.epochs.assign(header.leader_epoch, header.base_offset)
+        if aborted := self.producers.replay(header, data, at):
+            segment.add_aborted(aborted)
+            segment.try_write_indexes()
+        if header.attributes & CONTROL:
+            self.producers.stable_offset(self.high_watermark)  # forgets settled transactions
+
     def roll(self, reason: RollReason = RollReason.REQUESTED) -> Roll | None:
         """Starts a new segment, unless the active one is empty. The log then wants a flush."""
-        return self._activate(self._new_segment(b""), reason) if self.segments[-1].size else None
+        if not self.segments[-1].size:
+            return None
+        return self._activate(self._new_segment(self.end_offset, b""), reason)
 
-    def _new_segment(self, first_batch: Bytes) -> Segment:
-        segment = Segment(self.folder, self.end_offset)
+    def _new_segment(self, base_offset: int, first_batch: Bytes) -> Segment:
+        segment = Segment(self.folder, base_offset)
         segment.may_have_empty_batches = False
         segment.create_files()
         try:

@@ -1,6 +1,7 @@
 """What a log remembers of idempotent and transactional producers."""
 
 from collections import deque
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -15,7 +16,6 @@ from protocol.records.batch import (
 )
 from protocol.records.markers import Marker, read_marker
 from storage.clock import Timeline
-from storage.files import Bytes
 from storage.segment import AbortedTransaction
 
 REMEMBERED_BATCHES = 5  # a producer has at most this many requests in flight
@@ -146,6 +146,16 @@ class Producers:
             self.open_transactions.setdefault(producer_id, offset)
         return None
 
+    def replay(self, header: BatchHeader, data: memoryview, at: int) -> AbortedTransaction | None:
+        """`record` for any batch that has its offsets already, and lies in `data` at `at`."""
+        if header.producer_id < 0:
+            return None
+        marker = None
+        if header.attributes & CONTROL:
+            with suppress(ValueError):  # one that does not parse ends nothing
+                marker = read_marker(data[at : at + header.size])
+        return self.record(header, header.base_offset, marker)
+
     def _end_transaction(
         self, producer_id: int, marker_offset: int, committed: bool
     ) -> AbortedTransaction | None:
@@ -202,14 +212,6 @@ class Producers:
             )
             for producer_id, producer in self.by_id.items()
         ]
-
-
-def stored_marker(batch: Bytes) -> Marker | None:
-    """For a control batch that is in a log already: one that does not parse ends nothing."""
-    try:
-        return read_marker(batch)
-    except ValueError:
-        return None
 
 
 def _stale_epoch(header: BatchHeader, producer: Producer) -> KafkaError:

@@ -6,7 +6,7 @@ from the indexes, and only the rest is read. A clean stop leaves a snapshot at t
 
 from contextlib import suppress
 
-from protocol.records.batch import CONTROL, read_header
+from protocol.records.batch import read_header
 from storage.clock import Timeline
 from storage.config import LogConfig
 from storage.damage import remove_damage
@@ -19,7 +19,7 @@ from storage.loading import empty_index, fits, resume, resume_aborts, sound_batc
 from storage.log import Log
 from storage.notes import Finding, Note
 from storage.offsets import Offsets
-from storage.producers import Producers, stored_marker
+from storage.producers import Producers
 from storage.reading import read_batches
 from storage.seek import slot_of
 from storage.segment import (
@@ -53,11 +53,8 @@ def recover_log(
             return recovery.finish()
         if last.next_offset < recovery.synced:
             notes.append(Note(Finding.MISSING_OFFSETS, last.file.path, offset=last.next_offset))
-        Segment(folder, floor).create_files()
-        for offset in recovery.snapshots:
-            if offset > last.next_offset:  # it tells of batches that are not there
-                File(folder, file_name(offset, SNAPSHOT)).unlink()
         recovery.close_files()
+        recovery.skip_to(floor)
 
 
 class _Recovery:
@@ -168,18 +165,15 @@ class _Recovery:
 
     def _scan(self, segment: Segment, limit: int) -> None:
         interval, epochs = self._config.index_interval_bytes, self._epochs
-        for header, data in sound_batches(segment.file, segment.size):
+        for header, chunk, at in sound_batches(segment.file, segment.size):
             if not fits(segment, header, limit):
                 break
             segment.track(header.last_offset, header.max_timestamp, header.size, interval)
             if header.base_offset < self.synced:
                 continue
-            if header.leader_epoch != epochs.latest:
-                epochs.assign(header.leader_epoch, header.base_offset)
-            if header.producer_id >= 0:
-                marker = stored_marker(data) if header.attributes & CONTROL else None
-                if aborted := self._producers.record(header, header.base_offset, marker):
-                    segment.add_aborted(aborted)
+            epochs.assign(header.leader_epoch, header.base_offset)
+            if aborted := self._producers.replay(header, chunk, at):
+                segment.add_aborted(aborted)
 
     def _load_epochs(self) -> bool:
         with suppress(ValueError):
@@ -203,12 +197,9 @@ class _Recovery:
         earlier = self.segments[slot_of(self.segments, offset) : self.segments.index(segment) + 1]
         index = segment.txn_index = Index(segment.txn_index.file, ABORT_ENTRY)
         for batch in read_batches(earlier, offset, segment.next_offset):
-            header = read_header(batch)
-            if header.producer_id >= 0:
-                marker = stored_marker(batch) if header.attributes & CONTROL else None
-                aborted = producers.record(header, header.base_offset, marker)
-                if aborted and header.base_offset >= segment.base_offset:
-                    segment.add_aborted(aborted)
+            aborted = producers.replay(read_header(batch), batch, 0)
+            if aborted and aborted.marker_offset >= segment.base_offset:
+                segment.add_aborted(aborted)
         if (self._folder.read(index.file.name) or b"") == index.pending:
             index.pending = bytearray()
             return
@@ -219,6 +210,17 @@ class _Recovery:
             self._folder.sync()
             index.pending = bytearray()
         index.file.close()
+
+    def skip_to(self, offset: int) -> None:
+        """Leaves files that, when they are loaded, end at `offset`."""
+        folder, end_offset = self._folder, self.segments[-1].next_offset
+        if end_offset < (self._saved.start or 0):  # all was deleted, so its producers go too
+            for segment in reversed(self.segments):
+                segment.unlink()
+        Segment(folder, offset).create_files()
+        for snapshot in self.snapshots:
+            if snapshot > end_offset:  # it tells of batches that are not there
+                File(folder, file_name(snapshot, SNAPSHOT)).unlink()
 
     def finish(self) -> Log:
         segments, state, saved = self.segments, self._state, self._saved
@@ -239,6 +241,7 @@ class _Recovery:
         log.notes = self._notes
         log.start_offset = max(log.start_offset, saved.start or 0)
         log.epochs.drop_before(log.start_offset)
+        log.epochs.drop_from(log.end_offset)
         log.high_watermark = min(max(saved.high_watermark or 0, log.start_offset), log.end_offset)
         if self._config.compact and saved.cleaner is not None and saved.cleaner <= log.end_offset:
             log.cleaner_offset = saved.cleaner
