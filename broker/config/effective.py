@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from broker.config.foreign import INERT_KEYS
 from broker.config.kinds import Kind, WireType
 from broker.config.loading import StaticConfig
 from broker.config.settings import DECLARED, validated
@@ -15,6 +16,7 @@ from protocol.errors import ErrorCode, KafkaError
 from storage.config import LogConfig
 
 CACHED_LOG_CONFIGS = 4096
+MAX_TEXT_BYTES = 32767  # the longest string that every version of DescribeConfigs can carry
 
 
 class Source(IntEnum):
@@ -53,7 +55,7 @@ class EffectiveConfig:
         self.static = static
         self.cluster = cluster
         self.broker = broker
-        dynamic = {key: text for key, text in {**cluster, **broker}.items() if key in DECLARED}
+        dynamic = {key: text for key, text in {**cluster, **broker}.items() if is_live(key)}
         self.settings = validated({**static.texts, **dynamic}) if dynamic else static.settings
         self._log_config = lru_cache(CACHED_LOG_CONFIGS)(
             lambda overrides: log_config_of(self._topic_values(dict(overrides)))
@@ -72,6 +74,7 @@ class EffectiveConfig:
                 )
             if text is None:
                 raise KafkaError(ErrorCode.INVALID_CONFIG, f"The value of {key} is null.")
+            check_size(key, text)
             check_value(TOPIC_KEYS[key].kind, key, text, ErrorCode.INVALID_CONFIG)
             checked[key] = text
         values = self._topic_values(checked)
@@ -99,7 +102,9 @@ class EffectiveConfig:
         """Where a topic's value of `key` comes from, in words."""
         if key in overrides:
             return "topic setting"
-        name, _, source = self._winner(key)
+        if not (declared := TOPIC_KEYS[key].default_from(self.settings)):
+            return "default"
+        name, source = declared.key, next(self._values(declared.key)).source
         if source == Source.DYNAMIC_BROKER:
             return f"{name}, set live for this broker"
         if source == Source.DYNAMIC_CLUSTER:
@@ -109,23 +114,26 @@ class EffectiveConfig:
             return f"{given.key} in {given.origin}"
         return "default"
 
-    def synonyms(self, key: str) -> Iterator[Synonym]:
-        """The values of one declared broker key, the winner first."""
-        declared = DECLARED[key]
+    def synonyms(self, key: str) -> tuple[Synonym, ...]:
+        """The values of a broker key and of the keys that it falls back on, the winner first."""
+        own = tuple(self._values(key))
+        topic = DECLARED[key].facts.topic if key in DECLARED else None
+        if not own or not topic:  # Kafka lists the fallbacks only of a key that has a value
+            return own
+        names = [declared.key for declared in TOPIC_KEYS[topic].defaults]
+        return own + tuple(s for name in names[names.index(key) + 1 :] for s in self._values(name))
+
+    def _values(self, key: str) -> Iterator[Synonym]:
+        declared = DECLARED.get(key)
         layers = [
             (self.broker.get(key), Source.DYNAMIC_BROKER),
             (self.cluster.get(key), Source.DYNAMIC_CLUSTER),
             (self.static.texts.get(key), Source.STATIC),
-            (declared.show(declared.default), Source.DEFAULT),
+            (declared.show(declared.default) if declared else None, Source.DEFAULT),
         ]
         for text, source in layers:
             if text is not None:
-                yield Synonym(key, None if declared.facts.sensitive else text, source)
-
-    def _winner(self, topic_key: str) -> tuple[str, str | None, Source]:
-        synonyms = self._default_topic_entries[topic_key].synonyms
-        first = synonyms[0] if synonyms else Synonym(topic_key, None, Source.DEFAULT)
-        return first.name, first.value, first.source
+                yield Synonym(key, None if is_sensitive(key) else text, source)
 
     @cached_property
     def _topic_defaults(self) -> dict[str, Any]:
@@ -136,7 +144,7 @@ class EffectiveConfig:
         entries = {}
         for key, topic_key in sorted(TOPIC_KEYS.items()):
             kind, value = topic_key.kind, self._topic_defaults[key]
-            synonyms = tuple(s for each in topic_key.defaults for s in self.synonyms(each.key))
+            synonyms = self.synonyms(topic_key.defaults[0].key) if topic_key.defaults else ()
             source = synonyms[0].source if synonyms else Source.DEFAULT
             text = None if value is None else kind.show(value)
             entries[key] = Entry(key, text, source, synonyms, kind.wire_type, topic_key.doc)
@@ -145,6 +153,21 @@ class EffectiveConfig:
     def _topic_values(self, overrides: Mapping[str, str]) -> dict[str, Any]:
         parsed = {key: TOPIC_KEYS[key].kind.parse(text) for key, text in overrides.items()}
         return self._topic_defaults | parsed
+
+
+def is_live(key: str) -> bool:
+    return key in DECLARED and DECLARED[key].facts.live
+
+
+def is_sensitive(key: str) -> bool:
+    """A key that we know nothing about may hold a secret."""
+    return DECLARED[key].facts.sensitive if key in DECLARED else key not in INERT_KEYS
+
+
+def check_size(key: str, text: str) -> None:
+    if max(len(key.encode()), len(text.encode())) > MAX_TEXT_BYTES:
+        message = f"The name or value of {key[:200]} is longer than {MAX_TEXT_BYTES} bytes."
+        raise KafkaError(ErrorCode.INVALID_CONFIG, message)
 
 
 def check_value(kind: Kind, key: str, text: str, code: ErrorCode) -> None:

@@ -39,6 +39,8 @@ _INERT_KEYS = """
     socket.connection.setup.timeout.ms telemetry.max.bytes
     transaction.state.log.load.buffer.size transaction.two.phase.commit.enable
     unstable.api.versions.enable unstable.feature.versions.enable
+    follower.replication.throttled.rate leader.replication.throttled.rate
+    replica.alter.log.dirs.io.max.bytes.per.second max.partition.fetch.bytes max.request.size
 """
 INERT_FAMILIES = tuple(_INERT_FAMILIES.split())
 INERT_KEYS = frozenset(_INERT_KEYS.split()).union(
@@ -48,6 +50,9 @@ INERT_KEYS = frozenset(_INERT_KEYS.split()).union(
 _SECURITY = (
     r"(ssl|sasl|authorizer|principal\.builder|delegation\.token|security|listener\.name)\..*"
     r"|.*\.policy\.class\.name|connections\.max\.reauth\.ms|config\.providers"
+    # What other images' scripts turn into security settings.
+    r"|java\.security\..*|tls\..*|client\.(users|passwords)|inter\.broker\.(user|password)"
+    r"|certificate\.password"
 )
 # With these values, a security key asks for nothing that cordwood does not do anyway.
 _HARMLESS = {
@@ -55,6 +60,7 @@ _HARMLESS = {
     "principal.builder.class": r".*\.DefaultKafkaPrincipalBuilder",
     "sasl.mechanism.controller.protocol": ".*",
     "ssl.endpoint.identification.algorithm": "(?i)https",
+    "sasl.kerberos.service.name": ".*",  # Kerberos itself is refused where it is enabled
     "ssl.keymanager.algorithm": "SunX509|PKIX",
     "ssl.protocol": r"TLS(v1\.[23])?",
     "ssl.trustmanager.algorithm": "SunX509|PKIX",

@@ -5,6 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from enum import IntEnum
 from typing import Any
+from unicodedata import normalize
 
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
@@ -75,7 +76,8 @@ class Word(Kind):
     """A value with no room for a `#`, so that one always starts a comment."""
 
     def tidy(self, typed: str) -> str:
-        return _unquoted(typed.partition("#")[0].strip())
+        # NFKC turns the full-width signs of an East Asian keyboard into the ASCII ones.
+        return _unquoted(re.split(r"#|\s(?:;|//)", normalize("NFKC", typed))[0].strip())
 
 
 class Int(Word):

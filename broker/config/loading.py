@@ -1,27 +1,43 @@
 """Gathers the settings that a broker starts with: overrides, environment, file, defaults."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from broker.config import foreign
-from broker.config.environment import read_environment
+from broker.config import foreign, spelling
+from broker.config.environment import implied_listeners, read_environment
 from broker.config.given import Given
+from broker.config.kinds import Text
 from broker.config.listeners import Conflict
 from broker.config.properties import read_properties
-from broker.config.settings import DECLARED, BadValue, validated
+from broker.config.settings import DECLARED, BadValue, check_together, validated
 from broker.config.topic_keys import TOPIC_KEYS
 from broker.errors import StartupError
 
-_FOR_LISTENER = r"(listener\.name\..+?\.)((?:ssl|sasl)\..+)"
+KAFKAS_DEFAULT_LISTENERS = "PLAINTEXT://:9092"
+MAX_UNKNOWN_KEYS = 200
+
+_FOR_LISTENER = r"(listener\.name\..+?\.)((?:ssl|sasl|principal|connections|max|num)\..+)"
+
+
+def load(
+    file: Path | None, overrides: Mapping[str, str], environ: Mapping[str, str]
+) -> "StaticConfig":
+    """Raises StartupError."""
+    given = list(read_properties(file)) if file else []
+    if all(each.text == KAFKAS_DEFAULT_LISTENERS for each in given if each.key == "listeners"):
+        given += implied_listeners(environ)
+    given += read_environment(environ)
+    given += (Given(key, text, "--override") for key, text in dict(overrides).items())
+    return StaticConfig(given)
 
 
 class StaticConfig:
-    """What the broker was started with. Building one raises StartupError."""
+    """What the broker was started with."""
 
-    def __init__(self, everything: list[Given]) -> None:
+    def __init__(self, everything: Iterable[Given]) -> None:
         """Of two values for a key, the later wins."""
-        self.given: dict[str, Given] = {}  # by the key's proper name; tidied, and all in use
+        self.given: dict[str, Given] = {}  # those in use, tidied, by the key's proper name
         self.inert: list[str] = []  # Kafka's keys that mean nothing here
         self.unknown: list[Given] = []
         for given in everything:
@@ -31,10 +47,13 @@ class StaticConfig:
         self.texts = {key: given.text for key, given in self.given.items() if key in DECLARED}
         try:
             self.settings = validated(self.texts)
+            check_together(self.settings)
         except BadValue as error:
-            raise _refusal(self.given[error.key], error.problem) from None
+            raise _bad_value(self.given[error.key], error.problem) from None
         except Conflict as error:
             raise StartupError(f"{self.origin_of(error.key)}: {error}") from None
+        for name, given in self.given.items():
+            self._check_listener_setting(name, given)
 
     def origin_of(self, key: str) -> str:
         return self.given[key].origin if key in self.given else "default"
@@ -51,37 +70,58 @@ class StaticConfig:
         return DECLARED[key].show(DECLARED[key].default)
 
     def _sort(self, given: Given) -> None:
-        name = given.key.lower()
-        prefix, key = match.groups() if (match := re.fullmatch(_FOR_LISTENER, name)) else ("", name)
+        prefix, key = split_prefix(given.key.lower())
         if key in TOPIC_KEYS and TOPIC_KEYS[key].defaults:
             key = TOPIC_KEYS[key].defaults[0].key
-        if declared := DECLARED.get(key):
+        if prefix and key.startswith(("max.", "num.")):  # limits for one listener
+            self.inert.append(given.key)
+        elif declared := DECLARED.get(key):
             text = declared.facts.kind.tidy(given.text)
             if not text and declared.default is None:
                 self.given.pop(prefix + key, None)
             else:
                 self.given[prefix + key] = Given(given.key, text, given.origin)
-        elif foreign.is_about_security(key) and not foreign.is_harmless(key, given.text):
-            raise StartupError(
-                f"{given.origin}: {given.key} is a security setting that cordwood cannot honour"
-            )
-        elif foreign.is_about_security(key) or foreign.is_inert(key):
+        elif foreign.is_about_security(key):
+            if not foreign.is_harmless(key, Text().tidy(given.text)):
+                raise _cannot_honour(given, key)
             self.inert.append(given.key)
-        else:
+        elif foreign.is_inert(key):
+            self.inert.append(given.key)
+        elif spelling.resembles_security_key(key):
+            raise _cannot_honour(given, key)
+        elif len(self.unknown) < MAX_UNKNOWN_KEYS:
             self.unknown.append(given)
+        else:
+            problem = (
+                f"more than {MAX_UNKNOWN_KEYS} unknown keys, so these are no broker's settings"
+            )
+            raise StartupError(f"{given.origin}: {problem}")
+
+    def _check_listener_setting(self, name: str, given: Given) -> None:
+        prefix, key = split_prefix(name)
+        if not prefix:
+            return
+        names = [listener.name for listener in self.settings.listeners]
+        if not any(prefix.startswith(f"listener.name.{each.lower()}.") for each in names):
+            raise StartupError(f"{given.origin}: {given.key} is for none of {', '.join(names)}")
+        try:
+            DECLARED[key].facts.kind.parse(given.text)
+        except ValueError as error:
+            raise _bad_value(given, str(error)) from None
 
 
-def load(
-    file: Path | None, overrides: Mapping[str, str], environ: Mapping[str, str]
-) -> StaticConfig:
-    return StaticConfig(
-        [
-            *(read_properties(file) if file else ()),
-            *read_environment(environ),
-            *(Given(key, text, "--override") for key, text in dict(overrides).items()),
-        ]
-    )
+def split_prefix(name: str) -> tuple[str, str]:
+    """The `listener.name.X.` that a name may start with, and the key after it."""
+    match = re.fullmatch(_FOR_LISTENER, name)
+    return (match[1], match[2]) if match else ("", name)
 
 
-def _refusal(given: Given, problem: str) -> StartupError:
+def _bad_value(given: Given, problem: str) -> StartupError:
     return StartupError(f"{given.origin}: {given.key} {problem}, but is {given.text[:200]!r}")
+
+
+def _cannot_honour(given: Given, key: str) -> StartupError:
+    message = f"{given.origin}: {given.key} is a security setting that cordwood cannot honour"
+    if spelling.resembles_security_key(key):
+        message += f"; did you mean {spelling.nearest(key)}?"
+    return StartupError(message)

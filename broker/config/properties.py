@@ -1,8 +1,10 @@
 """Reads a .properties file, however it was saved."""
 
 import codecs
-import io
+import json
+import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import javaproperties
@@ -11,6 +13,8 @@ from broker.config.given import Given
 from broker.errors import StartupError
 
 MAX_FILE_BYTES = 2**20
+# Zero-width characters, byte-order marks where files were joined, and DOS's end of file.
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\x1a"))
 
 
 def read_properties(path: Path) -> Iterator[Given]:
@@ -32,11 +36,26 @@ def _read_text(path: Path) -> str:
         raise StartupError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise StartupError(f"{path} is larger than 1 MiB, so it is no settings file")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("latin-1")
-    return io.StringIO(text, newline=None).read()
+    text = _decoded(data)
+    if "\0" in text:
+        raise StartupError(f"{path} is not a text file")
+    lines = [line.strip() for line in re.split(r"\r+\n|\r|\n", text.translate(_INVISIBLE))]
+    return "\n".join(
+        line if previous.endswith("\\") else _repaired(line)
+        for previous, line in pairwise(["", *lines])
+    )
+
+
+def _decoded(data: bytes) -> str:
+    encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, with or without a byte-order mark
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")  # as Java reads it
+
+
+def _repaired(line: str) -> str:
+    """Undoes what web pages and other formats' habits do to a line, up to where a value starts."""
+    if re.fullmatch(r"(;|//|\uff03).*|\[[\w .-]+\]", line):
+        return ""
+    return re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)

@@ -1,34 +1,32 @@
 """Tells the log what the broker was started with."""
 
+import re
+
 import structlog
 
-from broker.config import foreign
-from broker.config.kinds import Secret
-from broker.config.loading import StaticConfig
+from broker.config.loading import StaticConfig, split_prefix
 from broker.config.settings import DECLARED
-from broker.config.topic_keys import TOPIC_KEYS
+from broker.config.spelling import nearest
 
 log = structlog.get_logger()
 
+HIDDEN = "(hidden)"
+
 
 def report(static: StaticConfig) -> None:
-    for key, given in static.given.items():
-        declared = DECLARED.get(key)
-        if declared and static.settings.value_of(key) == declared.default:
-            continue
-        hidden = not declared or isinstance(declared.facts.kind, Secret)
-        log.info(
-            "setting", key=key, value="(hidden)" if hidden else given.text, source=given.origin
-        )
+    for name, given in static.given.items():
+        prefix, key = split_prefix(name)
+        declared = DECLARED[key]
+        if prefix or static.settings.value_of(key) != declared.default:
+            shown = HIDDEN if declared.facts.sensitive else _without_credentials(given.text)
+            log.info("setting", key=name, value=shown, source=given.origin)
     if static.inert:
         log.info("Kafka settings with no effect here", keys=",".join(sorted(set(static.inert))))
     for given in static.unknown:
-        log.warning(
-            "unknown setting", key=given.key, source=given.origin, nearest=nearest(given.key)
-        )
+        # A line of a PEM key reads as a key, if the line before it lacks its backslash.
+        key = HIDDEN if re.fullmatch(r"[\w+/]{40,}", given.key) else given.key[:200]
+        log.warning("unknown setting", key=key, nearest=nearest(given.key), source=given.origin)
 
 
-def nearest(key: str) -> str:
-    from difflib import get_close_matches
-
-    return get_close_matches(key.lower(), [*DECLARED, *TOPIC_KEYS, *foreign.INERT_KEYS], 1, 0)[0]
+def _without_credentials(text: str) -> str:
+    return re.sub(r"://[^/,]*@", f"://{HIDDEN}@", text)

@@ -87,18 +87,17 @@ class BadValue(Exception):
 
 
 def validated(texts: Mapping[str, str]) -> Settings:
-    """Settings from the texts of declared keys. Raises BadValue or Conflict."""
+    """Settings from the texts of declared keys. Raises BadValue."""
     fields: dict[str, Any] = {key.replace(".", "_"): text for key, text in texts.items()}
     try:
-        settings = Settings(**fields)
+        return Settings(**fields)
     except ValidationError as errors:
         error = errors.errors()[0]
         raise BadValue(str(error["loc"][0]).replace("_", "."), str(error["ctx"]["error"])) from None
-    _check_together(settings)
-    return settings
 
 
-def _check_together(settings: Settings) -> None:
+def check_together(settings: Settings) -> None:
+    """Raises Conflict."""
     names = [endpoint.name for endpoint in settings.endpoints]
     if (between := settings.inter_broker_listener_name) and between.upper() not in names:
         raise Conflict("inter.broker.listener.name", f"names {between}, which listeners does not")
@@ -111,4 +110,6 @@ def _check_together(settings: Settings) -> None:
         ("group.min.session.timeout.ms", "group.max.session.timeout.ms"),
     ):
         if settings.value_of(low) > settings.value_of(high):
-            raise Conflict(low, f"is above {high}")
+            if low.replace(".", "_") in settings.model_fields_set:
+                raise Conflict(low, f"is above {high}")
+            raise Conflict(high, f"is below {low}")

@@ -89,7 +89,7 @@ class CleanupSettings:
 
     log_cleaner_enable: Annotated[bool, Is(Boolean(), "Whether compaction runs.")] = True
     log_cleaner_threads: Annotated[
-        int, Is(Int(0), "Partitions that may be compacted at once.", live=True)
+        int, Is(Int(1), "Partitions that may be compacted at once.", live=True)
     ] = 1
     log_cleaner_backoff_ms: Annotated[
         int, Is(Long(0), "The pause when there is nothing to compact.", live=True)

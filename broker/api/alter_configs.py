@@ -1,0 +1,25 @@
+"""AlterConfigs. The settings given replace all of a resource's overrides."""
+
+from broker.api.config_resources import Alteration, alter
+from broker.api.context import Call
+from broker.config.edits import Edit
+from protocol.messages.alter_configs import (
+    AlterConfigsRequest,
+    AlterConfigsResourceResponse,
+    AlterConfigsResponse,
+)
+
+
+async def handle(request: AlterConfigsRequest, call: Call) -> AlterConfigsResponse:
+    alterations = [
+        Alteration(
+            resource.resource_type,
+            resource.resource_name,
+            [Edit(each.name, each.value) for each in resource.configs],
+        )
+        for resource in request.resources
+    ]
+    outcomes = alter(call, alterations, replace=True, validate_only=request.validate_only)
+    return AlterConfigsResponse(
+        responses=[AlterConfigsResourceResponse(*outcome) async for outcome in outcomes]
+    )
