@@ -21,6 +21,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._general = ThreadPoolExecutor(GENERAL_THREADS, "worker")
         self._syncing = ThreadPoolExecutor(SYNC_THREADS, "fsync")
+        self._crunching = ThreadPoolExecutor(1, "inflate")
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
@@ -31,6 +32,10 @@ class Workers:
         """On a thread kept for fsync, which acknowledgements may be waiting for."""
         return self._loop.run_in_executor(self._syncing, work)
 
+    def crunch(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """One at a time: for work whose size, in time and in memory, a client chooses."""
+        return self._loop.run_in_executor(self._crunching, work)
+
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """In a task, which ends with the broker at the latest. A failure is logged."""
         task = self._loop.create_task(work)
@@ -38,14 +43,17 @@ class Workers:
         task.add_done_callback(self._reap)
         return task
 
-    async def stop(self) -> None:
-        """Cancel every task, and wait for the threads to finish what they have begun."""
+    async def cancel_tasks(self) -> None:
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
             await asyncio.wait(self._tasks)
-        self._general.shutdown(cancel_futures=True)
-        self._syncing.shutdown(cancel_futures=True)
+
+    async def stop(self) -> None:
+        """Cancel every task, and wait for the threads to finish what they have begun."""
+        await self.cancel_tasks()
+        for threads in (self._general, self._syncing, self._crunching):
+            threads.shutdown(cancel_futures=True)
 
     def _reap(self, task: asyncio.Task[Any]) -> None:
         self._tasks.discard(task)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from broker.config.settings import Endpoint
+from broker.metadata.brokers import Address
 from broker.node import Node
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -39,6 +40,17 @@ class Call(Struct):
     # Set by a handler whose effects are complete, and which only waits for them to be committed.
     # The connection's next request of the same API may then start.
     overlaps: bool = False
+
+    def addresses(self) -> dict[int, Address]:
+        """Where this client finds each running broker that has its listener."""
+        listener, session = self.session.endpoint.name, self.session
+        found = {
+            node_id: broker.addresses[listener]
+            for node_id, broker in self.node.metadata.image.brokers.items()
+            if listener in broker.addresses
+        }
+        found[self.node.node_id] = Address(session.advertised_host, session.advertised_port)
+        return found
 
     def allows(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> bool:
         authorizer, session = self.node.authorizer, self.session

@@ -19,15 +19,14 @@ async def handle(request: DescribeClusterRequest, call: Call) -> DescribeCluster
         return DescribeClusterResponse(
             error_code=code, error_message="This is a broker's endpoint."
         )
-    node, session = call.node, call.session
-    rack = node.config.settings.broker_rack
+    node = call.node
+    members = node.metadata.image.members
     response = DescribeClusterResponse(
         cluster_id=node.cluster_id,
         controller_id=node.node_id,
         brokers=[
-            DescribeClusterBroker(
-                node.node_id, session.advertised_host, session.advertised_port, rack
-            )
+            DescribeClusterBroker(node_id, address.host, address.port, members[node_id].rack)
+            for node_id, address in sorted(call.addresses().items())
         ],
     )
     if request.include_cluster_authorized_operations:

@@ -24,16 +24,19 @@ async def handle(request: FindCoordinatorRequest, call: Call) -> FindCoordinator
 
 
 async def _find(call: Call, key_type: int, key: str) -> Coordinator:
-    node, session = call.node, call.session
+    node = call.node
     try:
         if key_type == GROUP:
             call.require(Operation.DESCRIBE, Resource.GROUP, key)
-            await node.groups.partition_for(key)
+            leader = await node.groups.leader_for(key)
         elif key_type == TRANSACTION:
             call.require(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, key)
-            await node.transactions.partition_for(key)
+            leader = await node.transactions.leader_for(key)
         else:
             raise KafkaError(ErrorCode.INVALID_REQUEST, f"Key type {key_type} is not supported.")
+        address = call.addresses().get(leader)
+        if address is None:
+            raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
     except KafkaError as error:
         return Coordinator(key, -1, "", -1, error.code, error.message)
-    return Coordinator(key, node.node_id, session.advertised_host, session.advertised_port)
+    return Coordinator(key, leader, address.host, address.port)

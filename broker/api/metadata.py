@@ -2,7 +2,7 @@
 
 from broker.api.context import Call
 from broker.metadata.controller import MAX_NEW_PARTITIONS
-from broker.metadata.topics import INTERNAL_TOPICS, Topic, check_name
+from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, Topic, check_name
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.metadata import (
@@ -19,7 +19,7 @@ FIRST_VERSION_WITH_IDS = 12
 
 
 async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
-    node, session, asked = call.node, call.session, request.topics
+    node, asked = call.node, request.topics
     if asked is None or (call.version == 0 and not asked):
         topics = [
             _describe(call, topic)
@@ -36,15 +36,14 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
         names = list(dict.fromkeys(each.name or "" for each in asked))
         topics = await _by_name(call, names, request.allow_auto_topic_creation)
 
-    rack = node.config.settings.broker_rack
+    members = node.metadata.image.members
     response = MetadataResponse(
         brokers=[
-            MetadataResponseBroker(
-                node.node_id, session.advertised_host, session.advertised_port, rack
-            )
+            MetadataResponseBroker(node_id, address.host, address.port, members[node_id].rack)
+            for node_id, address in sorted(call.addresses().items())
         ],
         cluster_id=node.cluster_id,
-        controller_id=node.node_id,
+        controller_id=node.node_id,  # any broker takes admin requests
         topics=topics,
     )
     if request.include_cluster_authorized_operations:
@@ -104,20 +103,22 @@ async def _missing(call: Call, name: str, create: bool) -> Topic:
     try:
         return await call.node.controller.ensure_topic(name)
     except KafkaError as error:
-        if error.code == ErrorCode.KAFKA_STORAGE_ERROR:
+        if error.code in (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.REQUEST_TIMED_OUT):
             raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE) from error  # which clients retry
         raise
 
 
 def _describe(call: Call, topic: Topic) -> MetadataResponseTopic:
+    running = call.node.metadata.image.brokers
     partitions = [
         MetadataResponsePartition(
-            ErrorCode.NONE,
+            ErrorCode.NONE if state.leader in running else ErrorCode.LEADER_NOT_AVAILABLE,
             index,
-            state.leader,
+            state.leader if state.leader in running else NO_LEADER,
             state.leader_epoch,
             list(state.replicas),
             list(state.in_sync),
+            [replica for replica in state.replicas if replica not in running],
         )
         for index, state in enumerate(topic.partitions)
     ]

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Generic, TypeVar
 
@@ -10,28 +9,13 @@ import structlog
 
 from broker.coordination.machine import StateMachine
 from broker.coordination.shard import Shard
-from broker.metadata.controller import Controller
 from broker.metadata.image import Image
-from broker.metadata.service import Metadata
-from broker.partitions.manager import Partitions
-from broker.workers import Workers
+from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
-from storage.clock import Clock
 
 log = structlog.get_logger()
 
 M = TypeVar("M", bound=StateMachine)
-
-
-@dataclass(frozen=True)
-class Services:
-    """What a coordinator may use. The settings are `metadata.image.config.settings`."""
-
-    clock: Clock
-    workers: Workers
-    metadata: Metadata
-    controller: Controller
-    partitions: Partitions
 
 
 class Coordinator(Generic[M]):
@@ -59,6 +43,10 @@ class Coordinator(Generic[M]):
         except KafkaError as error:
             raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, error.message) from error
         return _java_hash(key) % len(topic.partitions)
+
+    async def leader_for(self, key: str) -> int:
+        index = await self.partition_for(key)
+        return self.services.metadata.image.topics[self.topic].partitions[index].leader
 
     async def shard_for(self, key: str) -> Shard[M]:
         """Waits for a shard that is loading, where Kafka would send the client into back-off."""

@@ -10,15 +10,17 @@ from msgspec.structs import replace
 from broker.metadata import placement
 from broker.metadata.image import BROKER_CONFIGS, Image
 from broker.metadata.internal_topics import internal_topic_layout
-from broker.metadata.placement import Replicas
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
 from broker.metadata.table import Table
 from broker.metadata.topics import (
     DELETED_TOPICS,
     INTERNAL_TOPICS,
+    NO_LEADER,
     TOPICS,
+    Deletion,
     PartitionState,
+    Replicas,
     Topic,
     check_name,
     unknown_topic,
@@ -73,7 +75,7 @@ class Controller:
         new = NewTopic(name)
         if name in INTERNAL_TOPICS:
             partitions, factor, config = internal_topic_layout(name, image.config.settings)
-            new = NewTopic(name, partitions, min(factor, len(image.broker_ids)), config)
+            new = NewTopic(name, partitions, min(factor, len(image.members)), config)
         try:
             return await self.create_topic(new)
         except KafkaError as error:
@@ -85,9 +87,8 @@ class Controller:
         def decide(image: Image) -> Changes:
             if topic.id not in image.topics_by_id:
                 raise unknown_topic()
-            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(
-                uuid_to_text(topic.id), topic.name
-            )
+            deletion = Deletion(topic.name, tuple(image.members))
+            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(uuid_to_text(topic.id), deletion)
 
         await self._metadata.change(decide)
         log.info("topic deleted", topic=topic.name)
@@ -166,11 +167,30 @@ def _plan_topic(image: Image, new: NewTopic) -> Topic:
     config = image.config.check_topic(new.config)
     assignment = new.assignment
     if assignment:
-        placement.check_assignment(image.broker_ids, assignment, len(assignment[0]))
+        placement.check_assignment(image.members, assignment, len(assignment[0]))
     else:
         factor = _replication_factor(image, new)
-        assignment = placement.spread(image.broker_ids, range(_partition_count(image, new)), factor)
-    return Topic(new.name, random_uuid(), tuple(map(PartitionState.initial, assignment)), config)
+        assignment = _spread(image, range(_partition_count(image, new)), factor, len(image.topics))
+    return Topic(new.name, random_uuid(), _new_partitions(image, assignment), config)
+
+
+def _spread(image: Image, indexes: range, factor: int, shift: int) -> list[Replicas]:
+    """Over the running brokers, unless they are too few."""
+    running = [broker for broker, each in image.brokers.items() if not each.leaving]
+    brokers = running if len(running) >= factor else list(image.members)
+    racks = {broker: image.members[broker].rack for broker in brokers}
+    return placement.spread(racks, indexes, factor, shift)
+
+
+def _new_partitions(image: Image, assignment: Sequence[Replicas]) -> tuple[PartitionState, ...]:
+    states = []
+    for replicas in assignment:
+        running = tuple(replica for replica in replicas if replica in image.brokers)
+        if running:
+            states.append(PartitionState(replicas, running, running[0], 0))
+        else:
+            states.append(PartitionState(replicas, (), NO_LEADER, 0, eligible=replicas))
+    return tuple(states)
 
 
 def _partition_count(image: Image, new: NewTopic) -> int:
@@ -183,14 +203,14 @@ def _partition_count(image: Image, new: NewTopic) -> int:
 
 
 def _replication_factor(image: Image, new: NewTopic) -> int:
-    settings, brokers = image.config.settings, len(image.broker_ids)
+    settings, brokers = image.config.settings, len(image.members)
     factor = new.replication_factor
     if factor == DEFAULT:
         factor = settings.default_replication_factor
     if factor <= 0:
         message = "The replication factor must be above 0, or -1 for the default."
         raise KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)
-    if factor > brokers and settings.cordwood_replication_clamp:
+    if factor > brokers and settings.cordwood_replication_clamp and not image.clustered:
         log.warning("replication factor lowered", topic=new.name, asked=factor, used=brokers)
         return brokers
     return factor
@@ -207,7 +227,7 @@ def _grown(image: Image, topic: Topic, count: int, assignment: Sequence[Replicas
     check_new_partition_count(len(indexes))
     width = len(topic.partitions[0].replicas)
     if assignment is None:
-        assignment = placement.spread(image.broker_ids, indexes, width)
+        assignment = _spread(image, indexes, width, len(image.topics) - 1)
     else:
-        placement.check_assignment(image.broker_ids, assignment, width)
-    return replace(topic, partitions=(*topic.partitions, *map(PartitionState.initial, assignment)))
+        placement.check_assignment(image.members, assignment, width)
+    return replace(topic, partitions=topic.partitions + _new_partitions(image, assignment))

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 from broker.config.effective import EffectiveConfig
 from broker.config.loading import StaticConfig
+from broker.metadata.brokers import MEMBERS, REGISTRATIONS, Member, Registration
 from broker.metadata.store import Update
 from broker.metadata.table import Table
-from broker.metadata.topics import TOPICS, Topic
+from broker.metadata.topics import TOPICS, PartitionState, Topic
 
 V = TypeVar("V")
 
@@ -26,7 +27,13 @@ class Image:
 
         self.topics: Mapping[str, Topic] = self.rows(TOPICS)
         self.topics_by_id: Mapping[bytes, Topic] = {t.id: t for t in self.topics.values()}
-        self.broker_ids = (static.settings.node_id,)
+        settings = static.settings
+        self.brokers: Mapping[int, Registration] = {settings.node_id: Registration()}  # running
+        self.members: Mapping[int, Member] = {settings.node_id: Member(settings.broker_rack)}
+        self.clustered = bool(settings.cordwood_etcd_endpoints)
+        if self.clustered:
+            self.brokers = {int(row): each for row, each in self.rows(REGISTRATIONS).items()}
+            self.members = {int(row): each for row, each in self.rows(MEMBERS).items()}
         self.config: EffectiveConfig
         if previous and not self.differs(previous, BROKER_CONFIGS):
             self.config = previous.config
@@ -41,6 +48,10 @@ class Image:
             stored = self._stored.get(table.name, {})
             self._decoded[table] = {row: table.decode(value) for row, value in stored.items()}
         return self._decoded[table]
+
+    def partition_state(self, topic: str, index: int) -> PartitionState | None:
+        partitions = self.topics[topic].partitions if topic in self.topics else ()
+        return partitions[index] if 0 <= index < len(partitions) else None
 
     def differs(self, other: "Image", table: Table[Any]) -> bool:
         return self._stored.get(table.name) is not other._stored.get(table.name)

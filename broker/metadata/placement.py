@@ -1,26 +1,41 @@
 """Which brokers hold a new partition."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import zip_longest
 
+from broker.metadata.topics import Replicas
 from protocol.errors import ErrorCode, KafkaError
 
-Replicas = tuple[int, ...]
+Racks = Mapping[int, str | None]  # by node id
 
 
-def spread(brokers: Sequence[int], indexes: range, replication_factor: int) -> list[Replicas]:
-    if replication_factor > len(brokers):
+def spread(racks: Racks, indexes: range, replication_factor: int, shift: int = 0) -> list[Replicas]:
+    """Leaders take turns, starting `shift` brokers along."""
+    if replication_factor > len(racks):
         raise KafkaError(
             ErrorCode.INVALID_REPLICATION_FACTOR,
             f"A replication factor of {replication_factor} needs as many brokers, "
-            f"and the cluster has {len(brokers)}.",
+            f"and the cluster has {len(racks)}.",
         )
-    return [
-        tuple(brokers[(index + rank) % len(brokers)] for rank in range(replication_factor))
-        for index in indexes
-    ]
+    return [widened((), racks, replication_factor, index + shift) for index in indexes]
 
 
-def check_assignment(brokers: Sequence[int], assignment: Sequence[Replicas], width: int) -> None:
+def widened(replicas: Replicas, racks: Racks, width: int, turn: int) -> Replicas:
+    """`replicas` and further brokers, up to `width`. No rack is used twice while one is unused."""
+    by_rack: dict[str | None, list[int]] = {}
+    for broker in sorted(racks):
+        by_rack.setdefault(racks[broker], []).append(broker)
+    ring = [b for row in zip_longest(*by_rack.values()) for b in row if b is not None]
+    turn %= len(ring)
+    candidates = [broker for broker in ring[turn:] + ring[:turn] if broker not in replicas]
+    while candidates and len(replicas) < width:
+        used = [racks.get(replica) for replica in replicas]
+        candidates.remove(chosen := min(candidates, key=lambda broker: used.count(racks[broker])))
+        replicas += (chosen,)
+    return replicas
+
+
+def check_assignment(brokers: Collection[int], assignment: Sequence[Replicas], width: int) -> None:
     """Check replicas that the user chose. Each partition needs `width` of them."""
     for replicas in assignment:
         if problem := _problem(brokers, replicas, width):
@@ -28,7 +43,7 @@ def check_assignment(brokers: Sequence[int], assignment: Sequence[Replicas], wid
             raise KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
 
 
-def _problem(brokers: Sequence[int], replicas: Replicas, width: int) -> str | None:
+def _problem(brokers: Collection[int], replicas: Replicas, width: int) -> str | None:
     if not replicas:
         return "it is empty"
     if unknown := set(replicas).difference(brokers):

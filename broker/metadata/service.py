@@ -1,16 +1,13 @@
 """Keeps the current image, and takes changes to it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-
-import structlog
+from collections.abc import Awaitable, Callable, Iterable
 
 from broker.config.loading import StaticConfig
 from broker.metadata.image import Image
 from broker.metadata.store import Changes, Store, StoreUnavailable, Update
-from protocol.errors import ErrorCode, KafkaError
-
-log = structlog.get_logger()
+from broker.rate_limited_log import RateLimitedLog
+from protocol.errors import KafkaError
 
 
 class Metadata:
@@ -22,35 +19,51 @@ class Metadata:
         self.listeners: list[Callable[[Image, Image], None]] = []
         self._static = static
         self._store = store
+        self._log = RateLimitedLog()
+        self._publishing = asyncio.Lock()
         self._deciding = asyncio.Lock()
         self._published = asyncio.Event()
+
+    async def subscribe(
+        self, prepare: Callable[[Image], Awaitable[None]], listener: Callable[[Image, Image], None]
+    ) -> None:
+        """Add a preparer and a listener, and run both for the current image."""
+        async with self._publishing:
+            await prepare(self.image)
+            listener(self.image, self.image)
+            self.preparers.append(prepare)
+            self.listeners.append(listener)
 
     async def follow(self) -> None:
         """Publish an image for each write to the store. Runs until cancelled."""
         async for update in self._store.watch(self.image.revision):
-            image = Image(self._static, update, self.image)
-            for prepare in self.preparers:
-                await prepare(image)
-            previous, self.image = self.image, image
-            for listener in self.listeners:
-                listener(previous, image)
+            async with self._publishing:
+                image = Image(self._static, update, self.image)
+                for prepare in self.preparers:
+                    await prepare(image)
+                previous, self.image = self.image, image
+                for listener in self.listeners:
+                    listener(previous, image)
             self._published.set()
             self._published = asyncio.Event()
 
-    async def change(self, decide: Callable[[Image], Changes]) -> None:
-        """Write what `decide` returns for the newest image, and wait until it has taken effect."""
+    async def change(self, decide: Callable[[Image], Changes], reading: Iterable[str] = ()) -> None:
+        """Write what `decide` returns for the newest image, and wait until it has taken effect.
+
+        It decides again if one of those keys, or one in `reading`, has changed in the meantime.
+        """
         async with self._deciding:
             while changes := decide(image := self.image):
+                expected = {key: image.stored(key) for key in (*changes, *reading)}
                 try:
-                    revision = await self._store.write(
-                        changes, {k: image.stored(k) for k in changes}
-                    )
+                    revision = await self._store.write(changes, expected)
                 except StoreUnavailable as error:
-                    log.error("metadata could not be written", cause=str(error))
-                    raise KafkaError(
-                        ErrorCode.KAFKA_STORAGE_ERROR, "The metadata could not be written."
-                    ) from error
+                    self._log.warning("metadata could not be written", cause=str(error))
+                    raise KafkaError(error.code, "The metadata could not be written.") from error
                 while self.image.revision < (revision or image.revision + 1):
-                    await self._published.wait()
+                    await self.next_image()
                 if revision is not None:
                     return
+
+    async def next_image(self) -> None:
+        await self._published.wait()

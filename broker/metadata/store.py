@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator, Mapping
 from typing import NamedTuple, Protocol
 
+from protocol.errors import ErrorCode
+
 # A value of None deletes its key.
 Changes = Mapping[str, bytes | None]
 
@@ -13,7 +15,11 @@ class Update(NamedTuple):
 
 
 class StoreUnavailable(Exception):
-    """The store could not be read or written."""
+    """The store could not be read or written. `code` is what a client is told."""
+
+    def __init__(self, message: str, code: ErrorCode = ErrorCode.KAFKA_STORAGE_ERROR) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 class Store(Protocol):

@@ -12,8 +12,11 @@ class Table(Generic[V]):
         self.name = name
         self.decode = json.Decoder(row_type).decode
 
-    def put(self, row: str, value: V) -> dict[str, bytes | None]:
-        return {f"{self.name}/{row}": json.encode(value)}
+    def key(self, row: object) -> str:
+        return f"{self.name}/{row}"
 
-    def delete(self, row: str) -> dict[str, bytes | None]:
-        return {f"{self.name}/{row}": None}
+    def put(self, row: object, value: V) -> dict[str, bytes | None]:
+        return {self.key(row): json.encode(value)}
+
+    def delete(self, row: object) -> dict[str, bytes | None]:
+        return {self.key(row): None}

@@ -15,15 +15,24 @@ MAX_NAME_LENGTH = 249
 _LEGAL_NAME = re.compile(r"[a-zA-Z0-9._-]+")
 
 
-class PartitionState(Struct, frozen=True, array_like=True):
-    replicas: tuple[int, ...]
-    in_sync: tuple[int, ...]
+NO_LEADER = -1
+
+Replicas = tuple[int, ...]
+
+
+class PartitionState(Struct, frozen=True, array_like=True, omit_defaults=True):
+    replicas: Replicas  # the preferred leader first
+    in_sync: Replicas
     leader: int
     leader_epoch: int
-
-    @classmethod
-    def initial(cls, replicas: tuple[int, ...]) -> "PartitionState":
-        return cls(replicas, in_sync=replicas, leader=replicas[0], leader_epoch=0)
+    version: int = 0  # rises with every change, so that no old state ever recurs
+    # Left the in-sync set when it was too small to commit more, so they hold all that is committed.
+    eligible: Replicas = ()
+    # Were in sync or eligible, but then restarted uncleanly, and may have lost unsynced records.
+    suspect: Replicas = ()
+    # During a reassignment, `replicas` holds the old and the new.
+    adding: Replicas = ()
+    removing: Replicas = ()
 
 
 class Topic(Struct, frozen=True):
@@ -33,10 +42,15 @@ class Topic(Struct, frozen=True):
     config: dict[str, str]
 
 
+class Deletion(Struct, frozen=True):
+    name: str
+    holders: tuple[int, ...]  # the brokers that may still have files of the topic
+
+
 # By name. One row holds the whole topic, so one write commits its creation.
 TOPICS = Table("topics", Topic)
-# Names by topic id, for as long as files may remain. Nothing else permits removing a partition.
-DELETED_TOPICS = Table("deleted-topics", str)
+# By topic id. Only this, or a topic's list of replicas, permits removing a partition.
+DELETED_TOPICS = Table("deleted-topics", Deletion)
 
 
 def name_problem(name: str) -> str | None:

@@ -1,0 +1,88 @@
+"""ListOffsets: a partition's first or last offset, or the offset for a time."""
+
+from collections import Counter
+from functools import partial
+
+from broker.api.context import Call
+from broker.fetching.reading import READ_COMMITTED
+from broker.partitions.partition import Partition
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.list_offsets import (
+    ListOffsetsPartition,
+    ListOffsetsPartitionResponse,
+    ListOffsetsRequest,
+    ListOffsetsResponse,
+    ListOffsetsTopicResponse,
+)
+from protocol.records.batch import NO_TIMESTAMP
+from storage.lookup import find_max_timestamp, find_time
+
+LATEST, EARLIEST, MAX_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED = -1, -2, -3, -4, -5
+FIRST_VERSION_WITH = {LATEST: 1, EARLIEST: 1, MAX_TIMESTAMP: 7, EARLIEST_LOCAL: 8, LATEST_TIERED: 9}
+FIRST_VERSION_WITH_NOT_AVAILABLE = 5
+CONSUMER = -1
+
+
+async def handle(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
+    mentions = Counter((t.name, p.partition_index) for t in request.topics for p in t.partitions)
+    topics = []
+    for topic in request.topics:
+        results = []
+        for asked in topic.partitions:
+            results.append(result := ListOffsetsPartitionResponse(asked.partition_index))
+            try:
+                call.require(Operation.DESCRIBE, Resource.TOPIC, topic.name)
+                if mentions[topic.name, asked.partition_index] > 1:
+                    raise KafkaError(ErrorCode.INVALID_REQUEST)
+                if found := await _look_up(request, call, topic.name, asked):
+                    result.offset, result.timestamp, result.leader_epoch = found
+            except KafkaError as error:
+                result.error_code = error.code
+        topics.append(ListOffsetsTopicResponse(topic.name, results))
+    return ListOffsetsResponse(topics=topics)
+
+
+async def _look_up(
+    request: ListOffsetsRequest, call: Call, topic: str, asked: ListOffsetsPartition
+) -> tuple[int, int, int] | None:
+    """An offset, its record's timestamp, and its leader epoch."""
+    time = asked.timestamp
+    if time < 0 and not FIRST_VERSION_WITH.get(time, call.version + 1) <= call.version:
+        raise KafkaError(ErrorCode.UNSUPPORTED_VERSION)
+    partition = call.node.partitions.lead(topic, asked.partition_index, asked.current_leader_epoch)
+    log = partition.log
+    if time in (EARLIEST, EARLIEST_LOCAL):
+        return log.start_offset, NO_TIMESTAMP, log.epochs.epoch_at(log.start_offset)
+    if time == LATEST_TIERED:
+        return None
+    bound = log.end_offset
+    if request.replica_id == CONSUMER:
+        committed_only = request.isolation_level == READ_COMMITTED
+        bound = log.last_stable_offset if committed_only else log.high_watermark
+    found = None if time == LATEST else await _search(call, partition, time, bound)
+    if found:
+        return *found, log.epochs.epoch_at(found[0])
+    # Until then a new leader's high watermark may be below the one that its predecessor showed.
+    followers = partition.followers
+    if followers and request.replica_id == CONSUMER and log.high_watermark < followers.epoch_start:
+        known = call.version >= FIRST_VERSION_WITH_NOT_AVAILABLE
+        raise KafkaError(
+            ErrorCode.OFFSET_NOT_AVAILABLE if known else ErrorCode.LEADER_NOT_AVAILABLE
+        )
+    return (bound, NO_TIMESTAMP, partition.leader_epoch) if time == LATEST else None
+
+
+async def _search(
+    call: Call, partition: Partition, time: int, bound: int
+) -> tuple[int, int] | None:
+    log = partition.log
+    if time == MAX_TIMESTAMP:
+        search = partial(find_max_timestamp, log.snapshot(), bound)
+    else:
+        segments = [each.snapshot() for each in log.segments if each.max_timestamp >= time]
+        search = partial(find_time, segments, time, log.start_offset, bound)
+    try:
+        return await call.node.workers.run(search)
+    except OSError as error:
+        raise partition.storage_error(error) from error

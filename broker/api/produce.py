@@ -1,0 +1,200 @@
+"""Produce: appends one batch to each partition that is named."""
+
+from functools import partial
+from time import monotonic
+
+from broker.api.context import Call
+from broker.metadata.topics import INTERNAL_TOPICS
+from broker.network.conversation import Hangup
+from broker.partitions.partition import Partition
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.produce import (
+    BatchIndexAndErrorMessage,
+    PartitionProduceResponse,
+    ProduceRequest,
+    ProduceResponse,
+    TopicProduceResponse,
+)
+from protocol.records.batch import TRANSACTIONAL
+from storage.admission import Admitted, OverBudget, RecordsRejected, admit
+
+FIRST_VERSION_WITH_BATCHES = 3
+FIRST_VERSION_WITH_STORAGE_ERROR = 4
+FIRST_VERSION_WITH_ZSTD = 7
+ACKS_NONE, ACKS_LEADER, ACKS_ALL = 0, 1, -1
+# Work beyond these goes to a thread, so that other clients keep their latency.
+INLINE_INFLATE_BYTES = 1 << 20
+INLINE_SECONDS = 0.005
+
+Result = PartitionProduceResponse
+_NO_RECORDS = memoryview(b"")
+# The errors for which Kafka leaves the log's start out.
+_TERSE_ERRORS = (
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.MESSAGE_TOO_LARGE,
+    ErrorCode.RECORD_LIST_TOO_LARGE,
+    ErrorCode.CORRUPT_MESSAGE,
+    ErrorCode.KAFKA_STORAGE_ERROR,
+)
+
+
+async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
+    if call.version < FIRST_VERSION_WITH_BATCHES:
+        raise Hangup(f"it sent Produce version {call.version}, whose message formats are gone")
+    topics = []
+    slow: list[tuple[Partition, Admitted | memoryview, Result]] = []
+    uncommitted: list[tuple[Partition, int, Result]] = []
+    turn_ends = monotonic() + INLINE_SECONDS
+    for topic in request.topic_data:
+        results = []
+        for data in topic.partition_data:
+            results.append(result := Result(data.index, 0, -1))
+            partition, records = None, data.records or _NO_RECORDS
+            try:
+                partition = _writable(request, call, topic.name, data.index)
+                admitted = _admit_at_once(call, partition, records, turn_ends)
+                if admitted is None:
+                    slow.append((partition, memoryview(bytearray(records)), result))
+                elif _needs_verifying(request, call, partition, admitted):
+                    admitted.batch = bytearray(admitted.batch)
+                    slow.append((partition, admitted, result))
+                elif (
+                    offset := _append(partition, admitted, result)
+                ) > partition.log.high_watermark:
+                    uncommitted.append((partition, offset, result))
+            except KafkaError as error:
+                _refuse(call, partition, result, error)
+        topics.append(TopicProduceResponse(topic.name, results))
+
+    for partition, copy, result in slow:
+        try:
+            admitted = await _admit_slowly(request, call, partition, copy)
+            uncommitted.append((partition, _append(partition, admitted, result), result))
+        except KafkaError as error:
+            _refuse(call, partition, result, error)
+    if request.acks == ACKS_NONE:
+        _hang_up_on_failure(topics)
+        return None
+    if uncommitted:
+        call.overlaps = True
+        await _await_acknowledgement(request, call, uncommitted)
+    return ProduceResponse(topics)
+
+
+def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
+    call.require(Operation.WRITE, Resource.TOPIC, topic)
+    partition = call.node.partitions.lead(topic, index)
+    if not ACKS_ALL <= request.acks <= ACKS_LEADER:
+        raise KafkaError(ErrorCode.INVALID_REQUIRED_ACKS)
+    if topic in INTERNAL_TOPICS:
+        message = f"Clients cannot write to the internal topic {topic}."
+        raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
+    if partition.volume.full:
+        raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "The broker's disk is full.")
+    if partition.followers and request.acks == ACKS_ALL:
+        partition.require_in_sync()
+    return partition
+
+
+def _admit_at_once(
+    call: Call, partition: Partition, records: memoryview, turn_ends: float
+) -> Admitted | None:
+    if monotonic() > turn_ends:
+        return None
+    try:
+        return admit(
+            records,
+            partition.log.config,
+            call.node.clock.real_ms(),
+            allow_zstd=call.version >= FIRST_VERSION_WITH_ZSTD,
+            inflate_budget=INLINE_INFLATE_BYTES,
+        )
+    except OverBudget:
+        return None
+
+
+def _needs_verifying(
+    request: ProduceRequest, call: Call, partition: Partition, admitted: Admitted
+) -> bool:
+    header = admitted.header
+    if not header.attributes & TRANSACTIONAL:
+        return False
+    if request.transactional_id is None:
+        raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, request.transactional_id)
+    producers = partition.log.producers
+    return not producers.has_open_transaction(header.producer_id, header.producer_epoch)
+
+
+async def _admit_slowly(
+    request: ProduceRequest, call: Call, partition: Partition, batch: Admitted | memoryview
+) -> Admitted:
+    node = call.node
+    if isinstance(batch, Admitted):
+        admitted = batch
+    else:
+        allow_zstd = call.version >= FIRST_VERSION_WITH_ZSTD
+        config, now = partition.log.config, node.clock.real_ms()
+        admitted = await node.workers.crunch(
+            partial(admit, batch, config, now, allow_zstd=allow_zstd)
+        )
+    if _needs_verifying(request, call, partition, admitted):
+        header = admitted.header
+        with partition.verifying(header.producer_id):
+            await node.transactions.verify(
+                request.transactional_id or "",
+                header.producer_id,
+                header.producer_epoch,
+                partition.topic,
+                partition.index,
+            )
+    return admitted
+
+
+def _append(partition: Partition, admitted: Admitted, result: Result) -> int:
+    appended = partition.append(admitted)
+    result.base_offset = appended.base_offset
+    result.log_append_time_ms = appended.log_append_time
+    result.log_start_offset = partition.log.start_offset
+    return appended.next_offset
+
+
+async def _await_acknowledgement(
+    request: ProduceRequest, call: Call, uncommitted: list[tuple[Partition, int, Result]]
+) -> None:
+    deadline = monotonic() + request.timeout_ms / 1000
+    # A partition that is lost and regained while an earlier one is awaited may have been cut back.
+    terms = [partition.term for partition, _, _ in uncommitted]
+    for (partition, offset, result), term in zip(uncommitted, terms, strict=True):
+        try:
+            if partition.term != term:
+                raise partition.refusal()
+            if request.acks == ACKS_ALL or not partition.followers:
+                await partition.committed(offset, max(deadline - monotonic(), 0))
+            elif partition.owes_sync and partition.log.recovery_point < offset:
+                await partition.flush()
+        except KafkaError as error:
+            _refuse(call, None, result, error)
+
+
+def _refuse(call: Call, partition: Partition | None, result: Result, error: KafkaError) -> None:
+    code = error.code
+    if code == ErrorCode.KAFKA_STORAGE_ERROR and call.version < FIRST_VERSION_WITH_STORAGE_ERROR:
+        code = ErrorCode.NOT_LEADER_OR_FOLLOWER
+    result.error_code, result.error_message = code, error.message
+    result.base_offset = result.log_append_time_ms = -1
+    if partition is not None and code not in _TERSE_ERRORS:
+        result.log_start_offset = partition.log.start_offset
+    if isinstance(error, RecordsRejected):
+        result.record_errors = [BatchIndexAndErrorMessage(*each) for each in error.record_errors]
+
+
+def _hang_up_on_failure(topics: list[TopicProduceResponse]) -> None:
+    """It is the only way to tell a producer that wants no reply."""
+    for topic in topics:
+        for result in topic.partition_responses:
+            if result.error_code:
+                raise Hangup(
+                    f"its write with acks=0 failed with {ErrorCode(result.error_code).name}"
+                )

@@ -1,0 +1,1 @@
+"""Reading for Fetch: what each reader wants, and what it has been told."""

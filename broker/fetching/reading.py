@@ -1,0 +1,101 @@
+"""One pass over a session's partitions: what there is to send now."""
+
+from collections.abc import Callable
+
+from broker.fetching.sessions import Interest
+from broker.partitions.partition import Partition
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.fetch import (
+    AbortedTransaction,
+    EpochEndOffset,
+    FetchPartition,
+    FetchRequest,
+    PartitionData,
+)
+from storage import platform
+from storage.files import FileRange
+
+READ_COMMITTED = 1
+# Up to this size, a copy costs less than a second system call on the socket.
+COPIED_BYTES = 16 << 10
+# Each range keeps a file open until it is sent.
+MAX_RANGES = 64
+
+
+class Reading:
+    __slots__ = ("_committed_only", "_ranges", "_room", "answers", "replica", "size", "urgent")
+
+    def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
+        """`replica` is the follower that asks, or negative for a consumer."""
+        self.replica = replica
+        self.answers: list[tuple[Interest, PartitionData]] = []
+        self.size = 0
+        self.urgent = False  # waiting would not improve the reply
+        self._room = min(request.max_bytes, max_bytes)
+        self._ranges = 0
+        self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
+
+    def take(self, interest: Interest, find: Callable[[Interest], Partition]) -> bool:
+        """Adds the partition's answer. Returns whether the reader has seen all that there is."""
+        asked = interest.asked
+        try:
+            partition = find(interest)
+            try:
+                answer, caught_up = self._read(partition, asked)
+            except OSError as error:
+                raise partition.storage_error(error) from error
+        except KafkaError as error:
+            answer, caught_up = PartitionData(asked.partition, error.code, -1), False
+            answer.aborted_transactions = None
+            self.urgent = True
+        self.answers.append((interest, answer))
+        return caught_up
+
+    def _read(self, partition: Partition, asked: FetchPartition) -> tuple[PartitionData, bool]:
+        log, offset = partition.log, asked.fetch_offset
+        stable = log.last_stable_offset
+        answer = PartitionData(asked.partition, 0, log.high_watermark, stable, log.start_offset)
+        answer.aborted_transactions = None
+        if diverging := divergence(partition, asked):
+            answer.diverging_epoch, self.urgent = diverging, True
+            return answer, False
+        bound = stable if self._committed_only else log.high_watermark
+        if self.replica >= 0:
+            bound = log.end_offset
+        room = min(asked.partition_max_bytes, self._room - self.size)
+        found = log.read(offset, room if self._ranges < MAX_RANGES else 0, bound, not self.size)
+        if found is None:
+            # A follower is not woken by the high watermark, so it stays due until that settles.
+            return answer, offset >= bound and log.high_watermark >= bound
+        self.size += found.size
+        # Like Kafka, keep no reader waiting for more while it is behind the active segment.
+        self.urgent |= found.next_offset < bound
+        answer.records = self._portable(found, is_newest=found.next_offset == bound)
+        if self._committed_only:
+            aborted = log.aborted_transactions(found.first_offset, found.next_offset)
+            aborted.sort(key=lambda each: each.first_offset)
+            answer.aborted_transactions = [
+                AbortedTransaction(each.producer_id, each.first_offset) for each in aborted
+            ]
+        return answer, False
+
+    def _portable(self, found: FileRange, is_newest: bool) -> bytes | FileRange:
+        if found.size <= COPIED_BYTES and (
+            is_newest or platform.is_cached(found.file.fd, found.position, found.size)
+        ):
+            return found.read()
+        self._ranges += 1
+        return found
+
+
+def divergence(partition: Partition, asked: FetchPartition) -> EpochEndOffset | None:
+    """Where the reader's log and ours part, if its last batch is not one that we hold."""
+    log, epoch = partition.log, asked.last_fetched_epoch
+    if epoch < 0 or (epoch == partition.leader_epoch and asked.fetch_offset <= log.end_offset):
+        return None
+    our_epoch, end_offset = log.end_of_epoch(epoch)
+    if our_epoch < 0 or asked.fetch_offset < log.start_offset:
+        raise KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE)
+    if our_epoch < epoch or end_offset < asked.fetch_offset:
+        return EpochEndOffset(our_epoch, end_offset)
+    return None

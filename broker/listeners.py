@@ -1,0 +1,128 @@
+"""The sockets that clients connect to, and what each new connection is given."""
+
+import asyncio
+import errno
+import resource
+import socket
+from functools import partial
+
+from broker.api.context import Session
+from broker.api.dispatch import Dispatcher
+from broker.config.settings import Endpoint, Settings
+from broker.errors import StartupError
+from broker.metadata.brokers import Address
+from broker.metadata.image import Image
+from broker.network import addresses, sockets
+from broker.network.connection import Connection
+from broker.network.pool import ConnectionPool, Limits
+from broker.node import Node
+
+# For threads, SQLite, listeners, and files that replies hold open.
+SPARE_DESCRIPTORS = 128
+GOODBYE_SECONDS = 2.0
+
+
+class Listeners:
+    """Bound at once, so that a busy port stops start-up before any file changes."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sockets: dict[Endpoint, list[socket.socket]] = {}
+        self._servers: list[asyncio.Server] = []
+        self._gateways = addresses.default_gateways()
+        self.pool: ConnectionPool | None = None
+        for endpoint in settings.endpoints:
+            self._sockets[endpoint] = _bind(endpoint, settings)
+
+    @property
+    def urls(self) -> list[str]:
+        return [
+            f"{each.name}://{_host_and_port(each.host, self._port(each))}" for each in self._sockets
+        ]
+
+    @property
+    def advertised(self) -> dict[str, Address]:
+        """What other brokers tell their clients about this one."""
+        return {
+            each.name: Address(_fixed_host(each) or socket.getfqdn(), self._advertised_port(each))
+            for each in self._sockets
+        }
+
+    async def start(self, node: Node, open_files_limit: int) -> None:
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        affordable = max(descriptors - open_files_limit - SPARE_DESCRIPTORS, descriptors // 4)
+        pool = self.pool = ConnectionPool(_limits(node.config.settings, affordable), node.workers)
+
+        def follow_settings(_previous: Image, image: Image) -> None:
+            pool.limits = _limits(image.config.settings, affordable)
+
+        node.metadata.listeners.append(follow_settings)
+        node.workers.spawn(pool.close_idle())
+        loop = asyncio.get_running_loop()
+        for endpoint, bound in self._sockets.items():
+            accept = partial(Connection, pool, partial(self._converse, node, endpoint))
+            backlog = self._settings.socket_listen_backlog_size
+            for each in bound:
+                self._servers.append(
+                    await loop.create_server(accept, sock=each.dup(), backlog=backlog)
+                )
+
+    async def close(self) -> None:
+        for server in self._servers:
+            server.close()
+        for bound in self._sockets.values():
+            for each in bound:
+                each.close()
+        if self.pool is not None:
+            await self.pool.close(GOODBYE_SECONDS)
+
+    def _converse(self, node: Node, endpoint: Endpoint, transport: asyncio.Transport) -> Dispatcher:
+        peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
+        host = _fixed_host(endpoint)
+        if host is None:
+            local = addresses.plain_host(transport.get_extra_info("sockname")[0])
+            host = addresses.host_for(peer, local, self._gateways)
+        return Dispatcher(node, Session(endpoint, peer, host, self._advertised_port(endpoint)))
+
+    def _port(self, endpoint: Endpoint) -> int:
+        return endpoint.port or self._sockets[endpoint][0].getsockname()[1]
+
+    def _advertised_port(self, endpoint: Endpoint) -> int:
+        return endpoint.advertised_port or self._port(endpoint)
+
+
+def _bind(endpoint: Endpoint, settings: Settings) -> list[socket.socket]:
+    if endpoint.protocol != "PLAINTEXT":
+        raise StartupError(
+            f"Listener {endpoint.name} uses {endpoint.protocol}, which is not served"
+        )
+    options = sockets.SocketOptions(
+        settings.socket_listen_backlog_size,
+        settings.socket_send_buffer_bytes,
+        settings.socket_receive_buffer_bytes,
+    )
+    try:
+        return sockets.listen(endpoint.host, endpoint.port, options)
+    except OSError as error:
+        cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        where = _host_and_port(endpoint.host, endpoint.port)
+        raise StartupError(f"Cannot listen on {where} (listeners): {cause}") from None
+
+
+def _fixed_host(endpoint: Endpoint) -> str | None:
+    return endpoint.advertised_host or (
+        None if endpoint.host in addresses.WILDCARDS else endpoint.host
+    )
+
+
+def _host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _limits(settings: Settings, affordable: int) -> Limits:
+    return Limits(
+        min(settings.max_connections, affordable),
+        settings.max_connections_per_ip,
+        settings.connections_max_idle_ms,
+        settings.queued_max_request_bytes,
+    )

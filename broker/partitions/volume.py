@@ -1,0 +1,78 @@
+"""A data directory's free space, and the reserve that outlasts a full disk."""
+
+import os
+import shutil
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import structlog
+
+from storage.directory import LogDirectory
+from storage.files import is_disk_full
+
+log = structlog.get_logger()
+
+RESERVE_FILE = ".reserve"
+MAX_RESERVE_BYTES = 8 << 20
+
+
+def release_reserve(directory: Path) -> None:
+    with suppress(OSError):
+        (directory / RESERVE_FILE).unlink()
+
+
+class Volume:
+    """The reserve is a file, so that nobody else can take its space either.
+
+    When the disk runs out, the file goes and producers are refused. The space that it leaves is
+    for offset commits, markers, rolls, checkpoints and metadata.
+    """
+
+    def __init__(self, directory: LogDirectory) -> None:
+        self.directory = directory
+        self.full = False
+        self._reserve = Path(directory.path, RESERVE_FILE)
+        self._reserve_bytes = min(MAX_RESERVE_BYTES, shutil.disk_usage(directory.path).total // 8)
+        self._reserved = False
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.directory.path).free
+
+    def ran_out(self) -> None:
+        if not self.full:
+            log.error("disk full, refusing writes", directory=self.directory.path)
+        self.full, self._reserved = True, False
+        release_reserve(self._reserve.parent)
+
+    async def using_reserve(self, write: Callable[[], Awaitable[None]]) -> None:
+        """If the disk turns out to be full, give up the reserve and try once more."""
+        try:
+            await write()
+        except OSError as error:
+            if not is_disk_full(error):
+                raise
+            self.ran_out()
+            await write()
+
+    def check(self) -> None:
+        """Call at start and then now and again: gives up the reserve, or takes it back."""
+        free = self.free_bytes()
+        if free < self._reserve_bytes // 8:
+            self.ran_out()
+        elif not self._reserved and (not self.full or free >= self._reserve_bytes * 3 // 2):
+            try:
+                self._fill_reserve()
+            except OSError:
+                self.ran_out()
+                return
+            if self.full:
+                log.info("disk has room again", directory=self.directory.path, free_bytes=free)
+            self.full, self._reserved = False, True
+
+    def _fill_reserve(self) -> None:
+        with self._reserve.open("ab") as file:
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, self._reserve_bytes)
+            else:
+                file.write(bytes(max(self._reserve_bytes - file.tell(), 0)))

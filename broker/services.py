@@ -1,0 +1,20 @@
+"""The parts of a broker that its coordinators and background work are built on."""
+
+from dataclasses import dataclass
+
+from broker.metadata.controller import Controller
+from broker.metadata.service import Metadata
+from broker.partitions.manager import Partitions
+from broker.workers import Workers
+from storage.clock import Clock
+
+
+@dataclass(frozen=True)
+class Services:
+    """The settings in force are `metadata.image.config.settings`."""
+
+    clock: Clock
+    workers: Workers
+    metadata: Metadata
+    controller: Controller
+    partitions: Partitions
