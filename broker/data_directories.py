@@ -73,7 +73,8 @@ class DataDirectories:
 
     def open(self, cluster_id: str, node_id: int) -> tuple[list[Volume], Found]:
         """The first change: from here on, a crash counts as an unclean stop."""
-        volumes, found = [], {}
+        volumes: list[Volume] = []
+        found: dict[TopicPartition, tuple[Volume, bytes | None]] = {}
         for directory, contents in self._contents.items():
             try:
                 volumes.append(volume := Volume(directory))

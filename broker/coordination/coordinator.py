@@ -10,6 +10,7 @@ import structlog
 from broker.coordination.machine import StateMachine
 from broker.coordination.shard import Shard
 from broker.metadata.image import Image
+from broker.partitions.partition import Partition
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
 
@@ -26,7 +27,7 @@ class Coordinator(Generic[M]):
         self._make_machine = make_machine
         self._shards: dict[int, Shard[M]] = {}
         self._loading: dict[int, asyncio.Task[None]] = {}
-        services.metadata.listeners.append(self._drop_lost_shards)
+        services.metadata.listeners.append(self._follow_leadership)
 
     async def start(self) -> None:
         """Load whatever is stored, so that its timeouts run before any client asks."""
@@ -56,7 +57,7 @@ class Coordinator(Generic[M]):
         """Every shard that may hold something."""
         shards = []
         for partition in self.services.partitions.of_topic(self.topic):
-            if partition.index in self._shards or partition.log.end_offset:
+            if partition.leading and (partition.index in self._shards or partition.log.end_offset):
                 try:
                     shards.append(await self._shard(partition.index))
                 except KafkaError:
@@ -74,28 +75,32 @@ class Coordinator(Generic[M]):
     async def _shard(self, index: int) -> Shard[M]:
         if index not in self._shards:
             if index not in self._loading:
-                self._loading[index] = self.services.workers.spawn(self._load(index))
+                partition = self.services.partitions.get(self.topic, index)
+                if partition is None or not partition.leading:
+                    raise KafkaError(ErrorCode.NOT_COORDINATOR)
+                self._loading[index] = self.services.workers.spawn(self._load(partition))
             await asyncio.wait([self._loading[index]])
             if index not in self._shards:
                 raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
         return self._shards[index]
 
-    async def _load(self, index: int) -> None:
-        services = self.services
+    async def _load(self, partition: Partition) -> None:
+        services, index = self.services, partition.index
         try:
-            partition = services.partitions.lead(self.topic, index)
             shard = Shard(self._make_machine(index), partition, services.clock, services.workers)
             await shard.load()
             self._shards[index] = shard
         except (KafkaError, OSError) as error:
-            log.error("coordinator not loaded", partition=f"{self.topic}-{index}", cause=str(error))
+            log.warning("coordinator not loaded", partition=partition.name, cause=str(error))
         finally:
             del self._loading[index]
 
-    def _drop_lost_shards(self, _previous: Image, _image: Image) -> None:
+    def _follow_leadership(self, previous: Image, image: Image) -> None:
         for index, shard in list(self._shards.items()):
-            if not shard.partition.leading:
+            if shard.deposed:
                 self._shards.pop(index).close()
+        if image.topics.get(self.topic) is not previous.topics.get(self.topic):
+            self.services.workers.spawn(self.start())
 
 
 @lru_cache(maxsize=1024)

@@ -37,7 +37,7 @@ class Producer(NamedTuple):
 class Delivery(NamedTuple):
     """A message for somebody other than the caller, such as a member parked in JoinGroup."""
 
-    to: Callable[[Any], None]
+    to: Callable[[Any], object]
     message: object
 
 
@@ -49,6 +49,8 @@ class Outcome(Struct, Generic[R]):
     deliveries: Sequence[Delivery] = ()
     # The changes belong to this producer's open transaction.
     producer: Producer | None = None
+    # The changes may be written in several batches, so there can be any number of them.
+    divisible: bool = False
     # What to do instead if the changes cannot be written. By default the error is raised.
     if_unwritten: "Callable[[KafkaError], Outcome[R]] | None" = None
 

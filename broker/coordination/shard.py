@@ -1,7 +1,8 @@
 """One state machine, and the partition that its records live in."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from time import monotonic
 from typing import Generic, TypeVar
 
@@ -26,8 +27,14 @@ R = TypeVar("R")
 STALL_MS = 200
 GRACE_MS = 100
 RETRY_MS = 1000
+COMMIT_SECONDS = 5.0  # for replicas to catch up
 SWEEP_BATCH_RECORDS = 16
 
+_PASSING = (
+    ErrorCode.KAFKA_STORAGE_ERROR,
+    ErrorCode.NOT_ENOUGH_REPLICAS,
+    ErrorCode.REQUEST_TIMED_OUT,
+)
 _TOO_LARGE = (ErrorCode.MESSAGE_TOO_LARGE, ErrorCode.RECORD_LIST_TOO_LARGE)
 
 
@@ -35,11 +42,18 @@ class Shard(Generic[M]):
     def __init__(self, machine: M, partition: Partition, clock: Clock, workers: Workers) -> None:
         self.machine = machine
         self.partition = partition
+        self._term = partition.term
+        self.on_close: set[Callable[[], None]] = set()
         self._clock = clock
         self._workers = workers
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0
         self._closed = False
+
+    @property
+    def deposed(self) -> bool:
+        """Whether the leadership under which it was loaded has ended."""
+        return self.partition.term != self._term or not self.partition.leading
 
     def now(self) -> Now:
         return Now(int(monotonic() * 1000), self._clock.now_ms(), self._clock.real_ms())
@@ -47,9 +61,11 @@ class Shard(Generic[M]):
     async def load(self) -> None:
         """Replay what is stored, and from then on whatever is appended."""
         log_, position = self.partition.log, self.partition.log.start_offset
-        while position < log_.end_offset:  # markers can arrive meanwhile
+        while position < log_.end_offset and not self.deposed:  # markers can arrive meanwhile
             batches, position = log_.batches(position), log_.end_offset
-            await self._workers.run(lambda: [self._replay(batch) for batch in batches])  # noqa: B023
+            await self._workers.run(partial(self._replay_all, batches))
+        if self.deposed:
+            raise self.partition.refusal()
         self.partition.on_append = self._replay
         self.machine.resume(self.now())
         self._arm_timer()
@@ -59,14 +75,20 @@ class Shard(Generic[M]):
         self.partition.on_append = None
         if self._timer:
             self._timer.cancel()
+        while self.on_close:
+            self.on_close.pop()()
 
     async def commit(self, outcome: Outcome[R]) -> R:
         """Carry out a decision. Raises KafkaError if it could not be made durable."""
         try:
-            if outcome.changes:
+            if outcome.divisible:
+                self.write_each(outcome.changes)
+            elif outcome.changes:
                 self._write(outcome.changes, outcome.producer)
             self._arm_timer()
-            await self.partition.committed(self.partition.log.end_offset)
+            if self.deposed:
+                raise self.partition.refusal()
+            await self.partition.committed(self.partition.log.end_offset, COMMIT_SECONDS)
         except KafkaError as cause:
             error = _for_coordinator_clients(cause)
             if outcome.if_unwritten is None:
@@ -83,7 +105,7 @@ class Shard(Generic[M]):
             self._write(changes[start : start + SWEEP_BATCH_RECORDS], None)
 
     def _write(self, changes: Sequence[Change], producer: Producer | None) -> None:
-        if self._closed:
+        if self._closed or self.deposed:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         timestamp = self._clock.real_ms()
         records = [Record(key, value, timestamp) for key, value in changes]
@@ -98,6 +120,10 @@ class Shard(Generic[M]):
                 transactional=True,
             )
         self.partition.append_own(batch)
+
+    def _replay_all(self, batches: Iterable[memoryview]) -> None:
+        for batch in batches:
+            self._replay(batch)
 
     def _replay(self, batch: memoryview) -> None:
         header = read_header(batch, 0)
@@ -153,7 +179,7 @@ def _for_coordinator_clients(error: KafkaError) -> KafkaError:
     """A log's errors, in the terms that a coordinator's clients act on."""
     if error.code == ErrorCode.NOT_LEADER_OR_FOLLOWER:
         return KafkaError(ErrorCode.NOT_COORDINATOR)
-    if error.code in (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.NOT_ENOUGH_REPLICAS):
+    if error.code in _PASSING:
         return KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, error.message)
     if error.code in _TOO_LARGE:
         return KafkaError(ErrorCode.MESSAGE_TOO_LARGE, error.message)

@@ -124,13 +124,14 @@ class Controller:
         await self._metadata.change(decide)
 
     async def next_producer_id(self) -> int:
+        block = range(0)
+
         def reserve(image: Image) -> Changes:
             first = image.rows(COUNTERS).get(NEXT_PRODUCER_ID, 0)
             nonlocal block
             block = range(first, first + PRODUCER_ID_BLOCK)
             return COUNTERS.put(NEXT_PRODUCER_ID, block.stop)
 
-        block = range(0)
         async with self._reserving_ids:
             while (producer_id := next(self._producer_ids, None)) is None:
                 await self._metadata.change(reserve)

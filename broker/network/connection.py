@@ -118,7 +118,7 @@ class Connection(asyncio.BufferedProtocol):
             start = inbox.start + 4
             if start > end:
                 return 4
-            (size,) = _read_length(buffer, start - 4)
+            size: int = _read_length(buffer, start - 4)[0]
             if not 0 <= size <= conversation.max_frame_bytes:
                 limit = conversation.max_frame_bytes
                 raise Hangup(f"it announced a frame of {size} bytes, and the limit is {limit}")

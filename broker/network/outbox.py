@@ -115,7 +115,8 @@ class Outbox:
                 taken.append(head)
                 queue.popleft()
             elif isinstance(head, Slot) and head.reply is not None:
-                parts = head.reply if isinstance(head.reply, list) else [head.reply]
+                parts: Reply = head.reply
+                parts = parts if isinstance(parts, list) else [parts]
                 self._count(parts)
                 queue.popleft()
                 queue.extendleft(reversed(parts))

@@ -21,6 +21,7 @@ def listen(host: str, port: int, options: SocketOptions) -> list[socket.socket]:
     An empty host is every interface, and port 0 is any free port.
     """
     found = socket.getaddrinfo(host or None, port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+    addresses: list[tuple[socket.AddressFamily, Any]]
     addresses = list(dict.fromkeys((family, address) for family, _, _, _, address in found))
     for _ in range(0 if port else _ATTEMPTS_AT_A_FREE_PORT):
         try:
