@@ -26,6 +26,8 @@ def read_topic_names(subscription: bytes) -> list[str]:
 
 
 def read_assignment(data: bytes) -> ConsumerProtocolAssignment:
+    if not data:  # the member has not been given one
+        return ConsumerProtocolAssignment()
     return _read(ConsumerProtocolAssignment, _version_of(data), data)
 
 

@@ -33,8 +33,13 @@ class Offsets:
     def pending(self, group_id: str) -> set[TopicPartition]:
         return {place for groups in self._pending.values() for place in groups.get(group_id, ())}
 
-    def has_any(self, group_id: str) -> bool:
-        return group_id in self._committed or bool(self.pending(group_id))
+    def places(self, group_id: str) -> set[TopicPartition]:
+        return self.pending(group_id).union(self.committed(group_id))
+
+    def commits_at(self, group_id: str, place: TopicPartition) -> Iterator[Commit]:
+        for groups in (self._committed, *self._pending.values()):
+            if commit := groups.get(group_id, {}).get(place):
+                yield commit
 
     def __iter__(self) -> Iterator[tuple[str, TopicPartition, Commit]]:
         """Every commit, pending or not, with its group."""
@@ -46,7 +51,7 @@ class Offsets:
     def overwrite(self, key: bytes, encoded: bytes, record_offset: int) -> bool:
         """Replace the commit under a key that is already known, without decoding anything."""
         commit = self._by_key.get(key)
-        if commit is None:
+        if commit is None or encoded[:2] != commit.encoded[:2]:  # the version
             return False
         commit.encoded = encoded
         commit.record_offset = record_offset

@@ -20,6 +20,7 @@ from protocol.codec import (
     decoder,
     encoder,
 )
+from protocol.errors import MalformedMessage
 from protocol.uuids import ZERO_UUID
 
 V = TypeVar("V", bound="Value")
@@ -245,4 +246,6 @@ def is_readable(cls: type[Value], data: bytes) -> bool:
 
 
 def decode_value(cls: type[V], data: bytes) -> V:
+    if not is_readable(cls, data):
+        raise MalformedMessage(f"{cls.__name__} has no version {int.from_bytes(data[:2])}")
     return decoder(cls, int.from_bytes(data[:2]))(memoryview(data), 2)

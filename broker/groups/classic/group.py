@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+from broker.coordination.machine import Change
 from broker.groups.embedded import CONSUMER, read_topic_names
-from broker.groups.records import ClassicGroupValue, StoredClassicMember
+from broker.groups.records import ClassicGroupKey, ClassicGroupValue, StoredClassicMember, change
 from broker.groups.voting import most_voted
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 
@@ -49,6 +50,8 @@ class InitialDelay:
 
 @dataclass(slots=True, eq=False)
 class ClassicGroup:
+    TYPE: ClassVar[str] = "classic"
+
     id: str
     state_timestamp: int = -1
     state: Phase = Phase.EMPTY
@@ -117,6 +120,17 @@ class ClassicGroup:
             members,
         )
 
+    def tombstones(self) -> list[Change]:
+        return [change(ClassicGroupKey(self.id), None)]
+
+    @property
+    def is_empty(self) -> bool:
+        return self.state is Phase.EMPTY
+
+    @property
+    def has_consumers(self) -> bool:
+        return self.protocol_type == CONSUMER
+
     def enter(self, state: Phase, wall_ms: int) -> None:
         self.state = state
         self.state_timestamp = wall_ms
@@ -184,7 +198,7 @@ class ClassicGroup:
 
     def read_subscriptions(self) -> None:
         self.topic_names = None
-        if self.protocol_type == CONSUMER:
+        if self.has_consumers:
             with suppress(MalformedMessage):
                 self.topic_names = frozenset(
                     name
@@ -194,7 +208,7 @@ class ClassicGroup:
 
     def subscribed_to(self, topic: str) -> bool:
         if self.topic_names is None:
-            return self.protocol_type == CONSUMER
+            return self.has_consumers
         return topic in self.topic_names
 
     def _first_shared(self, names: Iterable[str]) -> str | None:

@@ -16,6 +16,14 @@ def renew_session(step: Step, group: ClassicGroup, member: ClassicMember) -> Non
     step.start((Timeout.CLASSIC_SESSION, group.id, member.id), member.session_timeout_ms)
 
 
+def resume(step: Step, group: ClassicGroup) -> None:
+    """Take charge of a group whose members have been talking to somebody else."""
+    for member in group.members.values():
+        renew_session(step, group, member)
+    if len(group.members) > step.table.settings.group_max_size:
+        rebalance(step, group)
+
+
 def store(step: Step, group: ClassicGroup) -> None:
     step.changes.append(change(ClassicGroupKey(group.id), group.to_record()))
     if group.members:
@@ -46,6 +54,13 @@ def release(
         step.answer(waiter, JoinGroupResponse(error_code=code, member_id=told_id))
     if waiter := group.syncing.pop(member_id, None):
         step.answer(waiter, SyncGroupResponse(error_code=code))
+
+
+def release_all(step: Step, group: ClassicGroup, code: ErrorCode) -> None:
+    """The group is about to go. If it stays after all, these members will be back."""
+    for member_id in [*group.joining, *group.syncing]:
+        release(step, group, member_id, code)
+        renew_session(step, group, group.members[member_id])
 
 
 def joined(group: ClassicGroup, member_id: str) -> JoinGroupResponse:

@@ -4,11 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from itertools import chain, repeat
-from typing import Self
+from typing import ClassVar, Self
 
 import msgspec
 
+from broker.coordination.machine import Change
+from broker.groups.embedded import CONSUMER
 from broker.groups.records import (
+    ClassicProtocol,
+    GroupEpochKey,
     GroupEpochValue,
     HeldTopic,
     HoldingKey,
@@ -18,12 +22,16 @@ from broker.groups.records import (
     PatternValue,
     ProfileKey,
     ProfileValue,
+    SubscribedTopicsKey,
+    TargetEpochKey,
     TargetEpochValue,
     TargetKey,
     TargetValue,
     Value,
+    change,
 )
 from broker.groups.voting import most_voted
+from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError
 
 Partition = tuple[bytes, int]  # a topic id and an index
@@ -87,9 +95,20 @@ class Member(msgspec.Struct, frozen=True):
     profile: ProfileValue = msgspec.field(default_factory=ProfileValue)
     holding: Holding = Holding()
 
+    @property
+    def is_classic(self) -> bool:
+        return self.profile.classic is not None
+
+    @property
+    def protocols(self) -> list[ClassicProtocol]:
+        return self.profile.classic.protocols if self.profile.classic else []
+
 
 @dataclass(slots=True)
 class ConsumerGroup:
+    TYPE: ClassVar[str] = "consumer"
+    protocol_type: ClassVar[str] = CONSUMER
+
     id: str
     epoch: int = _FIRST_EPOCH  # rises whenever the members, or what they want, change
     topics_hash: int = 0
@@ -140,6 +159,24 @@ class ConsumerGroup:
                 self.patterns[pattern] = frozenset(stored.topic_names)
             case PatternKey(pattern=pattern), None:
                 self.patterns.pop(pattern, None)
+
+    def tombstones(self) -> list[Change]:
+        """In the order in which Kafka insists on reading them."""
+        keys = [key for member_id in self.members for key in member_keys(self.id, member_id)]
+        keys += [PatternKey(self.id, pattern) for pattern in self.patterns]
+        keys += TargetEpochKey(self.id), SubscribedTopicsKey(self.id), GroupEpochKey(self.id)
+        return [change(key, None) for key in keys]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.members
+
+    def is_at_rest(self) -> bool:
+        """Every member has exactly its target, if only by being away."""
+        return self.epoch == self.target_epoch and all(
+            member.holding.partitions() == self.target_of(member.id)
+            for member in self.members.values()
+        )
 
     @property
     def state(self) -> str:
@@ -210,6 +247,19 @@ class ConsumerGroup:
                 del self.owners[partition]
         self.owners.update(dict.fromkeys(holding.partitions(), member_id))
         self.members[member_id] = Member(member_id, member.profile, holding)
+
+
+def member_keys(group_id: str, member_id: str) -> list[Key]:
+    """In the order in which they are deleted."""
+    return [cls(group_id, member_id) for cls in (HoldingKey, TargetKey, ProfileKey)]
+
+
+def by_topic_name(partitions: Iterable[Partition], image: Image) -> dict[str, list[int]]:
+    """Without the topics that have been deleted."""
+    topics = image.topics_by_id
+    return {
+        topics[id_].name: indexes for id_, indexes in by_topic(partitions).items() if id_ in topics
+    }
 
 
 def by_topic(partitions: Iterable[Partition]) -> dict[bytes, list[int]]:

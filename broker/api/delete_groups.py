@@ -1,0 +1,28 @@
+"""DeleteGroups: removes groups that have no members, with their offsets."""
+
+from broker.api.context import Call
+from broker.groups.removal import delete_group
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.delete_groups import (
+    DeletableGroupResult,
+    DeleteGroupsRequest,
+    DeleteGroupsResponse,
+)
+
+
+async def handle(request: DeleteGroupsRequest, call: Call) -> DeleteGroupsResponse:
+    results = [
+        DeletableGroupResult(group_id, await _delete(group_id, call))
+        for group_id in dict.fromkeys(request.groups_names)
+    ]
+    return DeleteGroupsResponse(results=results)
+
+
+async def _delete(group_id: str, call: Call) -> ErrorCode:
+    try:
+        call.require(Operation.DELETE, Resource.GROUP, group_id)
+        await call.node.groups.run(group_id, lambda step: delete_group(step, group_id))
+    except KafkaError as error:
+        return error.code
+    return ErrorCode.NONE

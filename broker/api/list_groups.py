@@ -1,0 +1,25 @@
+"""ListGroups: the groups that this broker coordinates, filtered by state and type."""
+
+from broker.api.context import Call
+from broker.security.access import Operation, Resource
+from protocol.errors import KafkaError
+from protocol.messages.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
+
+
+async def handle(request: ListGroupsRequest, call: Call) -> ListGroupsResponse:
+    try:
+        tables = await call.node.groups.tables()
+    except KafkaError as error:
+        return ListGroupsResponse(error_code=error.code)
+    states = {state.strip().lower() for state in request.states_filter}
+    types = {name.lower() for name in request.types_filter}
+    sees_all = call.allows(Operation.DESCRIBE, Resource.CLUSTER)
+    groups = [
+        ListedGroup(group.id, group.protocol_type or "", str(group.state), group.TYPE)
+        for table in tables
+        for group in table.groups.values()
+        if (not types or group.TYPE in types)
+        and (not states or group.state.lower() in states)
+        and (sees_all or call.allows(Operation.DESCRIBE, Resource.GROUP, group.id))
+    ]
+    return ListGroupsResponse(groups=groups)

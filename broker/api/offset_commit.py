@@ -1,0 +1,41 @@
+"""OffsetCommit: stores how far a group has read."""
+
+from broker.api.context import Call
+from broker.groups import commits
+from broker.groups.screening import Screening
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitResponse,
+    OffsetCommitResponsePartition,
+    OffsetCommitResponseTopic,
+)
+
+Screened = Screening[OffsetCommitRequestPartition, OffsetCommitResponsePartition]
+
+
+async def handle(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
+    screening: Screened = Screening(OffsetCommitResponsePartition)
+    may_commit = call.allows(Operation.READ, Resource.GROUP, request.group_id)
+    groups, image = call.node.groups, call.node.metadata.image
+    for topic in request.topics:
+        if may_commit:
+            allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
+            screening.screen(topic.name, topic.partitions, image, allowed=allowed)
+        else:
+            screening.refuse(topic.name, topic.partitions, ErrorCode.GROUP_AUTHORIZATION_FAILED)
+    if screening.passed:
+        try:
+            shard = await groups.shard_for(request.group_id)
+            call.overlaps = True
+            codes = await groups.run_on(
+                shard, lambda step: commits.commit(step, request, screening.passed, call.version)
+            )
+            screening.answer(codes)
+        except KafkaError as error:
+            screening.answer(error.code)
+    return OffsetCommitResponse(
+        topics=[OffsetCommitResponseTopic(*entry) for entry in screening.answers.items()]
+    )

@@ -1,0 +1,41 @@
+"""OffsetDelete: forgets a group's offsets in topics that it no longer reads."""
+
+from broker.api.context import Call
+from broker.groups.membership import check_group_id
+from broker.groups.removal import delete_offsets
+from broker.groups.screening import Screening
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.offset_delete import (
+    OffsetDeleteRequest,
+    OffsetDeleteRequestPartition,
+    OffsetDeleteResponse,
+    OffsetDeleteResponsePartition,
+    OffsetDeleteResponseTopic,
+)
+
+Screened = Screening[OffsetDeleteRequestPartition, OffsetDeleteResponsePartition]
+
+
+async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteResponse:
+    group_id = request.group_id
+    screening: Screened = Screening(OffsetDeleteResponsePartition)
+    for topic in request.topics:
+        allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
+        screening.screen(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
+    places = [(t.name, each.partition_index) for t, entries in screening.passed for each in entries]
+    try:
+        call.require(Operation.DELETE, Resource.GROUP, group_id)
+        check_group_id(group_id)
+        spared = await call.node.groups.run(
+            group_id, lambda step: delete_offsets(step, group_id, set(places))
+        )
+    except KafkaError as error:
+        return OffsetDeleteResponse(error_code=error.code)
+    screening.answer(
+        ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC if name in spared else ErrorCode.NONE
+        for name, _ in places
+    )
+    return OffsetDeleteResponse(
+        topics=[OffsetDeleteResponseTopic(*entry) for entry in screening.answers.items()]
+    )

@@ -1,0 +1,68 @@
+"""TxnOffsetCommit: stores offsets that count only if the producer's transaction commits."""
+
+from broker.api.context import Call
+from broker.coordination.machine import Producer
+from broker.groups import commits
+from broker.groups.membership import check_group_id
+from broker.groups.screening import Screening
+from broker.metadata.topics import OFFSETS_TOPIC
+from broker.security.access import Operation, Resource
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.txn_offset_commit import (
+    TxnOffsetCommitRequest,
+    TxnOffsetCommitRequestPartition,
+    TxnOffsetCommitResponse,
+    TxnOffsetCommitResponsePartition,
+    TxnOffsetCommitResponseTopic,
+)
+
+Screened = Screening[TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition]
+
+KNOWS_ABORTABLE_SINCE = 4
+
+
+async def handle(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommitResponse:
+    screening: Screened = Screening(TxnOffsetCommitResponsePartition)
+    try:
+        call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, request.transactional_id)
+        call.require(Operation.READ, Resource.GROUP, request.group_id)
+    except KafkaError as error:
+        for topic in request.topics:
+            screening.refuse(topic.name, topic.partitions, error.code)
+    else:
+        for topic in request.topics:
+            allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
+            screening.screen(
+                topic.name, topic.partitions, call.node.metadata.image, allowed=allowed
+            )
+    if screening.passed:
+        try:
+            screening.answer(await _commit(request, screening.passed, call))
+        except KafkaError as error:
+            screening.answer(_known_code(error.code, call.version))
+    return TxnOffsetCommitResponse(
+        topics=[TxnOffsetCommitResponseTopic(*entry) for entry in screening.answers.items()]
+    )
+
+
+async def _commit(
+    request: TxnOffsetCommitRequest, positions: commits.Positions, call: Call
+) -> commits.Codes:
+    check_group_id(request.group_id)
+    node, producer = call.node, Producer(request.producer_id, request.producer_epoch)
+    shard = await node.groups.shard_for(request.group_id)
+    target = OFFSETS_TOPIC, shard.partition.index
+    await node.transactions.check_enrolled(request.transactional_id, producer, target)
+    return await node.groups.run_on(
+        shard, lambda step: commits.commit_in_transaction(step, request, positions)
+    )
+
+
+def _known_code(code: ErrorCode, version: int) -> ErrorCode:
+    if code == ErrorCode.PRODUCER_FENCED:
+        return ErrorCode.INVALID_PRODUCER_EPOCH
+    if code == ErrorCode.TRANSACTION_ABORTABLE and version < KNOWS_ABORTABLE_SINCE:
+        return ErrorCode.INVALID_TXN_STATE
+    if code == ErrorCode.CONCURRENT_TRANSACTIONS:  # which producers do not retry here
+        return ErrorCode.COORDINATOR_NOT_AVAILABLE
+    return code

@@ -1,0 +1,56 @@
+"""Sorts the partitions of a request about offsets into those refused and those passed on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
+from typing import Generic, Protocol, TypeVar
+
+from broker.metadata.image import Image
+from broker.metadata.topics import Topic
+from protocol.errors import ErrorCode
+
+
+class Indexed(Protocol):
+    partition_index: int
+
+
+P = TypeVar("P", bound=Indexed)
+A = TypeVar("A")
+
+
+class Screening(Generic[P, A]):
+    """`answers` become the response. As in Kafka's, the refused partitions come first."""
+
+    def __init__(self, make_answer: Callable[[int, int], A]) -> None:
+        self.passed: list[tuple[Topic, list[P]]] = []
+        self.answers: dict[str, list[A]] = {}
+        self._make_answer = make_answer
+
+    def screen(self, name: str, entries: Sequence[P], image: Image, *, allowed: bool) -> None:
+        topic = image.topics.get(name)
+        if not allowed:
+            self.refuse(name, entries, ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+        elif topic is None:
+            self.refuse(name, entries, ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+        else:
+            count, existing = len(topic.partitions), []
+            for entry in entries:
+                if 0 <= entry.partition_index < count:
+                    existing.append(entry)
+                else:
+                    self.refuse(name, [entry], ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
+            if existing:
+                self.passed.append((topic, existing))
+
+    def refuse(self, name: str, entries: Iterable[P], code: ErrorCode) -> None:
+        answers = self.answers.setdefault(name, [])
+        answers += [self._make_answer(entry.partition_index, code) for entry in entries]
+
+    def answer(self, codes: Iterable[ErrorCode] | ErrorCode) -> None:
+        """With a code for each partition that passed, or one for them all."""
+        each, make = (
+            repeat(codes) if isinstance(codes, ErrorCode) else iter(codes),
+            self._make_answer,
+        )
+        for topic, entries in self.passed:
+            answers = self.answers.setdefault(topic.name, [])
+            answers += [make(entry.partition_index, next(each)) for entry in entries]
