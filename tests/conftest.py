@@ -25,6 +25,7 @@ def pytest_configure(config):
     for marker in (
         "cordwood_only(reason): a deliberate difference or our own feature; skipped on Kafka",
         "slow_on_kafka: starts a broker of its own; set on every test that uses start_broker",
+        "long: too slow for CI; `make compat` runs it",
     ):
         config.addinivalue_line("markers", marker)
 

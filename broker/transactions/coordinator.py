@@ -5,14 +5,15 @@ from typing import TypeVar
 
 import structlog
 
-from broker.coordination.coordinator import Coordinator, Services
+from broker.coordination.coordinator import Coordinator
 from broker.coordination.machine import Outcome, Producer
 from broker.coordination.shard import Shard
 from broker.metadata.image import Image
 from broker.metadata.topics import TRANSACTIONS_TOPIC
+from broker.services import Services
 from broker.transactions.machine import TransactionMachine
 from broker.transactions.markers import LocalMarkerWriter, MarkerWriter
-from broker.transactions.state import TopicPartition
+from broker.transactions.state import NO_PRODUCER, TopicPartition
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker
 
@@ -87,6 +88,23 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         shard = await self.shard_for(name)
         await self._finish(shard, name)
         return shard
+
+    def name_of(self, producer_id: int) -> str | None:
+        """The transactional id that has the producer id, if its shard is loaded."""
+        for shard in self._shards.values():
+            for name, transaction in shard.machine.transactions.items():
+                if transaction.producer.id == producer_id:
+                    return name
+        return None
+
+    async def forget_everything(self) -> None:
+        """Abort what is open and drop every id. Raises if some markers cannot be written yet."""
+        for shard in await self.shards():
+            machine = shard.machine
+            for name in list(machine.transactions):
+                await _commit(shard, machine.fence(name, NO_PRODUCER, shard.now()))
+                await self._finish(shard, name)
+                await _commit(shard, machine.forget(name))
 
     def _new_machine(self, _index: int) -> TransactionMachine:
         metadata, workers = self.services.metadata, self.services.workers

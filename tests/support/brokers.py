@@ -203,6 +203,7 @@ class Kafka(BrokerProcess):
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"{self.node_id}@{controller}",
             "log.initial.task.delay.ms": 100,  # else retention first runs after 30 s
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 100,
         }
 
     def _launch(self) -> Child:

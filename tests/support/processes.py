@@ -27,19 +27,20 @@ def free_port() -> int:
 
 
 class Child:
-    """A background process whose output is appended to a file."""
+    """A background process whose output is appended to a file, with its errors by default."""
 
     def __init__(
         self,
         command: Sequence[str | Path],
         output: Path,
         *,
+        errors: Path | None = None,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
-        with output.open("ab") as sink:
+        with output.open("ab") as out, (errors or output).open("ab") as err:
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, cwd=cwd, env=env
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, cwd=cwd, env=env
             )
         self.pid = self._process.pid
         # The pipe closes however this process ends, even by SIGKILL, and that ends the child.

@@ -1,0 +1,107 @@
+"""DIFFERENTIAL_SEEDS=100-200 runs other episodes than the usual ones."""
+
+import itertools
+import os
+import re
+
+import pytest
+
+from protocol.api_keys import ApiKey
+from protocol.messages.create_topics import CreateTopicsRequest
+from protocol.messages.init_producer_id import InitProducerIdRequest
+from tests.compat.clients.toolchains import require
+from tests.compat.differential.generators import GENERATORS, LONG_MS, generate
+from tests.compat.differential.pair import Mismatch, Pair
+from tests.compat.differential.world import World
+from tests.support.brokers import Cordwood, Kafka
+from tests.support.client import new_topic
+
+pytestmark = pytest.mark.cordwood_only("runs both brokers whatever --broker says")
+
+SEEDS = range(*map(int, os.environ.get("DIFFERENTIAL_SEEDS", "0-8").split("-")))
+STEPS = 100  # in an episode
+SETTINGS = {
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
+    "log.retention.check.interval.ms": 10**9,
+    "log.initial.task.delay.ms": 10**9,
+}
+KAFKA_SETTINGS = {
+    "max.incremental.fetch.session.cache.slots": 0,
+    "controller.quorum.append.linger.ms": 0,
+    "group.coordinator.append.linger.ms": 0,
+    "group.consumer.assignment.interval.ms": 0,
+    "group.consumer.assignor.offload.enable": False,
+}
+# The APIs that an episode mixes, with their weights.
+THEMES = {
+    "records": """PRODUCE*8 FETCH*5 LIST_OFFSETS*3 DELETE_RECORDS OFFSET_FOR_LEADER_EPOCH
+        INIT_PRODUCER_ID DESCRIBE_PRODUCERS INCREMENTAL_ALTER_CONFIGS""",
+    "topics": """METADATA*3 CREATE_TOPICS*4 DELETE_TOPICS CREATE_PARTITIONS*2 DESCRIBE_CONFIGS*3
+        ALTER_CONFIGS*2 INCREMENTAL_ALTER_CONFIGS*2 PRODUCE FETCH OFFSET_COMMIT OFFSET_FETCH""",
+    "cluster": """API_VERSIONS DESCRIBE_CLUSTER FIND_COORDINATOR DESCRIBE_LOG_DIRS PRODUCE
+        ELECT_LEADERS ALTER_PARTITION_REASSIGNMENTS LIST_PARTITION_REASSIGNMENTS""",
+    "classic groups": """JOIN_GROUP*5 SYNC_GROUP*5 HEARTBEAT*2 LEAVE_GROUP OFFSET_COMMIT*3
+        OFFSET_FETCH*2 OFFSET_DELETE DESCRIBE_GROUPS*2 LIST_GROUPS DELETE_GROUPS""",
+    "consumer groups": """CONSUMER_GROUP_HEARTBEAT*10 CONSUMER_GROUP_DESCRIBE*3 OFFSET_COMMIT*2
+        OFFSET_FETCH*2 OFFSET_DELETE DESCRIBE_GROUPS LIST_GROUPS DELETE_GROUPS""",
+    "transactions": """INIT_PRODUCER_ID ADD_PARTITIONS_TO_TXN*5 PRODUCE*6 ADD_OFFSETS_TO_TXN*2
+        TXN_OFFSET_COMMIT*3 END_TXN*3 FETCH*3 LIST_OFFSETS OFFSET_FETCH*2 WRITE_TXN_MARKERS
+        DESCRIBE_PRODUCERS DESCRIBE_TRANSACTIONS LIST_TRANSACTIONS""",
+    "security": """CREATE_ACLS DESCRIBE_ACLS DELETE_ACLS SASL_HANDSHAKE SASL_AUTHENTICATE
+        DESCRIBE_USER_SCRAM_CREDENTIALS*2 ALTER_USER_SCRAM_CREDENTIALS*2""",
+}
+EPISODES = itertools.count()
+
+
+def weights_of(theme):
+    words = re.findall(r"(\w+)(?:\*(\d+))?", THEMES[theme])
+    return {ApiKey[name]: int(weight or 1) for name, weight in words}
+
+
+@pytest.fixture(scope="module")
+def pair(broker_starter):
+    require("java", "mvn")
+    with broker_starter(Cordwood) as ours, broker_starter(Kafka) as kafka:
+        yield Pair(ours(SETTINGS), kafka(SETTINGS | KAFKA_SETTINGS))
+
+
+def test_every_advertised_api_has_a_generator_and_a_theme(pair):
+    themed = {api for theme in THEMES for api in weights_of(theme)}
+    assert [ApiKey(key).name for key in pair.ours.versions if key not in themed] == []
+    assert themed == GENERATORS.keys()
+
+
+@pytest.mark.parametrize("theme", THEMES)
+def test_the_replies_are_kafkas(pair, theme):
+    weights = {api: n for api, n in weights_of(theme).items() if api in pair.ours.versions}
+    if not weights:
+        pytest.skip("none of these APIs is advertised")
+    unsent = {(api, version) for api in weights for version in pair.ours.versions[api]}
+    mismatches = []
+
+    def episode(seed, steps):
+        world = World(f"{theme} {seed}", f"episode-{next(EPISODES)}-")
+        pair.begin(world)
+        try:
+            pair.ask(CreateTopicsRequest([new_topic(name, 2) for name in world.topics]), 7)
+            for name in (None, *world.transactions):
+                pair.ask(InitProducerIdRequest(name, LONG_MS), 4)
+            for api, version in steps(world.rng):
+                unsent.discard((api, version))
+                pair.ask(generate(api, version, world), version)
+        except Mismatch as mismatch:  # the brokers' states may differ now, so the episode ends
+            mismatches.append(f"seed {seed}, step {len(pair.history)}: {mismatch}")
+            print(f"seed {seed}:", *pair.history, sep="\n")
+        pair.end()
+
+    def at_random(rng):
+        apis = rng.choices(list(weights), list(weights.values()), k=STEPS)
+        return [(api, rng.choice(pair.ours.versions[api])) for api in apis]
+
+    for seed in SEEDS:
+        episode(seed, at_random)
+    episode("rest", lambda _: sorted(unsent))
+    if mismatches:
+        pytest.fail("\n\n".join(mismatches), pytrace=False)
+    assert not unsent
