@@ -131,7 +131,7 @@ class _Recovery:
                     continue
             elif self.synced <= segment.next_offset < limit < _NO_LIMIT:
                 self._note(Finding.MISSING_OFFSETS, segment.file, segment.next_offset)
-            if waiting:
+            if waiting or self._was_clean:
                 segment.index_max_timestamp()
             self.segments.append(segment)
         if not has_epochs and self.synced > self._bases[0]:
@@ -142,23 +142,26 @@ class _Recovery:
 
     def _load_synced_part(self, base: int, limit: int) -> Segment:
         segment = Segment(self._folder, base)
-        if base < self.synced:
-            sealed = self._was_clean or limit <= self.synced
-            synced = min(self.synced, limit)
-            if not resume(segment, synced, sealed, self._config.index_interval_bytes):
-                segment.close()
-                segment = Segment(self._folder, base)
-                self._note(Finding.REBUILT_INDEX, segment.offset_index.file)
-                self._state.note_repair(base)
-                # Whatever took the other indexes may have taken this one, or some of its markers.
+        sealed, interval = (
+            self._was_clean or limit <= self.synced,
+            self._config.index_interval_bytes,
+        )
+        if base >= self.synced:
+            if segment.txn_index.file.exists():
+                empty_index(segment.txn_index.file)
+        elif resume(segment, min(self.synced, limit), sealed, interval):
+            if segment.offset_index.pending:
+                self._note(Finding.REBUILT_INDEX, segment.file)
+            if not resume_aborts(segment, self.synced):
                 self._doubted_aborts.append(segment)
-            elif resume_aborts(segment, self.synced):
-                return segment
-            else:
-                self._doubted_aborts.append(segment)
-                return segment
-        elif segment.txn_index.file.exists():
-            empty_index(segment.txn_index.file)
+            return segment
+        else:
+            segment.close()
+            segment = Segment(self._folder, base)
+            self._note(Finding.REBUILT_INDEX, segment.file)
+            self._state.note_repair(base)
+            # Whatever took the other indexes may have taken this one, or some of its markers.
+            self._doubted_aborts.append(segment)
         empty_index(segment.offset_index.file)
         empty_index(segment.time_index.file)
         return segment

@@ -1,9 +1,13 @@
 """A data directory with one log, worked as the broker works it but on a single thread."""
 
+import errno
+from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
+from protocol.errors import KafkaError
 from protocol.records.batch import read_header
 from protocol.records.builder import build_batch
 from protocol.records.markers import Marker, build_marker
@@ -161,3 +165,32 @@ class Rig:
 
     def file(self, offset, suffix=".log"):
         return self.path / f"{offset:020d}{suffix}"
+
+
+class FullDisk(QuickFiles):
+    """While `full`, a write stores one byte and fails."""
+
+    full = False
+
+    def write(self, file, data, position):
+        if self.full and len(data):
+            super().write(file, data[:1], position)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        super().write(file, data, position)
+
+
+@contextmanager
+def refused(code):
+    with pytest.raises(KafkaError) as caught:
+        yield
+    assert caught.value.code == code
+
+
+def overwrite(path, position, data):
+    with open(path, "r+b") as file:
+        file.seek(position)
+        file.write(data)
+
+
+def files_under(root):
+    return {path: path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
