@@ -1,6 +1,8 @@
 """Wall time, and the one place where a record's time meets it."""
 
 import time
+from bisect import bisect_right
+from collections.abc import Iterable
 
 
 class Clock:
@@ -17,6 +19,7 @@ class Clock:
         return self.real_ms() + self.moved_ms
 
     def advance(self, ms: int) -> None:
+        """Ages every record, even those yet to come, unless their `Timeline` is told."""
         self.moved_ms += ms
 
 
@@ -25,13 +28,31 @@ class Timeline:
 
     Rolling, retention, compaction and producer expiry never compare a raw timestamp with the
     clock. They all ask here, so that they agree on how old a record is.
+
+    Clients stamp real time, so a record must age only by the moves made after it was written.
+    The earlier ones are therefore added to its timestamp.
     """
 
-    __slots__ = ("clock",)
+    __slots__ = ("_moves", "clock")
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
+        self.set_moves([(0, clock.moved_ms)] if clock.moved_ms else [])
+
+    def set_moves(self, moves: Iterable[tuple[int, int]]) -> None:
+        """Every move of the clock, oldest first: the log's end offset then, and the distance."""
+        offsets, totals = [], [0]
+        for offset, ms in moves:
+            offsets.append(offset)
+            totals.append(totals[-1] + ms)
+        self._moves = (offsets, totals) if offsets else None  # one value, for threads to read
 
     def time_of(self, timestamp: int, offset: int) -> int:
         """When the record at `offset` was written, on the scale of `Clock.now_ms`."""
-        return timestamp
+        if self._moves is None:
+            return timestamp
+        offsets, totals = self._moves
+        return timestamp + totals[bisect_right(offsets, offset)]
+
+    def moved_between(self, offset: int, later_offset: int) -> bool:
+        return self.time_of(0, offset) != self.time_of(0, later_offset)

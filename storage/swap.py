@@ -8,7 +8,7 @@ The new files are written as `*.cleaned`, synced, and renamed to `*.swap`. From 
 no `*.cleaned` is left, recovery finishes the swap instead of undoing it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from protocol.records.batch import read_header
 from storage.files import Bytes
@@ -26,6 +26,7 @@ class Replacement:
         """`group` is a run of closed segments, or of their snapshots. Call on a thread."""
         self._log = log
         self._group = group
+        self.replaced_bytes = sum(segment.size for segment in group)
         self._index_interval = log.config.index_interval_bytes
         self.segment = Segment(log.folder, group[0].base_offset, CLEANED)
         self.segment.txn_index.file.unlink()  # a failed attempt may have left one
@@ -46,13 +47,11 @@ class Replacement:
         if buffer_full:
             segment.write_indexes()
 
-    def add_aborted(self, transaction: AbortedTransaction) -> None:
-        """Call in the order of the markers."""
-        self.segment.add_aborted(transaction)
-
-    def stage(self) -> None:
-        """Makes the new segment durable under its `*.swap` names."""
+    def stage(self, aborts: Iterable[AbortedTransaction] = ()) -> None:
+        """Makes the new segment durable under its `*.swap` names. `aborts` are in marker order."""
         segment, folder = self.segment, self._log.folder
+        for abort in aborts:
+            segment.add_aborted(abort)
         segment.index_max_timestamp()
         segment.write_indexes()
         folder.files.set_modified(segment.file.open(), self._group[-1].file.modified_ms())

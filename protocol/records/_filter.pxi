@@ -1,4 +1,5 @@
-# Copies batches, leaving out the records that a sieve does not let through.
+# Copies batches, leaving out the records that a sieve does not let through, and
+# outlines the result for its indexes.
 
 cdef enum:
     MAX_RECORD_GROWTH = 10  # nine bytes of timestamp delta and one of length
@@ -174,3 +175,48 @@ def filter_batches(batches, OffsetMap latest not None, sieve):
         return first[: out.at - first], out.records_read, out.records_kept
     finally:
         free(scratch)
+
+
+cdef struct Stretch:  # of batches
+    int64_t last_offset
+    int64_t max_timestamp
+    int64_t size
+
+
+cdef int close_stretches(list outline, Stretch *peak, Stretch *rest) except -1:
+    if peak.size:
+        outline.append((peak.last_offset, peak.max_timestamp, peak.size))
+    if rest.size:
+        outline.append((rest.last_offset, peak.max_timestamp, rest.size))
+    peak.size = rest.size = 0
+    return 0
+
+
+def outline_batches(batches, int64_t unindexed_bytes, int64_t interval):
+    cdef Borrowed data = borrow(batches)
+    cdef Cursor left = data.bytes
+    cdef const uint8_t *start
+    cdef Batch batch
+    cdef Stretch peak = Stretch(0, 0, 0), rest = Stretch(0, 0, 0)
+    cdef int64_t size
+    cdef list outline = []
+    while left.at < left.end:
+        start = left.at
+        read_batch(&left, &batch)  # which passes a compressed batch too, although it refuses it
+        size = left.at - start
+        if size == 0:
+            check(MALFORMED)
+        if unindexed_bytes > interval or start == data.bytes.at:
+            close_stretches(outline, &peak, &rest)
+            outline.append((batch.last_offset, batch.max_timestamp, size))
+            if unindexed_bytes > interval:
+                unindexed_bytes = 0
+        elif peak.size == 0 or batch.max_timestamp > peak.max_timestamp:
+            peak = Stretch(batch.last_offset, batch.max_timestamp, peak.size + rest.size + size)
+            rest.size = 0
+        else:
+            rest.last_offset = batch.last_offset
+            rest.size += size
+        unindexed_bytes = plus(unindexed_bytes, size)
+    close_stretches(outline, &peak, &rest)
+    return outline

@@ -7,7 +7,10 @@ cdef extern from "_md5.h" nogil:
     ctypedef struct md5_input:
         const uint8_t *data
         size_t size
+    uint32_t md5_word(const uint8_t *at)
     void md5_many(md5_input salt, const md5_input *keys, int count, md5_digest *digests)
+
+from libc.stdint cimport INT64_MAX
 
 cdef extern from * nogil:
     void __builtin_prefetch(const void *address)
@@ -166,6 +169,18 @@ cdef class OffsetMap:
         cdef int64_t next_offset = slot_for(&self.table, &digest).next_offset
         self.busy = False
         return next_offset - 1
+
+    def put_digest(self, bytes digest not None, int64_t offset):
+        if len(digest) != sizeof(md5_digest) or self.table.key_count or not 0 <= offset < INT64_MAX:
+            raise ValueError("only an empty offset map takes a digest, with an offset")
+        cdef md5_digest words
+        cdef int i
+        for i in range(4):
+            words.word[i] = md5_word(<const uint8_t *><const char *>digest + 4 * i)
+        self.claim()
+        slot_for(&self.table, &words)[0] = Slot(words, offset + 1)
+        self.table.key_count = 1
+        self.busy = False
 
     def fill(self, batches, int64_t start_offset, int64_t end_offset):
         cdef Borrowed data = borrow(batches)

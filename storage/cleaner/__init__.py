@@ -1,0 +1,1 @@
+"""Compaction, and the erasing of one key: both rewrite closed segments without some records."""
