@@ -6,6 +6,7 @@ try:
         filter_batches,
         find_timestamp,
         measure_sound_batches,
+        outline_batches,
         scan_records,
     )
 
@@ -16,6 +17,7 @@ except ImportError:
         filter_batches,
         find_timestamp,
         measure_sound_batches,
+        outline_batches,
         scan_records,
     )
 
@@ -27,5 +29,6 @@ __all__ = [
     "filter_batches",
     "find_timestamp",
     "measure_sound_batches",
+    "outline_batches",
     "scan_records",
 ]

@@ -105,6 +105,12 @@ class OffsetMap:
         """-1 for a key that it does not hold."""
         return self._offsets.get(self._digest(key), -1)
 
+    def put_digest(self, digest: bytes, offset: int) -> None:
+        """Gives an empty map a key of which only the digest is known."""
+        if len(digest) != 16 or self._offsets or not 0 <= offset < 2**63 - 1:
+            raise ValueError("only an empty offset map takes a digest, with an offset")
+        self._offsets[digest] = offset
+
     def fill(self, batches: Buffer, start_offset: int, end_offset: int) -> tuple[int, bool]:
         """Takes in the keyed records of [start_offset, end_offset).
 
@@ -151,6 +157,25 @@ def filter_batches(batches: Buffer, latest: OffsetMap, sieve: Sieve) -> tuple[by
         elif _is_anchor(sieve, wrap_int64(header.last_offset)):
             output += emptied(header)
     return bytes(output), records_read, records_kept
+
+
+def outline_batches(
+    batches: Buffer, unindexed_bytes: int, interval: int
+) -> list[tuple[int, int, int]]:
+    """The last offset, largest timestamp and size of each batch, compressed or not.
+
+    The kernel merges neighbours wherever a segment's indexes come out the same: they have an
+    entry after every `interval` bytes, and `unindexed_bytes` have passed since the last one.
+    """
+    outline = []
+    rest = memoryview(batches)
+    while rest:
+        header = read_header(rest) if len(rest) >= HEADER_SIZE else None
+        if header is None or not HEADER_SIZE <= header.size <= len(rest):
+            raise CorruptBatch("the bytes are not a whole batch")
+        outline.append((wrap_int64(header.last_offset), header.max_timestamp, header.size))
+        rest = rest[header.size :]
+    return outline
 
 
 def _survives(record: Record, header: BatchHeader, latest: OffsetMap, sieve: Sieve) -> bool:
