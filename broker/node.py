@@ -24,6 +24,7 @@ class Node:
         self.groups = GroupCoordinator(services)
         self.transactions = TransactionCoordinator(services)
         self.cleanup = Cleanup(services)
+        self.cleanup.transaction_name = self.transactions.name_of
 
     @property
     def config(self) -> EffectiveConfig:

@@ -73,7 +73,8 @@ class Partitions:
         state = self._image.partition_state(topic, index)
         if state is None:
             return unknown_topic()
-        if state.leader != self._node_id:
+        changing = self._prepared.get(topic) is not self._image.topics[topic]
+        if changing or state.leader != self._node_id:
             return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {topic}-{index} is offline.")
 
