@@ -25,6 +25,7 @@ from broker.node import Node
 from broker.partitions.manager import Partitions
 from broker.services import Services
 from broker.standalone import Standalone
+from broker.transactions.coordinator import TransactionCoordinator
 from broker.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records import kernel
@@ -42,6 +43,8 @@ class Membership(Protocol):
 
     async def prepare(self) -> tuple[Metadata, str]:
         """The metadata, kept current, and the cluster's id. No log is open yet."""
+
+    def transactions(self, services: Services) -> TransactionCoordinator: ...
 
     async def enter(self, node: Node, addresses: Mapping[str, Address]) -> None:
         """The broker is serving."""
@@ -85,7 +88,8 @@ async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
 
     partitions = await _open_partitions(directories, metadata, cluster_id, workers)
     stack.push_async_callback(_close_partitions, partitions)
-    node = Node(Services(clock, workers, metadata, Controller(metadata), partitions), cluster_id)
+    services = Services(clock, workers, metadata, Controller(metadata), partitions)
+    node = Node(services, cluster_id, membership.transactions(services))
     stack.push_async_callback(workers.cancel_tasks)
     await node.cleanup.start()
     stack.push_async_callback(node.cleanup.close)

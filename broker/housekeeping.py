@@ -42,7 +42,7 @@ class Housekeeping:
                 lambda s: s.replica_high_watermark_checkpoint_interval_ms,
             ),
             (self._node.partitions.checkpoint, _checkpoint_interval),
-            (self._expire_producers, lambda s: s.producer_id_expiration_check_interval_ms),
+            (self._node.expire_producers, lambda s: s.producer_id_expiration_check_interval_ms),
             (self._node.groups.sweep, lambda s: s.offsets_retention_check_interval_ms),
             (
                 self._node.transactions.sweep,
@@ -51,12 +51,6 @@ class Housekeeping:
         ]
         for job, interval_ms in jobs:
             self._node.workers.spawn(self._repeat(job, interval_ms))
-
-    async def expire_now(self) -> None:
-        """Everything that goes by the clock, for when it has been moved."""
-        await self._expire_producers()
-        await self._node.groups.sweep()
-        await self._node.transactions.sweep()
 
     async def _repeat(
         self, job: Callable[[], Awaitable[None]], interval_ms: Callable[[Settings], int]
@@ -77,12 +71,6 @@ class Housekeeping:
         if total != self._checkpointed_watermarks:
             await self._node.partitions.checkpoint()
             self._checkpointed_watermarks = total
-
-    async def _expire_producers(self) -> None:
-        expiration_ms = self._node.config.settings.producer_id_expiration_ms
-        for partition in self._node.partitions.all():
-            if partition.log.producers.by_id:
-                partition.log.expire_producers(expiration_ms)
 
     async def _repair(self) -> None:
         if not all(volume.full for volume in self._node.partitions.volumes):

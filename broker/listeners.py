@@ -30,7 +30,7 @@ class Listeners:
         self._sockets: dict[Endpoint, list[socket.socket]] = {}
         self._servers: list[asyncio.Server] = []
         self._gateways = addresses.default_gateways()
-        self.pool: ConnectionPool | None = None
+        self._pool: ConnectionPool | None = None
         for endpoint in settings.endpoints:
             self._sockets[endpoint] = _bind(endpoint, settings)
 
@@ -51,10 +51,11 @@ class Listeners:
     async def start(self, node: Node, open_files_limit: int) -> None:
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         affordable = max(descriptors - open_files_limit - SPARE_DESCRIPTORS, descriptors // 4)
-        pool = self.pool = ConnectionPool(_limits(node.config.settings, affordable), node.workers)
+        pool = self._pool = node.connections
+        pool.limit(_limits(node.config.settings, affordable))
 
         def follow_settings(_previous: Image, image: Image) -> None:
-            pool.limits = _limits(image.config.settings, affordable)
+            pool.limit(_limits(image.config.settings, affordable))
 
         node.metadata.listeners.append(follow_settings)
         node.workers.spawn(pool.close_idle())
@@ -73,8 +74,8 @@ class Listeners:
         for bound in self._sockets.values():
             for each in bound:
                 each.close()
-        if self.pool is not None:
-            await self.pool.close(GOODBYE_SECONDS)
+        if self._pool is not None:
+            await self._pool.close(GOODBYE_SECONDS)
 
     def _converse(self, node: Node, endpoint: Endpoint, transport: asyncio.Transport) -> Dispatcher:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])

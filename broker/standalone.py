@@ -16,6 +16,8 @@ from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
 from broker.node import Node
 from broker.partitions.volume import release_reserve
+from broker.services import Services
+from broker.transactions.coordinator import TransactionCoordinator
 from broker.workers import Workers
 from protocol.errors import KafkaError
 from protocol.uuids import random_uuid, uuid_to_text
@@ -46,6 +48,9 @@ class Standalone:
             await self._raise_epochs(metadata)
         new_id = settings.cordwood_cluster_id or uuid_to_text(random_uuid())
         return metadata, directories.cluster_id or new_id
+
+    def transactions(self, services: Services) -> TransactionCoordinator:
+        return TransactionCoordinator(services)
 
     async def enter(self, node: Node, addresses: Mapping[str, Address]) -> None:
         """There is nobody to tell."""

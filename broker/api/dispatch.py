@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine, Generator
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from broker.api import api_versions
@@ -27,6 +28,7 @@ class Dispatcher:
     def answer(self, frame: memoryview) -> Reply | Coroutine[Any, Any, Reply]:
         if len(frame) < REQUEST_START.size:
             raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
+        began = monotonic()
         key, version, correlation_id = REQUEST_START.unpack_from(frame)
         try:
             route = route_for(key, version)
@@ -41,13 +43,41 @@ class Dispatcher:
             raise Hangup(f"it sent a malformed {route.api.name} request: {error}") from None
 
         call = Call(self._node, self._session, version, header.client_id or "")
-        handling = route.handle(request, call)
+        intercept = self._node.intercept
+        handling = (
+            intercept(route.handle, request, call) if intercept else route.handle(request, call)
+        )
         try:
             awaited = handling.send(None)
         except StopIteration as done:
-            return _frame(route, correlation_id, done.value)
+            return self._frame(route, correlation_id, done.value, len(frame), began)
         self._last_waiting = route, call
-        return _frame_later(route, correlation_id, _Begun(handling, awaited))
+        return self._frame_later(
+            route, correlation_id, _Begun(handling, awaited), len(frame), began
+        )
+
+    async def _frame_later(
+        self,
+        route: Route,
+        correlation_id: int,
+        begun: "_Begun[Response | None]",
+        size: int,
+        began: float,
+    ) -> Reply:
+        return self._frame(route, correlation_id, await begun, size, began)
+
+    def _frame(
+        self, route: Route, correlation_id: int, response: Response | None, size: int, began: float
+    ) -> Reply:
+        """`size` and `began` are the request's."""
+        body = b"" if response is None else route.encode(response)
+        whole = isinstance(body, bytes)
+        body_size = len(body) if whole else sum(map(len, body))
+        self._node.traffic[route.api].record(monotonic() - began, size, body_size)
+        if response is None:
+            return b""
+        prefix = response_prefix(correlation_id, body_size, route.flexible_response)
+        return prefix + body if whole else [prefix, *body]
 
     def may_overlap(self, frame: memoryview) -> bool:
         if self._last_waiting is None:
@@ -78,16 +108,3 @@ class _Begun(Generic[T]):
                 # The coroutine meets the same exception when it asks its future for the result.
                 self._awaited.cancel()
         return (yield from self._coroutine.__await__())
-
-
-async def _frame_later(route: Route, correlation_id: int, begun: _Begun[Response | None]) -> Reply:
-    return _frame(route, correlation_id, await begun)
-
-
-def _frame(route: Route, correlation_id: int, response: Response | None) -> Reply:
-    if response is None:
-        return b""
-    body = route.encode(response)
-    if isinstance(body, bytes):
-        return response_prefix(correlation_id, len(body), route.flexible_response) + body
-    return [response_prefix(correlation_id, sum(map(len, body)), route.flexible_response), *body]

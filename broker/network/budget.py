@@ -23,9 +23,9 @@ class _Holding(NamedTuple):
 class Budget:
     """Back-pressure first; then the connections that have been stuck longest are closed."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._limit = limit
+        self.limit = 0
         self._used = 0
         self._holdings: dict[Holder, _Holding] = {}  # the longest stuck first
         self._waiting: dict[Holder, int] = {}
@@ -50,7 +50,7 @@ class Budget:
         self._used += size - before.size
         if size < before.size:
             self._wake_waiters()
-        elif self._used > self._limit:
+        elif self._used > self.limit:
             self._plan_relief()
 
     def forget(self, holder: Holder) -> None:
@@ -59,12 +59,12 @@ class Budget:
 
     @property
     def exhausted(self) -> bool:
-        return self._used > self._limit
+        return self._used > self.limit
 
     def _fits(self, holder: Holder, size: int) -> bool:
         others = self._used - self._holdings.get(holder, _Holding(0, 0)).size
         # A frame larger than the whole budget is admitted alone.
-        return others + size <= self._limit or not others
+        return others + size <= self.limit or not others
 
     def _wake_waiters(self) -> None:
         for holder in [each for each, size in self._waiting.items() if self._fits(each, size)]:

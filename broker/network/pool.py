@@ -29,11 +29,11 @@ class Member(Holder, Protocol):
 
 
 class ConnectionPool:
-    def __init__(self, limits: Limits, workers: Workers) -> None:
-        self.limits = limits
+    def __init__(self, workers: Workers) -> None:
+        self._limits = Limits(0, 0, -1, 0)
         self.workers = workers
         self.shared_buffer = memoryview(bytearray(SHARED_BUFFER_BYTES))
-        self.budget = Budget(limits.buffered_bytes)
+        self.budget = Budget()
         self._members: set[Member] = set()
         self._per_host = Counter[str]()
         self._emptied = asyncio.Event()
@@ -42,13 +42,23 @@ class ConnectionPool:
     def __len__(self) -> int:
         return len(self._members)
 
+    def limit(self, limits: Limits) -> None:
+        self._limits = limits
+        self.budget.limit = limits.buffered_bytes
+
+    def drop_all(self) -> None:
+        for member in list(self._members):
+            member.abort()
+
     def admit(self, member: Member) -> None:
         self._members.add(member)
         self._per_host[member.peer_host] += 1
-        if len(self._members) > self.limits.connections:
-            member.evict(f"max.connections or the open-file limit allows {self.limits.connections}")
-        elif self._per_host[member.peer_host] > self.limits.connections_per_ip:
-            member.evict(f"max.connections.per.ip is {self.limits.connections_per_ip}")
+        if len(self._members) > self._limits.connections:
+            member.evict(
+                f"max.connections or the open-file limit allows {self._limits.connections}"
+            )
+        elif self._per_host[member.peer_host] > self._limits.connections_per_ip:
+            member.evict(f"max.connections.per.ip is {self._limits.connections_per_ip}")
 
     def release(self, member: Member) -> None:
         self._members.remove(member)
@@ -64,8 +74,8 @@ class ConnectionPool:
 
     async def close_idle(self) -> None:
         """Runs until cancelled."""
-        while self.limits.idle_ms >= 0:
-            patience = self.limits.idle_ms / 1000
+        while self._limits.idle_ms >= 0:
+            patience = self._limits.idle_ms / 1000
             await asyncio.sleep(max(min(patience / 4, 30), 0.01))
             cutoff = monotonic() - patience
             for member in [each for each in self._members if each.last_active < cutoff]:
@@ -80,5 +90,4 @@ class ConnectionPool:
             try:
                 await asyncio.wait_for(self._emptied.wait(), patience_seconds)
             except TimeoutError:
-                for member in list(self._members):
-                    member.abort()
+                self.drop_all()
