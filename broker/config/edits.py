@@ -6,7 +6,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 from broker.config import foreign
-from broker.config.effective import EffectiveConfig, check_size, check_value, is_live
+from broker.config.effective import EffectiveConfig, check_value, is_live
 from broker.config.kinds import split_list
 from broker.config.listeners import Conflict
 from broker.config.settings import DECLARED, check_together
@@ -49,7 +49,6 @@ def check_edits(edits: Sequence[Edit]) -> None:
     if len({edit.key for edit in edits}) < len(edits):
         raise _invalid("The request names a setting twice.")
     for edit in edits:
-        check_size(edit.key, edit.value or "")
         if edit.action not in list(Action):
             raise _invalid(f"There is no operation {edit.action}.")
         if edit.value is None and edit.action != Action.DELETE:

@@ -12,11 +12,11 @@ from broker.config.kinds import Kind, WireType
 from broker.config.loading import StaticConfig
 from broker.config.settings import DECLARED, validated
 from broker.config.topic_keys import TOPIC_KEYS, log_config_of
+from protocol.codec import MAX_STRING_BYTES
 from protocol.errors import ErrorCode, KafkaError
 from storage.config import LogConfig
 
 CACHED_LOG_CONFIGS = 4096
-MAX_TEXT_BYTES = 32767  # the longest string that every version of DescribeConfigs can carry
 
 
 class Source(IntEnum):
@@ -74,7 +74,8 @@ class EffectiveConfig:
                 )
             if text is None:
                 raise KafkaError(ErrorCode.INVALID_CONFIG, f"The value of {key} is null.")
-            check_size(key, text)
+            if len(text.encode()) > MAX_STRING_BYTES:  # appends can make it so
+                raise KafkaError(ErrorCode.INVALID_CONFIG, f"The value of {key} is too long.")
             check_value(TOPIC_KEYS[key].kind, key, text, ErrorCode.INVALID_CONFIG)
             checked[key] = text
         values = self._topic_values(checked)
@@ -162,12 +163,6 @@ def is_live(key: str) -> bool:
 def is_sensitive(key: str) -> bool:
     """A key that we know nothing about may hold a secret."""
     return DECLARED[key].facts.sensitive if key in DECLARED else key not in INERT_KEYS
-
-
-def check_size(key: str, text: str) -> None:
-    if max(len(key.encode()), len(text.encode())) > MAX_TEXT_BYTES:
-        message = f"The name or value of {key[:200]} is longer than {MAX_TEXT_BYTES} bytes."
-        raise KafkaError(ErrorCode.INVALID_CONFIG, message)
 
 
 def check_value(kind: Kind, key: str, text: str, code: ErrorCode) -> None:

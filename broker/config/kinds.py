@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from enum import IntEnum
 from typing import Any
-from unicodedata import normalize
 
 INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
@@ -13,6 +12,7 @@ KIB, MIB, GIB = 2**10, 2**20, 2**30
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 _JAVA_BLANKS = "".join(map(chr, range(33)))
+_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 
 
@@ -43,7 +43,7 @@ class Kind(ABC):
 
     def tidy(self, typed: str) -> str:
         """What a person meant by `typed`, in the spelling that `parse` takes."""
-        return _unquoted(re.split(r"(?:^|\s)#", typed, maxsplit=1)[0].strip())
+        return _without_comment(typed, r"(?:^|\s)#")
 
     def show(self, value: Any) -> str:
         return str(value)
@@ -57,8 +57,9 @@ class Text(Kind):
     def __init__(self, expected: str = "text") -> None:
         self.expected = expected
 
-    def _read(self, text: str) -> str:
-        return text
+    def _read(self, text: str) -> str | None:
+        # No path can hold the first, and no reply the others.
+        return None if re.search(r"[\0\ud800-\udfff]", text) else text
 
 
 class Verbatim(Text):
@@ -76,8 +77,7 @@ class Word(Kind):
     """A value with no room for a `#`, so that one always starts a comment."""
 
     def tidy(self, typed: str) -> str:
-        # NFKC turns the full-width signs of an East Asian keyboard into the ASCII ones.
-        return _unquoted(re.split(r"#|\s(?:;|//)", normalize("NFKC", typed))[0].strip())
+        return _without_comment(typed.translate(_FROM_FULL_WIDTH), r"#|\s(?:;|//)")
 
 
 class Int(Word):
@@ -199,6 +199,11 @@ class ListOf(Kind):
 
 def split_list(text: str) -> list[str]:
     return [part.strip(_JAVA_BLANKS) for part in text.split(",")] if text.strip() else []
+
+
+def _without_comment(typed: str, start: str) -> str:
+    """Also without quotes, whether the comment is inside them or after them."""
+    return _unquoted(re.split(start, _unquoted(typed.strip()), maxsplit=1)[0].strip())
 
 
 def _unquoted(text: str) -> str:

@@ -117,7 +117,11 @@ def split_prefix(name: str) -> tuple[str, str]:
 
 
 def _bad_value(given: Given, problem: str) -> StartupError:
-    return StartupError(f"{given.origin}: {given.key} {problem}, but is {given.text[:200]!r}")
+    secret = (
+        declared := DECLARED.get(split_prefix(given.key.lower())[1])
+    ) and declared.facts.sensitive
+    found = "" if secret else f", but is {given.text[:200]!r}"
+    return StartupError(f"{given.origin}: {given.key} {problem}{found}")
 
 
 def _cannot_honour(given: Given, key: str) -> StartupError:

@@ -10,6 +10,9 @@ from pathlib import Path
 import javaproperties
 
 from broker.config.given import Given
+from broker.config.kinds import Verbatim
+from broker.config.settings import DECLARED
+from broker.config.topic_keys import TOPIC_KEYS
 from broker.errors import StartupError
 
 MAX_FILE_BYTES = 2**20
@@ -55,7 +58,14 @@ def _decoded(data: bytes) -> str:
 
 
 def _repaired(line: str) -> str:
-    """Undoes what web pages and other formats' habits do to a line, up to where a value starts."""
+    """Undoes what web pages and other formats' habits do to a line."""
     if re.fullmatch(r"(;|//|\uff03).*|\[[\w .-]+\]", line):
         return ""
-    return re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)
+    line = re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)
+    key = line.partition("=")[0].lower()
+    if key in TOPIC_KEYS or (
+        key in DECLARED and not isinstance(DECLARED[key].facts.kind, Verbatim)
+    ):
+        # In a comment, a backslash must neither start an escape nor swallow the next line.
+        return re.sub(r"\s#.*", lambda comment: comment[0].replace("\\", "/"), line)
+    return line

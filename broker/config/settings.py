@@ -1,5 +1,6 @@
 """All of a broker's settings as one validated object, and the table of their declarations."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,10 @@ class Settings(
 
     @property
     def data_dirs(self) -> list[Path]:
-        paths = (Path(entry).expanduser().absolute() for entry in self.log_dirs or self.log_dir)
+        paths = (
+            Path(os.path.abspath(os.path.expanduser(entry)))
+            for entry in self.log_dirs or self.log_dir
+        )
         return list(dict.fromkeys(paths))
 
     @property

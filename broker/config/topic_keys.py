@@ -64,7 +64,8 @@ TOPIC_KEYS: Mapping[str, TopicKey] = _twins() | {
 
 def log_config_of(values: Mapping[str, Any]) -> LogConfig:
     """`values` has a value for every topic key."""
-    fields = {key.replace(".", "_"): value for key, value in values.items()} | {
+    fields = {key.replace(".", "_"): value for key, value in values.items()}
+    fields |= {
         "compact": "compact" in values["cleanup.policy"],
         "delete": "delete" in values["cleanup.policy"],
         "segment_bytes": values["internal.segment.bytes"] or values["segment.bytes"],
