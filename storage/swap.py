@@ -10,7 +10,7 @@ no `*.cleaned` is left, recovery finishes the swap instead of undoing it.
 
 from collections.abc import Iterable, Sequence
 
-from protocol.records.batch import read_header
+from protocol.records.kernel import outline_batches
 from storage.files import Bytes
 from storage.folder import File, Folder, Removal
 from storage.log import Log
@@ -35,15 +35,11 @@ class Replacement:
 
     def append(self, batches: Bytes) -> None:
         """Adds any number of whole batches with one write."""
-        segment, position, buffer_full = self.segment, 0, False
+        segment, interval, buffer_full = self.segment, self._index_interval, False
+        outline = outline_batches(batches, segment.size - segment.indexed_position, interval)
         segment.write(batches)
-        while position < len(batches):
-            header = read_header(batches, position)
-            size = header.size
-            buffer_full |= segment.track(
-                header.last_offset, header.max_timestamp, size, self._index_interval
-            )
-            position += size
+        for last_offset, max_timestamp, size in outline:
+            buffer_full |= segment.track(last_offset, max_timestamp, size, interval)
         if buffer_full:
             segment.write_indexes()
 

@@ -91,6 +91,7 @@ class Cleanup:
         explainer = Explainer(
             self._services,
             self._compaction,
+            self._rewriter,
             self._removals,
             self.transaction_name,
             self._topic(topic),
@@ -105,11 +106,8 @@ class Cleanup:
         async def roll() -> list[Outcome]:
             outcomes = []
             for each in partitions:
-                had = len(each.log.segments)
-                each.roll(RollReason.REQUESTED)
-                outcomes.append(
-                    Outcome(partition=each.index, segments=len(each.log.segments) - had)
-                )
+                rolled = each.online and each.roll(RollReason.REQUESTED)
+                outcomes.append(Outcome(partition=each.index, segments=1 if rolled else 0))
             for each in partitions:
                 await each.flush()
             return outcomes
@@ -159,7 +157,7 @@ class Cleanup:
         if topic in INTERNAL_TOPICS:
             message = f"{topic} is internal, and no key can be erased from it."
             raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
-        found, partitions = self._topic(topic), list(self._services.partitions.of_topic(topic))
+        found, partitions = self._topic(topic), self._services.partitions.of_topic(topic)
         erasing = self._erasing.erase(found, partitions, key, Tally(partitions, progress))
         outcomes, waiting_for = await self._attend(erasing)
         report = _report(topic, "erase", partitions, outcomes)

@@ -33,6 +33,7 @@ from storage.cleaner.plan import (
 )
 from storage.cleaner.round import Buffers, Round
 from storage.config import LogConfig
+from storage.explain.forecast import as_of
 from storage.rolling import RollReason
 
 logger = structlog.get_logger()
@@ -92,6 +93,7 @@ class Compaction:
                 await self._run(partition, plan, Trigger.REQUESTED, outcome, tally)
                 covered_all = plan.first_dirty >= target
                 plan = self._plan(partition)
+                target = min(target, plan.first_uncleanable)
                 # With no tombstone retention, what one round stamps the next can remove.
                 if plan.first_dirty >= target and (covered_all or log.config.delete_retention_ms):
                     break
@@ -101,22 +103,23 @@ class Compaction:
         return outcome
 
     async def rehearse(self, partition: Partition, config: LogConfig) -> int:
-        """How many bytes a round would free now, under other settings."""
+        """How many bytes a round would free now under other settings, after retention."""
         async with self._thread():
-            plan = plan_cleaning(partition.log.summary(), config, self._clock.now_ms())
+            now_ms = self._clock.now_ms()
+            plan = plan_cleaning(as_of(partition.log.summary(), config, now_ms), config, now_ms)
             sizes = await self._rewriter.on_thread(self._round(partition, plan, config).rehearse)
         return sum(before - after for before, after in sizes)
 
     async def horizons(self, partition: Partition) -> dict[int, int]:
         """By base offset: when the first of a segment's tombstones may go."""
         horizons = self._horizons.setdefault(partition, Horizons())
-        while not horizons.knows(closed := partition.log.segments[:-1]):
-            await self._rewriter.on_thread(partial(horizons.learn, closed, self._rewriter.pace))
-        return horizons.by_base_offset(closed, partition.safe_to_forget_below)
+        while unread := horizons.unread(partition.log):
+            await self._rewriter.on_thread(partial(horizons.learn, unread, self._rewriter.pace))
+        return horizons.by_base_offset(partition.log, partition.safe_to_forget_below)
 
     def _plan(self, partition: Partition) -> CleaningPlan:
         log, known = partition.log, self._horizons.get(partition)
-        horizons = known and known.by_base_offset(log.segments[:-1], partition.safe_to_forget_below)
+        horizons = known.by_base_offset(log, partition.safe_to_forget_below) if known else None
         return plan_cleaning(log.summary(), log.config, self._clock.now_ms(), horizons)
 
     async def _start_due(self) -> bool:
@@ -124,7 +127,7 @@ class Compaction:
         if not self.enabled or self._rewriter.pace.stopping.is_set():
             return False
         ratios, due = {}, []
-        for count, partition in enumerate(list(self._services.partitions.all()), 1):
+        for count, partition in enumerate(self._services.partitions.all(), 1):
             if not count % PARTITIONS_A_TURN:
                 await asyncio.sleep(0)
             if not (may_need_cleaning(partition.log) and partition.online):

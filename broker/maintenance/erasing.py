@@ -79,7 +79,7 @@ class Erasing:
                 continue
             topic = self._metadata.image.topics_by_id.get(job.topic_id)
             done = []
-            for partition in list(self._services.partitions.of_topic(topic.name)) if topic else []:
+            for partition in self._services.partitions.of_topic(topic.name) if topic else []:
                 if self._owes(job, partition) and partition.online:
                     try:
                         await self._erase_in(partition, job, None)

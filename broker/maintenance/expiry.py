@@ -43,7 +43,7 @@ class Expiry:
     async def check_all(self, *, patient: bool = False) -> None:
         """Unless `patient`, passes over a partition that is busy: its cleaning ends in a check."""
         moved = False
-        for count, partition in enumerate(list(self._services.partitions.all()), 1):
+        for count, partition in enumerate(self._services.partitions.all(), 1):
             if not count % PARTITIONS_A_TURN:
                 await asyncio.sleep(0)
             if self.stopping:
@@ -72,9 +72,8 @@ class Expiry:
             expired = plan_retention(log.summary(), log.config, self._clock.now_ms()).expired
             reasons = {verdict.segment.base_offset: str(verdict.reason) for verdict in expired}
             if expired:
-                await self._delete_below(
-                    partition, expired[-1].segment.end_offset, reasons, outcome
-                )
+                offset = expired[-1].segment.end_offset
+                await self._delete_below(partition, offset, reasons, outcome)
                 self._reclaimed["retention"] += outcome.freed_bytes
         if partition.online and log.config.cleanup_on_time:
             await self._hide_expired_records(partition)

@@ -56,8 +56,8 @@ class DeletedFiles(Struct, frozen=True):
 
 
 class PartitionExplanation(Struct, frozen=True, kw_only=True):
-    partition: int
-    online: bool
+    partition: int = 0
+    online: bool = True
     size: int
     start_offset: int
     cleaner_offset: int | None  # the first dirty offset, if the topic is compacted
@@ -65,11 +65,11 @@ class PartitionExplanation(Struct, frozen=True, kw_only=True):
     high_watermark: int
     end_offset: int
     dirty_ratio: float | None
-    uncleanable: str | None  # why its last round failed
+    uncleanable: str | None = None  # why its last round failed
     expired_bytes: int  # what retention frees at its next check
-    compactable_bytes: int | None  # with `what_if`: what a round that is due would free besides
+    compactable_bytes: int | None = None  # with `what_if`: what a due round would free besides
     segments: list[SegmentExplanation]
-    deleted: list[DeletedFiles]
+    deleted: list[DeletedFiles] = []
     versions: list[Version] | None  # with `key`: the latest thousand, oldest first
     versions_left_out: int
 

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import structlog
 
+from protocol.errors import KafkaError
+
 log = structlog.get_logger()
 
 T = TypeVar("T")
@@ -43,6 +45,8 @@ class Pulse:
             if not self._stopped:
                 try:
                     await self._check()
+                except (OSError, KafkaError) as error:
+                    log.warning("cleanup check failed", cause=str(error))
                 except Exception:
                     log.exception("cleanup check failed")
 

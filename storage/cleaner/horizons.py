@@ -9,6 +9,7 @@ from protocol.records.sieve import Sieve
 from storage.cleaner.chunks import sound_chunks
 from storage.cleaner.pace import Pace
 from storage.folder import File
+from storage.log import Log
 from storage.segment import Segment
 
 
@@ -18,23 +19,29 @@ class Horizons:
     def __init__(self) -> None:
         self._by_file: dict[File, int | None] = {}
 
-    def knows(self, closed: Sequence[Segment]) -> bool:
-        return all(segment.file in self._by_file for segment in closed)
+    def unread(self, log: Log) -> list[Segment]:
+        cleaned = _cleaned(log)
+        for gone in set(self._by_file) - {segment.file for segment in cleaned}:
+            del self._by_file[gone]
+        return [segment for segment in cleaned if segment.file not in self._by_file]
 
-    def learn(self, closed: Sequence[Segment], pace: Pace) -> None:
+    def learn(self, segments: Sequence[Segment], pace: Pace) -> None:
         """Call on a thread."""
-        known = self._by_file
-        self._by_file = {
-            each.file: known[each.file] if each.file in known else _earliest_horizon(each, pace)
-            for each in closed
+        for segment in segments:
+            self._by_file[segment.file] = _earliest_horizon(segment, pace)
+
+    def by_base_offset(self, log: Log, below: int = INT64_MAX) -> dict[int, int]:
+        """The earliest horizon of each segment that ends by `below` and is known to have one."""
+        return {
+            segment.base_offset: horizon
+            for segment in _cleaned(log)
+            if segment.next_offset <= below
+            and (horizon := self._by_file.get(segment.file)) is not None
         }
 
-    def by_base_offset(self, closed: Sequence[Segment], below: int) -> dict[int, int]:
-        """The earliest horizon of each segment that ends by `below` and is known to have one."""
-        known = (
-            (s.base_offset, self._by_file.get(s.file)) for s in closed if s.next_offset <= below
-        )
-        return {offset: horizon for offset, horizon in known if horizon is not None}
+
+def _cleaned(log: Log) -> list[Segment]:
+    return [each for each in log.segments[:-1] if each.base_offset < (log.cleaner_offset or 0)]
 
 
 def _earliest_horizon(segment: Segment, pace: Pace) -> int | None:

@@ -46,6 +46,7 @@ def plan_cleaning(
     log: LogSummary, config: LogConfig, now_ms: int, horizons: Mapping[int, int] | None = None
 ) -> CleaningPlan:
     """`horizons` tells, by base offset, when the first of a segment's tombstones may go."""
+    horizons = horizons or {}
     first_dirty = log.cleaner_offset
     if first_dirty is None or not log.start_offset <= first_dirty <= log.segments[-1].end_offset:
         first_dirty = log.start_offset
@@ -61,9 +62,10 @@ def plan_cleaning(
         trigger = Trigger.RATIO
     elif dirty_bytes and any(is_overdue(s, config, now_ms) for s in log.segments[dirty_slot:-1]):
         trigger = Trigger.MAX_LAG
-    elif config.cleanup_on_time and horizons:
-        if any(horizons.get(each.base_offset, now_ms + 1) <= now_ms for each in segments):
-            trigger = Trigger.TOMBSTONES
+    elif config.cleanup_on_time and any(
+        horizons.get(each.base_offset, now_ms + 1) <= now_ms for each in segments
+    ):
+        trigger = Trigger.TOMBSTONES
     return CleaningPlan(
         now_ms=now_ms,
         segments=segments,

@@ -18,7 +18,7 @@ from storage.cleaner.rewrite import Rewrite
 from storage.cleaner.transactions import Transactions, with_horizon
 from storage.config import LogConfig
 from storage.log import Log
-from storage.seek import position_of
+from storage.seek import position_of, slot_of
 from storage.segment import Segment
 
 # Short, so that salt and key mostly fit one MD5 block. It need only be unknown beforehand.
@@ -53,6 +53,8 @@ class Round(Rewrite):
         """No tombstone or marker from `forget_below` on is dropped. `config` is for a trial."""
         super().__init__(log, pace, buffers.chunk_bytes)
         self.plan = plan
+        if plan.segments:
+            del self._segments[: slot_of(self._segments, plan.segments[0].base_offset)]
         self.end_offset = plan.first_uncleanable  # of what the map covers, once it is filled
         self._config, self._trial = config or log.config, config is not None
         self._forget_below = forget_below

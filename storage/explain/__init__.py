@@ -1,0 +1,1 @@
+"""What only explanations need: looking ahead in time, and looking for records."""
