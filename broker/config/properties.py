@@ -4,7 +4,6 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import javaproperties
@@ -42,11 +41,11 @@ def _read_text(path: Path) -> str:
     text = _decoded(data)
     if "\0" in text:
         raise StartupError(f"{path} is not a text file")
-    lines = [line.strip() for line in re.split(r"\r+\n|\r|\n", text.translate(_INVISIBLE))]
-    return "\n".join(
-        line if previous.endswith("\\") else _repaired(line)
-        for previous, line in pairwise(["", *lines])
-    )
+    lines, continued = [], False
+    for line in map(str.strip, re.split(r"\r+\n|\r|\n", text.translate(_INVISIBLE))):
+        lines.append(line if continued else _repaired(line))
+        continued = (len(lines[-1]) - len(lines[-1].rstrip("\\"))) % 2 == 1
+    return "\n".join(lines)
 
 
 def _decoded(data: bytes) -> str:
@@ -59,7 +58,7 @@ def _decoded(data: bytes) -> str:
 
 def _repaired(line: str) -> str:
     """Undoes what web pages and other formats' habits do to a line."""
-    if re.fullmatch(r"(;|//|\uff03).*|\[[\w .-]+\]", line):
+    if re.fullmatch(r"(#|!|;|//|\uff03).*|\[[\w .-]+\]", line):
         return ""
     line = re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)
     key = line.partition("=")[0].lower()

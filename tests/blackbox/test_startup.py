@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 from cordwood import __version__
-from tests.support.batches import batch
 from tests.support.brokers import StartFailed, launch_cordwood, log_entries
 from tests.support.client import Client
 from tests.support.processes import LOOPBACK, REPOSITORY
@@ -64,7 +63,7 @@ def serve(run):
 def round_trip(port, host=LOOPBACK):
     with Client(host, port) as client:
         topic = client.create_topic()
-        client.produce(topic, batch(b"hello"))
+        client.produce(topic, b"hello")
         assert client.values(topic) == [b"hello"]
 
 
@@ -185,7 +184,7 @@ def test_kafkas_directory_is_left_as_it_is(start_broker):
 def test_our_own_directory_is_refused_unchanged_when_it_cannot_be_trusted(start_broker):
     broker = start_broker()
     topic = broker.connect().create_topic()
-    broker.connect().produce(topic, batch(b"kept"))
+    broker.connect().produce(topic, b"kept")
     broker.stop()
 
     def assert_refused(*words):
