@@ -85,9 +85,8 @@ class LogDirectory:
         marker = File(self.folder, CLEAN_MARKER)
         is_new = not File(self.folder, META_FILE).exists()
         self.was_clean = marker.exists() or (is_new and not partitions)
-        if marker.exists():
-            marker.unlink()
-            self.folder.sync()
+        marker.unlink()
+        self.folder.sync()  # also what a killed broker left unsynced, on which this one will act
         if is_new:
             self._unsaved_identity = format_identity(cluster_id, node_id)
             self.save_identity()

@@ -107,11 +107,12 @@ class Flush:
             metadata.close()
         for file in self._index_files:
             file.sync()
-        self._complete()
         self._folder.sync()
         if self._fresh:
             self._folder.parent().sync()
-        if self._completed:
+        self._complete()
+        if self._completed and self._loose_snapshots:
+            self._folder.sync()
             for offset in self._loose_snapshots:
                 File(self._folder, file_name(offset, SNAPSHOT)).unlink()
 

@@ -6,8 +6,9 @@ from protocol.records.batch import HEADER_SIZE, BatchHeader, read_header
 from protocol.records.kernel import measure_sound_batches
 from storage.files import unless_disk_full
 from storage.folder import File
+from storage.index import Index
 from storage.seek import is_true_entry, time_entry_position
-from storage.segment import MAX_RELATIVE_OFFSET, TXN_INDEX, DamagedSegment, Segment
+from storage.segment import MAX_RELATIVE_OFFSET, DamagedSegment, Segment
 
 _CHUNK_BYTES = 1024 * 1024
 
@@ -65,6 +66,9 @@ def resume_aborts(segment: Segment, synced: int) -> bool:
     index = segment.txn_index
     if not index.file.exists():
         return True
+    if synced <= segment.base_offset:
+        _cut_aborts(index, 0)
+        return True
     size = index.file.open().size()
     index.count = size // index.layout.size
     count, previous = 0, segment.base_offset - 1
@@ -74,11 +78,19 @@ def resume_aborts(segment: Segment, synced: int) -> bool:
         if marker_offset <= previous or not 0 <= stable_offset <= marker_offset + 1:
             return False
         if marker_offset >= synced:
-            index.keep(count)
-            index.file.sync()  # no batch can confirm these entries, so they must not come back
+            _cut_aborts(index, count)
             return True
         count, previous = count + 1, marker_offset
     return index.size == size
+
+
+def _cut_aborts(index: Index, count: int) -> None:
+    """Syncs, because a start that trusts this index reads no batch that could correct it."""
+    index.count = count
+    if index.file.open().size() > index.size:
+        index.file.folder.sync()  # a removed snapshot must not return to vouch for what is cut
+        index.file.truncate(index.size)
+        index.file.sync()
 
 
 def empty_index(file: File) -> None:
@@ -88,8 +100,6 @@ def empty_index(file: File) -> None:
             file.create()
     elif file.open().size():
         file.truncate(0)
-        if file.name.endswith(TXN_INDEX):
-            file.sync()
 
 
 def fits(segment: Segment, header: BatchHeader, limit: int) -> bool:

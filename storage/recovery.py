@@ -147,8 +147,7 @@ class _Recovery:
             self._config.index_interval_bytes,
         )
         if base >= self.synced:
-            if segment.txn_index.file.exists():
-                empty_index(segment.txn_index.file)
+            resume_aborts(segment, self.synced)
         elif resume(segment, min(self.synced, limit), sealed, interval):
             if segment.offset_index.pending:
                 self._note(Finding.REBUILT_INDEX, segment.file)

@@ -43,7 +43,8 @@ def restart_at(
     """Empties the log, which then starts and ends at `offset`, higher or lower than before."""
     if offset < 0:
         raise ValueError(f"a log cannot start at offset {offset}")
-    log.start_offset = log.high_watermark = log.durability.recovery_point = offset
+    log.start_offset = log.high_watermark = offset
+    log.durability.recovery_point = min(log.recovery_point, offset)
     log.cleaner_offset = None
     return Truncation(directory, partition, log, 0, 0, -1)
 
