@@ -1,0 +1,84 @@
+"""The aiohttp application: the table of route modules, behind the guards."""
+
+import importlib
+import logging
+from functools import partial
+from http import HTTPStatus
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from broker.admin import guards
+from broker.admin.exchange import NODE, Refusal, reply
+from broker.node import Node
+from protocol.errors import KafkaError
+
+log = structlog.get_logger()
+
+# Each module has `routes`, a `web.RouteTableDef`. It may also have `attach(app)`, to set up state.
+ROUTE_MODULES = ("broker.admin.routes.status",)
+TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing=true
+
+MAX_BODY_BYTES = 2 << 20
+IDLE_SECONDS = 30.0
+GOODBYE_SECONDS = 0.5
+
+
+async def start(node: Node, listener_host: str, token: str | None) -> web.AppRunner:
+    """The runner has no socket: its `server` makes a protocol for each connection."""
+
+    @web.middleware
+    async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            guards.check(request, listener_host, token)
+            return await handler(request)
+        except Exception as error:
+            return _refuse(request, error)
+
+    app = web.Application(middlewares=[attend], client_max_size=MAX_BODY_BYTES)
+    app[NODE] = node
+    app.on_response_prepare.append(_protect)
+    testing = node.config.settings.cordwood_testing
+    for name in (*ROUTE_MODULES, *(TESTING_ROUTE_MODULES if testing else ())):
+        module = await node.workers.run(partial(importlib.import_module, name))
+        app.add_routes(module.routes)
+        if attach := getattr(module, "attach", None):
+            attach(app)
+    # It would print a traceback for each malformed request. `attend` logs our own faults.
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        auto_decompress=False,
+        keepalive_timeout=IDLE_SECONDS,
+        shutdown_timeout=GOODBYE_SECONDS,
+    )
+    await runner.setup()
+    return runner
+
+
+async def _protect(_request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(guards.PROTECTIVE_HEADERS)
+    response.headers["Server"] = "cordwood"
+
+
+def _refuse(request: web.Request, error: Exception) -> web.Response:
+    if isinstance(error, Refusal):
+        refusal = error
+    elif isinstance(error, KafkaError):
+        refusal = Refusal.of(error)
+    elif isinstance(error, web.HTTPRequestEntityTooLarge):
+        refusal = Refusal(f"A body may have {MAX_BODY_BYTES} bytes at most.", 413, "TOO_LARGE")
+    elif isinstance(error, web.HTTPException):
+        message = f"{error.reason}: {request.method} {request.path[:300]!r}"
+        refusal = Refusal(message, error.status, HTTPStatus(error.status).name)
+    elif isinstance(error, ConnectionError | web.RequestPayloadError):
+        refusal = Refusal("The request was cut short.")
+    else:
+        log.error("HTTP request failed", path=request.path[:300], exc_info=error)
+        refusal = Refusal("The broker failed; its log has the cause.", 500, "UNKNOWN_SERVER_ERROR")
+    response = reply(refusal.body, refusal.status)
+    if refusal.status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = guards.CHALLENGE
+    return response

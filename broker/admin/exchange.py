@@ -1,0 +1,87 @@
+"""What every route uses to read a request and to answer it.
+
+A route refuses by raising `Refusal`, or by letting a `KafkaError` through.
+"""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from broker.metadata.topics import Topic
+from broker.node import Node
+from protocol.errors import ErrorCode, KafkaError
+
+T = TypeVar("T")
+
+API = "/api/v1"
+NODE = web.AppKey("node", Node)
+
+_STATUS = {  # any other code is the caller's mistake
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: 404,
+    ErrorCode.GROUP_ID_NOT_FOUND: 404,
+    ErrorCode.TOPIC_DELETION_DISABLED: 403,
+    ErrorCode.TOPIC_ALREADY_EXISTS: 409,
+    ErrorCode.UNKNOWN_SERVER_ERROR: 500,
+    ErrorCode.CORRUPT_MESSAGE: 500,
+    ErrorCode.KAFKA_STORAGE_ERROR: 500,
+    ErrorCode.NOT_LEADER_OR_FOLLOWER: 503,
+    ErrorCode.NOT_COORDINATOR: 503,
+    ErrorCode.COORDINATOR_NOT_AVAILABLE: 503,
+    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS: 503,
+    ErrorCode.REQUEST_TIMED_OUT: 503,
+}
+
+
+class Refusal(Exception):
+    def __init__(self, message: str, status: int = 400, code: str = "INVALID_REQUEST") -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = {"error": {"code": code, "message": message}}
+
+    @classmethod
+    def of(cls, error: KafkaError) -> "Refusal":
+        name = error.code.name
+        return cls(error.message or name, _STATUS.get(error.code, 400), name)
+
+
+def node_of(request: web.Request) -> Node:
+    return request.app[NODE]
+
+
+def topic_of(request: web.Request) -> Topic:
+    """The one that the path's `{topic}` names."""
+    name = request.match_info["topic"]
+    if topic := node_of(request).metadata.image.topics.get(name):
+        return topic
+    raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name[:249]!r}.")
+
+
+async def arguments(request: web.Request, shape: type[T]) -> T:
+    """From the query of a GET, and from the JSON body, which may be empty, of anything else."""
+    try:
+        if request.method in ("GET", "HEAD"):
+            return msgspec.convert(dict(request.query), shape, strict=False)
+        if request.query:  # ignoring `?partition=1` would widen a command to the whole topic
+            raise Refusal(f"A {request.method} takes its arguments as a JSON body, not a query.")
+        return msgspec.json.decode((await request.read()).strip() or b"{}", type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refusal(f"Bad arguments: {str(error)[:500]}") from None
+
+
+def reply(value: object, status: int = 200) -> web.Response:
+    """JSON, in which `bytes` are base64."""
+    body = msgspec.json.encode(value) + b"\n"
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+Scalar = str | bool | int | float
+
+
+def setting_texts(settings: Mapping[str, Scalar]) -> dict[str, str]:
+    """JSON's numbers and booleans, as a settings file would have them."""
+    return {
+        key: value if isinstance(value, str) else str(value).lower()
+        for key, value in settings.items()
+    }

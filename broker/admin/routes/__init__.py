@@ -1,0 +1,1 @@
+"""A module for each part of the HTTP API, listed in `broker.admin.app`."""
