@@ -3,6 +3,8 @@
 A key starts with its record type and a value with its version, each an int16.
 """
 
+# ruff: noqa: RUF012  (msgspec gives each instance its own empty list)
+
 from typing import Annotated, ClassVar, TypeVar
 
 from msgspec import Struct

@@ -17,7 +17,7 @@ from broker.groups.records import ClassicGroupKey, ClassicGroupValue, StoredClas
 from broker.groups.voting import most_voted
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 
-Waiter = Callable[[Any], None]  # takes the response to a parked request
+Waiter = Callable[[Any], object]  # takes the response to a parked request
 
 
 class Phase(StrEnum):

@@ -166,6 +166,7 @@ def _expire_session(step: Step, group: ClassicGroup, member_id: str) -> None:
             rebalance(step, group)
     elif member := group.members.get(member_id):
         # A parked member cannot send heartbeats. Its session restarts when it is answered.
-        if member.is_new or (member_id not in group.joining and member_id not in group.syncing):
+        is_parked = member_id in group.joining or member_id in group.syncing
+        if member.is_new or not is_parked:
             evict(step, group, member)
             rebalance(step, group)
