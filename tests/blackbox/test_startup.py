@@ -1,6 +1,7 @@
 """`cordwood serve`: what starts it, what stops it, and what it refuses."""
 
 import os
+import re
 import signal
 import socket
 from contextlib import ExitStack
@@ -193,9 +194,9 @@ def test_our_own_directory_is_refused_unchanged_when_it_cannot_be_trusted(start_
         assert all(word in line for word in words), line
         assert files_in(broker.data_dir) == before
 
-    identity = broker.data_dir / "IDENTITY"
+    identity = broker.data_dir / "meta.properties"
     current = identity.read_text()
-    identity.write_text(current.replace("FORMAT", "NEWER"))
+    identity.write_text(re.sub(r"(?m)(format.*)=\d+$", r"\1=999", current))
     assert_refused(str(broker.data_dir), "format")
     identity.write_text(current)
 
