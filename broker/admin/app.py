@@ -17,7 +17,15 @@ from protocol.errors import KafkaError
 log = structlog.get_logger()
 
 # Each module has `routes`, a `web.RouteTableDef`. It may also have `attach(app)`, to set up state.
-ROUTE_MODULES = ("broker.admin.routes.status",)
+ROUTE_MODULES = (
+    "broker.admin.routes.status",
+    "broker.admin.routes.topics",
+    "broker.admin.routes.records",
+    "broker.admin.routes.cleanup",
+    "broker.admin.routes.groups",
+    "broker.admin.routes.metrics",
+    "broker.admin.routes.console",
+)
 TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing=true
 
 MAX_BODY_BYTES = 2 << 20

@@ -1,0 +1,138 @@
+"""Asking about cleanup, and steering it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+
+from broker.admin import views
+from broker.admin.exchange import (
+    API,
+    Refusal,
+    Scalar,
+    arguments,
+    node_of,
+    reply,
+    setting_texts,
+    topic_of,
+)
+from broker.maintenance.explanation import Explanation
+from broker.maintenance.outcomes import Progress, Report
+from protocol.errors import KafkaError
+
+routes = web.RouteTableDef()
+
+STREAM = "application/x-ndjson"
+PROGRESS_SECONDS = 0.2
+
+
+class Scope(Struct, forbid_unknown_fields=True):
+    partition: int | None = None
+
+
+class Keyed(Struct, forbid_unknown_fields=True):
+    key: str | None = None
+    key_base64: bytes | None = None
+
+    def key_bytes(self) -> bytes | None:
+        if self.key is not None and self.key_base64 is not None:
+            raise Refusal("Give key or key_base64, not both.")
+        return self.key_base64 if self.key is None else self.key.encode(errors="surrogateescape")
+
+
+class Question(Keyed):
+    partition: int | None = None
+    what_if: dict[str, Scalar] = {}
+
+
+@routes.get(f"{API}/topics/{{topic}}/explain")
+@routes.post(f"{API}/topics/{{topic}}/explain")
+async def explain(request: web.Request) -> web.Response:
+    asked = await arguments(request, Question)
+    node, topic = node_of(request), topic_of(request)
+    key, what_if = asked.key_bytes(), setting_texts(asked.what_if)
+    elsewhere = views.elsewhere(node, topic, asked.partition)
+    if len(elsewhere) == (len(topic.partitions) if asked.partition is None else 1):
+        explanation = Explanation(
+            topic=topic.name,
+            now_ms=node.clock.now_ms(),
+            what_if=what_if,
+            settings=[],
+            would_free_bytes=0,
+            partitions=[],
+        )
+    else:
+        explanation = await node.cleanup.explain(topic.name, asked.partition, key, what_if)
+    partitions = [
+        msgspec.structs.asdict(each) | views.replication(node, topic, each.partition)
+        for each in explanation.partitions
+    ]
+    added = {"partitions": partitions, "node_id": node.node_id, "elsewhere": elsewhere}
+    return reply(msgspec.structs.asdict(explanation) | added)
+
+
+@routes.post(f"{API}/topics/{{topic}}/{{action:roll|expire|compact}}")
+async def steer(request: web.Request) -> web.StreamResponse:
+    index, action = (await arguments(request, Scope)).partition, request.match_info["action"]
+    node, topic = node_of(request), topic_of(request)
+    elsewhere = views.elsewhere(node, topic, index)
+
+    async def work(progress: Progress | None) -> Report:
+        if len(elsewhere) == (len(topic.partitions) if index is None else 1):
+            return Report(
+                topic=topic.name, action=action, freed_bytes=0, records_removed=0, partitions=[]
+            )
+        if action == "roll":
+            return await node.cleanup.roll(topic.name, index)
+        act = node.cleanup.expire if action == "expire" else node.cleanup.compact
+        return await act(topic.name, index, progress)
+
+    return await _carry_out(request, work, elsewhere)
+
+
+@routes.post(f"{API}/topics/{{topic}}/erase")
+async def erase(request: web.Request) -> web.StreamResponse:
+    key = (await arguments(request, Keyed)).key_bytes()
+    node, topic = node_of(request), topic_of(request)
+    if key is None:
+        raise Refusal("Give the key to erase, as key or key_base64.")
+    return await _carry_out(
+        request,
+        lambda progress: node.cleanup.erase(topic.name, key, progress),
+        views.elsewhere(node, topic, None),
+    )
+
+
+async def _carry_out(
+    request: web.Request,
+    work: Callable[[Progress | None], Awaitable[Report]],
+    elsewhere: list[views.View],
+) -> web.StreamResponse:
+    async def report(progress: Progress | None) -> views.View:
+        added = {"node_id": node_of(request).node_id, "elsewhere": elsewhere}
+        return msgspec.structs.asdict(await work(progress)) | added
+
+    if STREAM not in request.headers.get("Accept", ""):
+        return reply(await report(None))
+
+    latest = {"done": 0, "total": 0}
+
+    async def last_line() -> views.View:
+        try:
+            return {"report": await report(lambda done, of: latest.update(done=done, total=of))}
+        except KafkaError as error:
+            return Refusal.of(error).body
+
+    job = node_of(request).workers.spawn(last_line())
+    response = web.StreamResponse(headers={"Content-Type": STREAM})
+    with suppress(ConnectionError):  # the work goes on without an onlooker
+        await response.prepare(request)
+        while not job.done():
+            await asyncio.wait([job], timeout=PROGRESS_SECONDS)
+            await response.write(msgspec.json.encode({"progress": latest}) + b"\n")
+        if not job.cancelled() and not job.exception():
+            await response.write(msgspec.json.encode(job.result()) + b"\n")
+    return response

@@ -1,0 +1,149 @@
+"""Prometheus metrics. Nothing is kept for them: each scrape reads the broker's own state."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from aiohttp import web
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.registry import Collector
+
+from broker.admin import views
+from broker.admin.exchange import node_of
+from broker.node import Node
+from broker.traffic import LATENCY_BOUNDS_SECONDS
+from cordwood import __version__
+
+routes = web.RouteTableDef()
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+Rows = Iterable[tuple[object, ...]]  # each holds its labels, and then its value or None
+
+
+class _Scrape(Collector):
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return [*self._families, *ProcessCollector(registry=None).collect()]
+
+
+@routes.get("/metrics")
+async def metrics(request: web.Request) -> web.Response:
+    node = node_of(request)
+    groups = [views.group(node, each) for each in await node.groups.overview()]
+    scrape = _Scrape(
+        [*_broker(node), *_requests(node), *_logs(node), *_cleanup(node), *_groups(groups)]
+    )
+    body = await node.workers.run(lambda: generate_latest(scrape))
+    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
+
+
+def _family(name: str, doc: str, labels: str, rows: Rows) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"cordwood_{name}", doc, labels=labels.split())
+    for *texts, value in rows:
+        if isinstance(value, int | float):
+            family.add_metric([str(each) for each in texts], value)
+    return family
+
+
+def _single(name: str, doc: str, value: float | None) -> Metric:
+    return _family(name, doc, "", [(value,)])
+
+
+def _broker(node: Node) -> Iterator[Metric]:
+    identity = [(__version__, node.node_id, node.cluster_id, 1)]
+    yield _family("info", "Which broker this is.", "version node_id cluster_id", identity)
+    yield _single("connections", "Open Kafka connections.", len(node.connections))
+    volumes = node.partitions.volumes
+    free = [(each.directory.path, each.free_bytes()) for each in volumes]
+    yield _family("disk_free_bytes", "Free space under a data directory.", "directory", free)
+    full = [(each.directory.path, each.full) for each in volumes]
+    yield _family("disk_full", "1 while writes are refused for lack of space.", "directory", full)
+
+
+def _requests(node: Node) -> Iterator[Metric]:
+    traffic = {key.name.title().replace("_", ""): each for key, each in node.traffic.items()}
+    bounds = [*map(str, LATENCY_BOUNDS_SECONDS), "+Inf"]
+    latency = HistogramMetricFamily(
+        "cordwood_request_duration_seconds", "Time to answer, waits included.", labels=["api"]
+    )
+    for api, each in traffic.items():
+        buckets = list(zip(bounds, accumulate(each.latencies), strict=True))
+        latency.add_metric([api], buckets, each.seconds)
+    yield latency
+    counts = [(api, sum(each.latencies)) for api, each in traffic.items()]
+    yield _family("requests_total", "Requests answered.", "api", counts)
+    received = [(api, each.bytes_in) for api, each in traffic.items()]
+    yield _family("request_bytes_total", "Bytes of requests.", "api", received)
+    sent = [(api, each.bytes_out) for api, each in traffic.items()]
+    yield _family("response_bytes_total", "Bytes of responses.", "api", sent)
+
+
+def _logs(node: Node) -> Iterator[Metric]:
+    partitions, labels = list(node.partitions.all()), "topic partition"
+    for name, doc, attribute in (
+        ("log_size_bytes", "The size of a replica's segments.", "size"),
+        ("log_start_offset", "The first offset that can be read.", "start_offset"),
+        ("log_high_watermark", "The first offset that is not committed.", "high_watermark"),
+        ("log_end_offset", "The next offset to be written.", "end_offset"),
+    ):
+        yield _family(name, doc, labels, ((*p.key, getattr(p.log, attribute)) for p in partitions))
+    segments = ((*p.key, len(p.log.segments)) for p in partitions)
+    yield _family("log_segments", "A replica's segments.", labels, segments)
+    offline = sum(not p.online for p in partitions)
+    yield _single("offline_partitions", "Replicas that a disk error has stopped.", offline)
+    short = sum(p.leading and len(p.state.in_sync) < len(p.state.replicas) for p in partitions)
+    yield _single("under_replicated_partitions", "Led here, with a replica out of sync.", short)
+    lags = (
+        (*p.key, replica, max(p.log.end_offset - progress.end_offset, 0))
+        for p in partitions
+        if p.followers
+        for replica, progress in p.followers.progress.items()
+        if progress.end_offset >= 0
+    )
+    yield _family("replica_lag", "Offsets that a follower lacks.", f"{labels} broker", lags)
+
+
+def _cleanup(node: Node) -> Iterator[Metric]:
+    facts, now_ms = node.cleanup.statistics(), node.clock.real_ms()
+    ratios = (
+        (*p.key, facts.dirty_ratios.get(p.name, 0))
+        for p in node.partitions.all()
+        if p.log.config.compact
+    )
+    yield _family("log_dirty_ratio", "As the cleaner last found it.", "topic partition", ratios)
+    # Stamping tombstones can add a few bytes.
+    reclaimed = ((cause, max(size, 0)) for cause, size in facts.reclaimed_bytes.items())
+    yield _family("reclaimed_bytes_total", "Bytes that cleanup has removed.", "cause", reclaimed)
+    yield _single("deleted_files_bytes", "In files that wait to be unlinked.", facts.deleted_bytes)
+    yield _single("cleaner_rounds_total", "Rounds of compaction.", facts.rounds)
+    for name, doc, ms in (
+        ("cleaner_seconds_since_check", "Since the cleaner looked for work.", facts.last_check_ms),
+        ("cleaner_seconds_since_round", "Since a round ended.", facts.last_round_ms),
+    ):
+        yield _single(name, doc, None if ms is None else (now_ms - ms) / 1000)
+    failed = len(facts.uncleanable)
+    yield _single("uncleanable_partitions", "Replicas whose last round failed.", failed)
+
+
+def _groups(groups: list[views.View]) -> Iterator[Metric]:
+    members = ((group["id"], len(group["members"])) for group in groups)
+    yield _family("group_members", "A group's members.", "group", members)
+    for field, doc in (
+        ("offset", "A group's committed offset."),
+        ("lag", "From the committed offset to the high watermark, where this broker leads."),
+    ):
+        rows = (
+            (group["id"], each["topic"], each["partition"], each[field])
+            for group in groups
+            for each in group["offsets"]
+        )
+        yield _family(f"group_{field}", doc, "group topic partition", rows)

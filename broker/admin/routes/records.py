@@ -1,0 +1,102 @@
+"""Reading records, a bounded page at a time."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated
+
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from broker.admin import views
+from broker.admin.exchange import API, Refusal, arguments, node_of, reply, topic_of
+from protocol.errors import ErrorCode, KafkaError
+from protocol.records.batch import BatchHeader, has_valid_crc, read_header
+from protocol.records.record import Record, read_records
+from storage.reading import aborted_between, read_batches
+from storage.segment import Segment
+
+routes = web.RouteTableDef()
+
+MAX_RECORDS = 10_000
+PAGE_BYTES = 4 << 20  # of records returned, and of batches read; the last one may go beyond it
+
+
+class Question(Struct, forbid_unknown_fields=True):
+    offset: int = 0  # below 0: counted from the end
+    limit: Annotated[int, Meta(ge=1, le=MAX_RECORDS)] = 100
+    committed: bool = True  # as with isolation.level=read_committed
+    clip: Annotated[int, Meta(ge=0)] | None = None  # the most bytes of any key, value or header
+
+
+@routes.get(f"{API}/topics/{{topic}}/partitions/{{partition:[0-9]{{1,10}}}}/records")
+async def records(request: web.Request) -> web.Response:
+    node, topic, asked = node_of(request), topic_of(request), await arguments(request, Question)
+    index = int(request.match_info["partition"])
+    if index >= len(topic.partitions):
+        message = f"{topic.name} has no partition {index}."
+        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+    if not (partition := node.partitions.get(topic.name, index)):
+        holders = ", ".join(map(str, topic.partitions[index].replicas))
+        message = f"{topic.name}-{index} has no replica here. Its brokers are: {holders}."
+        raise Refusal(message, 409, "NOT_LEADER_OR_FOLLOWER")
+    log = partition.log
+    start, end = log.start_offset, log.last_stable_offset if asked.committed else log.high_watermark
+    first = max(min(asked.offset if asked.offset >= 0 else end + asked.offset, end), start)
+    try:
+        page, next_offset = await node.workers.run(
+            partial(_read, log.snapshot(first), first, end, asked)
+        )
+    except (OSError, ValueError) as error:
+        message = f"Cannot read {partition.name} from offset {first}: {error}"
+        raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, message) from error
+    return reply(
+        {"records": page, "next_offset": next_offset, "start_offset": start, "end_offset": end}
+    )
+
+
+def _read(
+    segments: Sequence[Segment], first: int, end: int, asked: Question
+) -> tuple[list[views.View], int]:
+    """The records, and where to go on."""
+    page: list[views.View] = []
+    read = returned = 0
+    for batch in read_batches(segments, first, end):
+        header = read_header(batch)
+        if read >= PAGE_BYTES:
+            return page, header.base_offset
+        read += len(batch)
+        if not has_valid_crc(batch):
+            raise ValueError(f"the batch at offset {header.base_offset} has a wrong CRC")
+        if header.is_control or (asked.committed and _is_aborted(segments, header)):
+            continue
+        for record in read_records(batch):
+            if len(page) == asked.limit or returned >= PAGE_BYTES:
+                return page, record.offset
+            if record.offset >= first:
+                view, size = _view(record, asked.clip)
+                page.append(view)
+                returned += size
+    return page, end
+
+
+def _is_aborted(segments: Sequence[Segment], header: BatchHeader) -> bool:
+    return header.is_transactional and any(
+        each.producer_id == header.producer_id
+        for each in aborted_between(segments, header.base_offset, header.base_offset + 1)
+    )
+
+
+def _view(record: Record, clip: int | None) -> tuple[views.View, int]:
+    key, value = record.key and record.key[:clip], record.value and record.value[:clip]
+    headers = [(name[:clip], data and data[:clip]) for name, data in record.headers]
+    view = {
+        "offset": record.offset,
+        "timestamp": record.timestamp,
+        "key": key,
+        "value": value,
+        "key_size": None if record.key is None else len(record.key),
+        "value_size": None if record.value is None else len(record.value),
+        "headers": [{"name": name, "value": data} for name, data in headers],
+    }
+    parts = (key, value, *(part for header in headers for part in header))
+    return view, sum(len(part or b"") + 16 for part in parts)

@@ -1,0 +1,131 @@
+"""Topics, replicas and groups as the API shows them. What this broker cannot know is null."""
+
+from typing import Any
+
+import msgspec
+
+from broker.groups.overview import GroupOverview, OffsetOverview
+from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
+from broker.node import Node
+from broker.partitions.partition import Partition
+from protocol.uuids import uuid_to_text
+
+View = dict[str, Any]
+
+
+def topic_summary(node: Node, topic: Topic) -> View:
+    here = node.partitions.of_topic(topic.name)
+    config = node.config.log_config(topic.config)
+    policy = [name for name, on in (("compact", config.compact), ("delete", config.delete)) if on]
+    return {
+        "name": topic.name,
+        "id": uuid_to_text(topic.id),
+        "internal": topic.name in INTERNAL_TOPICS,
+        "policy": ",".join(policy),
+        "partition_count": len(topic.partitions),
+        "replication_factor": len(topic.partitions[0].replicas),
+        "replicas_here": len(here),
+        "size": sum(each.log.size for each in here),
+    }
+
+
+def topic_detail(node: Node, topic: Topic) -> View:
+    settings = [
+        {
+            "key": entry.name,
+            "value": entry.value,
+            "origin": node.config.topic_origin(entry.name, topic.config),
+        }
+        for entry in node.config.describe_topic(topic.config)
+    ]
+    partitions = []
+    for index in range(len(topic.partitions)):
+        here = node.partitions.get(topic.name, index)
+        extent = {
+            name: getattr(here.log, name) if here else None
+            for name in ("size", "start_offset", "high_watermark", "end_offset")
+        }
+        partitions.append({"partition": index, **extent, **replication(node, topic, index)})
+    details = {"config": topic.config, "settings": settings, "partitions": partitions}
+    return topic_summary(node, topic) | details
+
+
+def replication(node: Node, topic: Topic, index: int) -> View:
+    state, here = topic.partitions[index], node.partitions.get(topic.name, index)
+    ends: dict[int, int] = {}
+    if here:
+        progress = here.followers.progress if here.followers else {}
+        ends = {replica: p.end_offset for replica, p in progress.items() if p.end_offset >= 0}
+        ends[node.node_id] = here.log.end_offset
+    leaders_end = ends.get(state.leader)
+    replicas = [
+        {
+            "broker": replica,
+            "in_sync": replica in state.in_sync,
+            "end_offset": (end := ends.get(replica)),
+            "lag": None if end is None or leaders_end is None else max(leaders_end - end, 0),
+        }
+        for replica in state.replicas
+    ]
+    return {
+        "leader": _leader(state),
+        "replicas": replicas,
+        "held_back": _held_back(here, ends) if here else None,
+    }
+
+
+def _held_back(partition: Partition, ends: dict[int, int]) -> str | None:
+    """Why the high watermark, beyond which nothing is cleaned up, is short of the log's end."""
+    log, state = partition.log, partition.state
+    if log.high_watermark >= log.end_offset:
+        return None
+    behind = [each for each in state.in_sync if ends.get(each, -1) <= log.high_watermark]
+    if not partition.online:
+        cause = "the partition is offline"
+    elif state.leader == NO_LEADER:
+        cause = "the partition has no leader"
+    elif len(state.in_sync) < partition.min_in_sync:
+        cause = (
+            f"{len(state.in_sync)} of {len(state.replicas)} replicas are in sync, "
+            f"and min.insync.replicas asks for {partition.min_in_sync}"
+        )
+    elif not partition.leading:
+        cause = f"the leader, broker {state.leader}, has not told this replica of a higher one"
+    elif behind:
+        cause = f"it waits for {', '.join(f'broker {each}' for each in behind)}"
+    elif partition.owes_sync:
+        cause = "it waits for the disk (flush.messages)"
+    else:
+        cause = "it waits for a change to the in-sync set"
+    return (
+        f"Cleanup stops at the high watermark, offset {log.high_watermark}, "
+        f"which is {log.end_offset - log.high_watermark} short of the end: {cause}."
+    )
+
+
+def elsewhere(node: Node, topic: Topic, only: int | None) -> list[View]:
+    """The partitions, of those that were asked about, that have no replica on this broker."""
+    return [
+        {"partition": index, "leader": _leader(state), "brokers": state.replicas}
+        for index, state in enumerate(topic.partitions)
+        if only in (None, index) and not node.partitions.get(topic.name, index)
+    ]
+
+
+def _leader(state: PartitionState) -> int | None:
+    return None if state.leader == NO_LEADER else state.leader
+
+
+def group(node: Node, overview: GroupOverview) -> View:
+    offsets = [_position(node, each) for each in overview.offsets]
+    lags = [each["lag"] for each in offsets]
+    total = None if None in lags or not lags else sum(lags)
+    return msgspec.structs.asdict(overview) | {"offsets": offsets, "lag": total}
+
+
+def _position(node: Node, committed: OffsetOverview) -> View:
+    partition = node.partitions.get(committed.topic, committed.partition)
+    # A follower's high watermark can be any amount out of date.
+    end = partition.log.high_watermark if partition and partition.leading else None
+    lag = None if end is None or committed.offset < 0 else max(end - committed.offset, 0)
+    return msgspec.structs.asdict(committed) | {"end_offset": end, "lag": lag}
