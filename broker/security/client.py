@@ -1,0 +1,47 @@
+"""How this broker proves itself to another, on the listener that they share."""
+
+import ssl
+
+from broker.config.loading import StaticConfig
+from broker.config.settings import Endpoint
+from broker.security import jaas, stores, tls
+from broker.security.exchange import AuthenticationFailed as AuthenticationFailed
+from broker.security.exchange import Login as Login
+from broker.security.listener_settings import ListenerSettings
+from broker.security.plain import PlainLogin
+from broker.security.sasl import enabled_mechanisms
+from broker.security.scram import ScramLogin
+
+
+def client_tls_context(static: StaticConfig, endpoint: Endpoint) -> ssl.SSLContext | None:
+    """One context serves every connection. Raises StartupError."""
+    if not endpoint.protocol.endswith("SSL"):
+        return None
+    settings = ListenerSettings(static, endpoint)
+    context = tls.new_context(ssl.PROTOCOL_TLS_CLIENT, settings)
+    context.check_hostname = bool(settings.text("ssl.endpoint.identification.algorithm"))
+    if not stores.load_trust(context, settings):
+        context.load_default_certs()
+    shows_certificate = stores.load_identity(context, settings)
+    if tls.client_auth(settings) == ssl.CERT_REQUIRED and not shows_certificate:
+        raise settings.refusal("ssl.client.auth", "needs a key store, for brokers to log in with")
+    return context
+
+
+def sasl_login(static: StaticConfig, endpoint: Endpoint) -> Login | None:
+    """Call it anew for each connection. Raises StartupError."""
+    if not endpoint.protocol.startswith("SASL"):
+        return None
+    settings = ListenerSettings(static, endpoint)
+    mechanism = static.settings.sasl_mechanism_inter_broker_protocol.upper()
+    if mechanism not in (enabled := enabled_mechanisms(settings)):
+        problem = f"is {mechanism}, and must be one of {', '.join(enabled)}"
+        raise settings.refusal("sasl.mechanism.inter.broker.protocol", problem)
+    options = jaas.options_for(settings, mechanism)
+    user, password = options.get("username"), options.get("password")
+    if not (user and password):
+        problem = "needs a username and a password, for brokers to log in with"
+        raise settings.refusal(jaas.KEY, problem, mechanism)
+    if mechanism == "PLAIN":
+        return PlainLogin(user, password)
+    return ScramLogin(mechanism, user, password)

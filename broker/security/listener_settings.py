@@ -1,0 +1,31 @@
+"""The security settings of one listener, and refusals that say where each was set."""
+
+from broker.config.loading import StaticConfig
+from broker.config.settings import Endpoint
+from broker.errors import StartupError
+
+
+class ListenerSettings:
+    def __init__(self, static: StaticConfig, endpoint: Endpoint) -> None:
+        self._static = static
+        self.name = endpoint.name
+        self.protocol = endpoint.protocol
+        self.prefix = f"listener.name.{endpoint.name.lower()}."
+
+    def text(self, key: str, mechanism: str | None = None) -> str:
+        """Empty if the key has no value."""
+        return self._static.listener_setting(self.name, key, mechanism) or ""
+
+    def words(self, key: str) -> list[str]:
+        return [word.strip() for word in self.text(key).split(",") if word.strip()]
+
+    def has_own(self, key: str) -> bool:
+        return self.prefix + key in self._static.given
+
+    def refusal(self, key: str, problem: str, mechanism: str | None = None) -> StartupError:
+        names = [f"{self.prefix}{mechanism.lower()}.{key}"] if mechanism else []
+        names += [self.prefix + key, key]
+        for name in names:
+            if given := self._static.given.get(name):
+                return StartupError(f"{given.origin}: {given.key} {problem} (listener {self.name})")
+        return StartupError(f"{names[0] if mechanism else key} {problem} (listener {self.name})")
