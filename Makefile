@@ -14,7 +14,7 @@ PYTEST := $(BIN)/python -m pytest
 # Which tests `make compat` repeats on Apache Kafka.
 ON_KAFKA ?= not cordwood_only
 
-.PHONY: help run test lint format compat compat-cordwood compat-kafka soak bench clean bytecode
+.PHONY: help run demo cluster test lint format compat compat-cordwood compat-kafka soak bench clean bytecode
 .NOTPARALLEL:
 
 help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
@@ -22,6 +22,12 @@ help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchm
 
 run: $(VENV)/has-run bytecode ## Serve localhost:9092 from config/server.properties
 	@exec $(BIN)/cordwood serve config/server.properties $(ARGS)
+
+demo: $(VENV)/has-run bytecode ## Watch segments roll, expire and compact in the console
+	@exec $(BIN)/cordwood demo $(ARGS)
+
+cluster: $(VENV)/has-run bytecode ## Run etcd and three brokers, on localhost:9092 to 9094
+	@exec $(BIN)/cordwood cluster local $(ARGS)
 
 test: $(VENV)/has-test bytecode ## Run the tests that need only Python
 	$(PYTEST) -n 2 tests --ignore=tests/compat --ignore=tests/soak $(ARGS)

@@ -13,6 +13,7 @@ import structlog
 import uvloop
 
 from broker import data_directories
+from broker.admin.listener import AdminListener
 from broker.config.loading import StaticConfig
 from broker.data_directories import DataDirectories
 from broker.errors import StartupError
@@ -80,6 +81,7 @@ async def _serve(static: StaticConfig) -> None:
 async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
     settings, clock, workers = static.settings, Clock(), Workers()
     listeners = Listeners(settings)
+    admin = AdminListener(settings)
     directories = stack.enter_context(data_directories.claim(settings, clock))
     membership = _membership(static, directories, workers)
     stack.push_async_callback(membership.close)
@@ -103,12 +105,24 @@ async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
     await membership.enter(node, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
     await _create_wished_topics(node)
+    await admin.start(node)
+    stack.push_async_callback(admin.close)
     gc.freeze()  # what exists now stays, so no collection need walk it again
-    log.info("ready", listeners=listeners.urls, node_id=settings.node_id, cluster_id=cluster_id)
+    log.info(
+        "ready",
+        listeners=listeners.urls,
+        admin=admin.url,
+        node_id=settings.node_id,
+        cluster_id=cluster_id,
+    )
 
 
 def _membership(static: StaticConfig, directories: DataDirectories, workers: Workers) -> Membership:
-    return Standalone(static, directories, workers)
+    if not static.settings.cordwood_etcd_endpoints:
+        return Standalone(static, directories, workers)
+    from broker.cluster.membership import Clustered
+
+    return Clustered(static, directories, workers)
 
 
 async def _open_partitions(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from broker.config.settings import Settings
 from broker.metadata.image import Image
-from broker.metadata.store import Changes
+from broker.metadata.store import MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import DELETED_TOPICS
 from broker.node import Node
 from broker.partitions.partition import Partition
@@ -23,7 +23,6 @@ DISK_CHECK_MS = 500
 RETRY_MS = 5_000
 TIDY_MS = 30_000
 SHORTEST_MS = 10
-ROWS_PER_WRITE = 50
 
 
 class Housekeeping:
@@ -79,7 +78,7 @@ class Housekeeping:
     async def _tidy(self) -> None:
         self._open_files.close_idle()
         for partition in self._node.partitions.all():
-            if partition.online:
+            if partition.online and not partition.cutting:
                 partition.log.rest()
                 if prepare_repair(partition.log):
                     await self._rebuild_indexes(partition)
@@ -107,7 +106,7 @@ class Housekeeping:
                     changes |= DELETED_TOPICS.put(row, replace(deletion, holders=others))
                 else:
                     changes |= DELETED_TOPICS.delete(row)
-                if image.clustered and len(changes) == ROWS_PER_WRITE:
+                if image.clustered and len(changes) == MAX_KEYS_PER_WRITE:
                     break
         return changes
 

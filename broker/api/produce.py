@@ -22,6 +22,7 @@ from storage.admission import Admitted, OverBudget, RecordsRejected, admit
 FIRST_VERSION_WITH_BATCHES = 3
 FIRST_VERSION_WITH_STORAGE_ERROR = 4
 FIRST_VERSION_WITH_ZSTD = 7
+FIRST_VERSION_WITH_ABORTABLE = 11
 ACKS_NONE, ACKS_LEADER, ACKS_ALL = 0, 1, -1
 # Work beyond these goes to a thread, so that other clients keep their latency.
 INLINE_INFLATE_BYTES = 1 << 20
@@ -182,6 +183,8 @@ def _refuse(call: Call, partition: Partition | None, result: Result, error: Kafk
     code = error.code
     if code == ErrorCode.KAFKA_STORAGE_ERROR and call.version < FIRST_VERSION_WITH_STORAGE_ERROR:
         code = ErrorCode.NOT_LEADER_OR_FOLLOWER
+    if code == ErrorCode.TRANSACTION_ABORTABLE and call.version < FIRST_VERSION_WITH_ABORTABLE:
+        code = ErrorCode.INVALID_TXN_STATE
     result.error_code, result.error_message = code, error.message
     result.base_offset = result.log_append_time_ms = -1
     if partition is not None and code not in _TERSE_ERRORS:

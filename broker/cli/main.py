@@ -9,6 +9,23 @@ from cordwood import __version__
 # A subcommand is the attribute `command` of its module, which is imported only when it is used.
 SUBCOMMANDS = {
     "serve": "broker.cli.serve",
+    "demo": "broker.cli.demo",
+    "health": "broker.cli.health",
+    "topics": "broker.cli.topics",
+    "groups": "broker.cli.groups",
+    "produce": "broker.cli.produce",
+    "consume": "broker.cli.consume",
+    "explain": "broker.cli.explain",
+    "roll": "broker.cli.roll",
+    "expire": "broker.cli.expire",
+    "compact": "broker.cli.compact",
+    "erase": "broker.cli.erase",
+    "dump": "broker.cli.dump",
+    "verify": "broker.cli.verify",
+    "users": "broker.cli.users",
+    "cluster": "broker.cli.cluster",
+    "kafka-topics": "broker.cli.kafka_topics",
+    "kafka-broker-api-versions": "broker.cli.kafka_broker_api_versions",
 }
 
 

@@ -14,7 +14,7 @@ _INERT_KEYS = """
     advertised.host.name advertised.port alter.log.dirs.replication.quota.window.num
     alter.log.dirs.replication.quota.window.size.seconds auto.include.jmx.reporter
     background.threads broker.heartbeat.interval.ms broker.id.generation.enable
-    client.quota.callback.class connection.failed.authentication.delay.ms
+    client.quota.callback.class
     control.plane.listener.name controlled.shutdown.enable controlled.shutdown.max.retries
     controlled.shutdown.retry.backoff.ms controller.quota.window.num
     controller.quota.window.size.seconds controller.socket.timeout.ms cordoned.log.dirs
@@ -39,6 +39,11 @@ _INERT_KEYS = """
     socket.connection.setup.timeout.ms telemetry.max.bytes
     transaction.state.log.load.buffer.size transaction.two.phase.commit.enable
     unstable.api.versions.enable unstable.feature.versions.enable
+    group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
+    group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms
+    group.coordinator.rebalance.protocols offsets.commit.timeout.ms
+    transaction.abort.timed.out.transaction.cleanup.interval.ms
+    transaction.partition.verification.enable
     follower.replication.throttled.rate leader.replication.throttled.rate
     replica.alter.log.dirs.io.max.bytes.per.second max.partition.fetch.bytes max.request.size
 """
@@ -59,7 +64,6 @@ _HARMLESS = {
     "connections.max.reauth.ms": "0",
     "principal.builder.class": r".*\.DefaultKafkaPrincipalBuilder",
     "sasl.mechanism.controller.protocol": ".*",
-    "ssl.endpoint.identification.algorithm": "(?i)https",
     "sasl.kerberos.service.name": ".*",  # Kerberos itself is refused where it is enabled
     "ssl.keymanager.algorithm": "SunX509|PKIX",
     "ssl.protocol": r"TLS(v1\.[23])?",

@@ -56,6 +56,9 @@ class Image:
     def differs(self, other: "Image", table: Table[Any]) -> bool:
         return self._stored.get(table.name) is not other._stored.get(table.name)
 
+    def stored_keys(self) -> set[str]:
+        return {f"{name}/{row}" for name, rows in self._stored.items() for row in rows}
+
     def stored(self, key: str) -> bytes | None:
         name, _, row = key.partition("/")
         return self._stored.get(name, {}).get(row)

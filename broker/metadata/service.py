@@ -7,7 +7,9 @@ from broker.config.loading import StaticConfig
 from broker.metadata.image import Image
 from broker.metadata.store import Changes, Store, StoreUnavailable, Update
 from broker.rate_limited_log import RateLimitedLog
-from protocol.errors import KafkaError
+from protocol.errors import ErrorCode, KafkaError
+
+CLUSTER_PATIENCE_SECONDS = 20
 
 
 class Metadata:
@@ -52,14 +54,28 @@ class Metadata:
 
         It decides again if one of those keys, or one in `reading`, has changed in the meantime.
         """
-        async with self._deciding:
-            while changes := decide(image := self.image):
-                expected = {key: image.stored(key) for key in (*changes, *reading)}
-                try:
-                    revision = await self._store.write(changes, expected)
-                except StoreUnavailable as error:
-                    self._log.warning("metadata could not be written", cause=str(error))
-                    raise KafkaError(error.code, "The metadata could not be written.") from error
+        # In a task of its own, which a timeout needs and a request's handler may not have.
+        changing = asyncio.create_task(self._change(decide, reading))
+        try:
+            await changing
+        except (StoreUnavailable, TimeoutError) as error:
+            self._log.warning("metadata could not be written", cause=str(error) or "timed out")
+            code = (
+                error.code if isinstance(error, StoreUnavailable) else ErrorCode.REQUEST_TIMED_OUT
+            )
+            raise KafkaError(code, "The metadata could not be written.") from error
+
+    async def _change(self, decide: Callable[[Image], Changes], reading: Iterable[str]) -> None:
+        patience = CLUSTER_PATIENCE_SECONDS if self.image.clustered else None
+        async with asyncio.timeout(patience), self._deciding:
+            while True:
+                image = self.image
+                decided = decide(image)
+                changes = {key: new for key, new in decided.items() if new != image.stored(key)}
+                if not changes:
+                    return
+                expected = {key: image.stored(key) for key in (*decided, *reading)}
+                revision = await self._store.write(changes, expected)
                 while self.image.revision < (revision or image.revision + 1):
                     await self.next_image()
                 if revision is not None:

@@ -5,6 +5,11 @@ from typing import NamedTuple, Protocol
 
 from protocol.errors import ErrorCode
 
+# What one write should keep within. etcd takes 128 comparisons and 1.5 MiB, and a write carries
+# each value twice, the old and the new.
+MAX_KEYS_PER_WRITE = 48
+MAX_BYTES_PER_WRITE = 256 << 10
+
 # A value of None deletes its key.
 Changes = Mapping[str, bytes | None]
 

@@ -31,6 +31,7 @@ class Partitions:
         self.volumes = volumes
         # Told of a partition whose follower could join the in-sync set.
         self.on_caught_up: Callable[[Partition], None] = lambda partition: None
+        self.on_reopened: Callable[[], None] = lambda: None
         self.incomplete = True  # some partition that should be here is not open
         self._node_id = image.config.settings.node_id
         self._image = image
@@ -89,6 +90,7 @@ class Partitions:
                 if self._prepared == self._image.topics:  # no newer image is on its way
                     await self._prepare(self._image)
                     self.apply(self._image, self._image)
+                    self.on_reopened()
 
     async def _prepare(self, image: Image) -> None:
         everything, self.incomplete = self.incomplete, False
@@ -111,7 +113,7 @@ class Partitions:
                     if (state, config) != (partition.state, partition.log.config) or (
                         partition.leader_epoch != state.leader_epoch
                     ):
-                        partition.adopt(state, config, self._node_id)
+                        partition.adopt(state, config, state.leader == self._node_id)
         self._stale.clear()
 
     def _belongs(self, image: Image, key: TopicPartition, topic_id: bytes | None) -> bool:

@@ -3,8 +3,8 @@
 import asyncio
 import errno
 import heapq
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Protocol
 
 import structlog
@@ -48,6 +48,8 @@ class Partition:
         self.leading = False
         self.term = 0  # rises whenever it stops leading
         self.online = True
+        self.cutting = False  # a thread is cutting the log back, and nothing else may use it
+        self._elected = False
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
         self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments
@@ -73,17 +75,20 @@ class Partition:
     def min_in_sync(self) -> int:
         return min(self.log.config.min_insync_replicas, len(self.state.replicas))
 
-    def adopt(self, state: PartitionState, config: LogConfig, node_id: int) -> None:
+    def adopt(self, state: PartitionState, config: LogConfig, elected: bool) -> None:
         """Take on the role and the settings that the metadata now gives."""
         log = self.log
         if config is not log.config:
             log.configure(config)
-        leads = self.online and state.leader == node_id
+        self._elected = elected
+        leads = elected and self.online and not self.cutting
         if self.leading and not leads:
             self._step_down()
         if leads and (state.leader_epoch != self.leader_epoch or not self.leading):
             log.assign_epoch(state.leader_epoch)
             self.followers = None
+        if state.replicas != self.state.replicas or self.leader_epoch < 0:
+            self.safe_to_forget_below = 0 if state.replicas[1:] else UNLIMITED
         self.state, self.leader_epoch, self.leading = state, state.leader_epoch, leads
         if not leads or len(state.replicas) == 1:
             self.followers = None
@@ -154,6 +159,18 @@ class Partition:
             raise self.refusal()
         if not still_valid:
             raise KafkaError(ErrorCode.INVALID_TXN_STATE, "The transaction has ended.")
+
+    @asynccontextmanager
+    async def cutting_back(self) -> AsyncIterator[None]:
+        """Surrounds a follower's truncation. If it is elected meanwhile, it leads afterwards."""
+        self.cutting = True
+        try:
+            await self.flusher.idle()
+            self.flusher.stopped = True
+            yield
+        finally:
+            self.cutting, self.flusher.stopped = False, not self.online
+            self.adopt(self.state, self.log.config, self._elected)
 
     def require_in_sync(self) -> None:
         if self.followers and (count := len(self.state.in_sync)) < self.min_in_sync:

@@ -171,7 +171,7 @@ def _for_produce(error: KafkaError) -> KafkaError:
     if error.code == ErrorCode.PRODUCER_FENCED:
         return KafkaError(ErrorCode.INVALID_PRODUCER_EPOCH)
     if error.code == ErrorCode.TRANSACTION_ABORTABLE:
-        return KafkaError(ErrorCode.INVALID_TXN_STATE, "The partition is not in the transaction.")
+        return KafkaError(error.code, "The partition is not in the transaction.")
     if error.code in _TRY_AGAIN:  # the one such error that every producer retries
         message = f"The transaction could not be checked: {error.code.name}."
         return KafkaError(ErrorCode.NOT_ENOUGH_REPLICAS, message)

@@ -16,9 +16,6 @@ class GroupSettings:
     offsets_topic_segment_bytes: Annotated[
         int, Is(Int(1), "The segment size of __consumer_offsets.")
     ] = 100 * MIB
-    offsets_commit_timeout_ms: Annotated[
-        int, Is(Int(1), "How long a commit waits for its replicas.")
-    ] = 5000
     offsets_retention_minutes: Annotated[int, Is(Int(1), "How long an unused offset is kept.")] = (
         10_080
     )
@@ -29,13 +26,6 @@ class GroupSettings:
         int, Is(Int(0), "The most metadata beside a committed offset.")
     ] = 4096
 
-    group_coordinator_rebalance_protocols: Annotated[
-        tuple[str, ...],
-        Is(
-            ListOf(Choice("classic", "consumer", "streams", "share")),
-            "The group protocols on offer. Only classic and consumer have an effect.",
-        ),
-    ] = ("classic", "consumer")
     group_initial_rebalance_delay_ms: Annotated[
         int, Is(Int(0), "How long a new classic group waits for more members.")
     ] = 3000
@@ -50,21 +40,9 @@ class GroupSettings:
     group_consumer_session_timeout_ms: Annotated[
         int, Is(Int(1), "The session timeout in the consumer protocol.")
     ] = 45_000
-    group_consumer_min_session_timeout_ms: Annotated[
-        int, Is(Int(1), "The least session timeout that a group may be given.")
-    ] = 45_000
-    group_consumer_max_session_timeout_ms: Annotated[
-        int, Is(Int(1), "The greatest session timeout that a group may be given.")
-    ] = 60_000
     group_consumer_heartbeat_interval_ms: Annotated[
         int, Is(Int(1), "The heartbeat interval in the consumer protocol.")
     ] = 5000
-    group_consumer_min_heartbeat_interval_ms: Annotated[
-        int, Is(Int(1), "The least heartbeat interval that a group may be given.")
-    ] = 5000
-    group_consumer_max_heartbeat_interval_ms: Annotated[
-        int, Is(Int(1), "The greatest heartbeat interval that a group may be given.")
-    ] = 15_000
     group_consumer_max_size: Annotated[
         int, Is(Int(1), "The most members of a group in the consumer protocol.")
     ] = INT_MAX

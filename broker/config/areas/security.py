@@ -3,10 +3,11 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import KIB, Boolean, Choice, Int, ListOf, Secret, Text, Verbatim
+from broker.config.kinds import KIB, Boolean, Choice, Int, ListOf, Pattern, Secret, Text, Verbatim
 from broker.config.listeners import PROTOCOLS
 
 STORE_TYPES = ("PEM", "PKCS12", "JKS")
+STORE_TYPE_DOC = "Not needed: the content tells PEM from PKCS12. JKS files are refused."
 AUTHORIZERS = (
     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "kafka.security.authorizer.AclAuthorizer",
@@ -14,9 +15,7 @@ AUTHORIZERS = (
 
 
 class SecuritySettings:
-    ssl_keystore_type: Annotated[str, Is(Choice(*STORE_TYPES), "The format of the key store.")] = (
-        "JKS"
-    )
+    ssl_keystore_type: Annotated[str, Is(Choice(*STORE_TYPES), STORE_TYPE_DOC)] = "JKS"
     ssl_keystore_location: Annotated[
         str | None, Is(Text("a path"), "The file with the broker's key and certificates.")
     ] = None
@@ -28,9 +27,7 @@ class SecuritySettings:
         str | None, Is(Secret(), "The certificates as PEM text, in place of a file.")
     ] = None
     ssl_key_password: Annotated[str | None, Is(Secret(), "The private key's password.")] = None
-    ssl_truststore_type: Annotated[
-        str, Is(Choice(*STORE_TYPES), "The format of the trust store.")
-    ] = "JKS"
+    ssl_truststore_type: Annotated[str, Is(Choice(*STORE_TYPES), STORE_TYPE_DOC)] = "JKS"
     ssl_truststore_location: Annotated[
         str | None, Is(Text("a path"), "The file with the certificates that vouch for clients.")
     ] = None
@@ -50,6 +47,17 @@ class SecuritySettings:
         str, Is(Verbatim(), "How a certificate's subject becomes a user name.")
     ] = "DEFAULT"
 
+    ssl_endpoint_identification_algorithm: Annotated[
+        str,
+        Is(
+            Pattern("(?i:https)?", "https, or empty"),
+            "Empty: other brokers' host names are not checked.",
+        ),
+    ] = "https"
+
+    connection_failed_authentication_delay_ms: Annotated[
+        int, Is(Int(0), "How long the answer to a failed login is held back.")
+    ] = 100
     sasl_enabled_mechanisms: Annotated[
         tuple[str, ...], Is(ListOf(Text("a mechanism")), "The SASL mechanisms on offer.")
     ] = ("GSSAPI",)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import DAY_MS, HOUR_MS, MIB, MINUTE_MS, Boolean, Int, Short
+from broker.config.kinds import DAY_MS, HOUR_MS, MIB, MINUTE_MS, Int, Short
 
 
 class TransactionSettings:
@@ -22,20 +22,9 @@ class TransactionSettings:
     transaction_max_timeout_ms: Annotated[
         int, Is(Int(1), "The longest timeout that a producer may ask for.")
     ] = 15 * MINUTE_MS
-    transaction_abort_timed_out_transaction_cleanup_interval_ms: Annotated[
-        int, Is(Int(1), "How often transactions past their timeout are aborted.")
-    ] = 10_000
     transaction_remove_expired_transaction_cleanup_interval_ms: Annotated[
         int, Is(Int(1), "How often unused transactional ids are looked for.")
     ] = HOUR_MS
-    transaction_partition_verification_enable: Annotated[
-        bool,
-        Is(
-            Boolean(),
-            "Whether a write is refused unless its transaction has added the partition.",
-            live=True,
-        ),
-    ] = True
     transactional_id_expiration_ms: Annotated[
         int, Is(Int(1), "How long an unused transactional id is kept.")
     ] = 7 * DAY_MS

@@ -1,0 +1,241 @@
+"""Copies, from one leader, all the partitions that it leads and this broker follows."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+from broker.cluster import follower
+from broker.cluster.erasures import owes_erase
+from broker.cluster.peers import Peer, Peers, Unreachable
+from broker.fetching.sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
+from broker.partitions.partition import Partition
+from broker.rate_limited_log import RateLimitedLog
+from broker.services import Services
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.fetch import (
+    FetchPartition,
+    FetchRequest,
+    FetchResponse,
+    FetchTopic,
+    ForgottenTopic,
+    PartitionData,
+    ReplicaState,
+)
+from protocol.messages.list_offsets import (
+    ListOffsetsPartition,
+    ListOffsetsRequest,
+    ListOffsetsResponse,
+    ListOffsetsTopic,
+)
+
+EARLIEST = -2
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.01, 1.0
+# The leader and the follower heard of a change at different moments.
+_PASSING = (
+    ErrorCode.NOT_LEADER_OR_FOLLOWER,
+    ErrorCode.UNKNOWN_LEADER_EPOCH,
+    ErrorCode.FENCED_LEADER_EPOCH,
+    ErrorCode.UNKNOWN_TOPIC_ID,
+    ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
+    ErrorCode.REPLICA_NOT_AVAILABLE,
+)
+
+Key = tuple[bytes, int]
+
+
+class Fetcher:
+    def __init__(self, leader: int, identity: ReplicaState, services: Services, peers: Peers):
+        self._leader, self._identity = leader, identity
+        self._services, self._peers = services, peers
+        self._following: dict[Partition, int] = {}  # with the leader epoch
+        self._stale: set[Partition] = set()  # the leader's session is not up to date on these
+        self._resting: dict[Partition, float] = {}  # after an error, until when
+        self._pauses: dict[Partition, float] = {}
+        self._told: dict[Key, tuple[Partition, FetchPartition]] = {}
+        self._session_id, self._session_epoch = NO_SESSION, OPENING_EPOCH
+        self._peer: Peer | None = None
+        self._waiting_on_leader = False
+        self._changed = asyncio.Event()
+        self._log = RateLimitedLog()
+
+    def follow(self, partitions: dict[Partition, int]) -> None:
+        before, self._following = self._following, partitions
+        changed = {partition for partition, _ in before.items() ^ partitions.items()}
+        self._stale |= changed
+        for partition in changed:
+            self._resting.pop(partition, None)
+            self._pauses.pop(partition, None)
+        if changed & partitions.keys():
+            self._changed.set()
+            if self._peer and self._waiting_on_leader:
+                self._peer.close()  # writes to a new partition should not wait out this fetch
+
+    async def run(self) -> None:
+        pause = FIRST_PAUSE_SECONDS
+        while True:
+            self._changed.clear()
+            if not self._following:
+                await self._changed.wait()
+                continue
+            try:
+                await self._fetch_until_broken()
+            except Unreachable as error:
+                if not self._changed.is_set():
+                    self._log.warning("leader not reached", broker=self._leader, cause=str(error))
+            finally:
+                if self._peer:
+                    self._peer.close()
+            had_answers = self._session_epoch != OPENING_EPOCH
+            pause = FIRST_PAUSE_SECONDS if had_answers else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), pause)
+
+    async def _fetch_until_broken(self) -> None:
+        self._session_epoch = OPENING_EPOCH
+        self._peer = peer = await self._peers.connect(self._leader)
+        while self._following:
+            self._changed.clear()
+            request = self._next_request()
+            self._waiting_on_leader = True
+            try:
+                response = await peer.call(request, FetchResponse, request.max_wait_ms / 1000)
+            finally:
+                self._waiting_on_leader = False
+            self._session_id = response.session_id
+            in_session = response.session_id != NO_SESSION and not response.error_code
+            self._session_epoch = (
+                self._session_epoch % MAX_EPOCH + 1 if in_session else OPENING_EPOCH
+            )
+            await self._take(response)
+            if not self._told:  # everything rests, so the leader answered at once
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._changed.wait(), request.max_wait_ms / 1000)
+
+    def _next_request(self) -> FetchRequest:
+        settings, now = self._services.metadata.image.config.settings, monotonic()
+        if self._session_epoch == OPENING_EPOCH:
+            self._told, self._stale = {}, set(self._following)
+        wait_ms = settings.replica_fetch_wait_max_ms
+        for partition, until in list(self._resting.items()):
+            if until <= now:
+                del self._resting[partition]
+                self._stale.add(partition)
+            else:
+                wait_ms = min(wait_ms, int((until - now) * 1000) + 1)
+        wanted: dict[bytes, list[FetchPartition]] = {}
+        forgotten: dict[bytes, list[int]] = {}
+        for partition in self._stale:
+            key = partition.topic_id, partition.index
+            if self._is_ready(partition):
+                asked = follower.next_fetch(partition, settings.replica_fetch_max_bytes)
+                self._told[key] = partition, asked
+                wanted.setdefault(partition.topic_id, []).append(asked)
+            elif key in self._told and self._told[key][0] is partition:
+                del self._told[key]
+                forgotten.setdefault(partition.topic_id, []).append(partition.index)
+        self._stale = set()
+        return FetchRequest(
+            replica_state=self._identity,
+            max_wait_ms=wait_ms,
+            min_bytes=1,
+            max_bytes=settings.replica_fetch_response_max_bytes,
+            session_id=self._session_id,
+            session_epoch=self._session_epoch,
+            topics=[FetchTopic("", topic_id, each) for topic_id, each in wanted.items()],
+            forgotten_topics_data=[ForgottenTopic("", *each) for each in forgotten.items()],
+        )
+
+    def _is_ready(self, partition: Partition) -> bool:
+        if partition not in self._following or partition in self._resting or not partition.online:
+            return False
+        # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
+        if partition.cutting or (
+            self._identity.replica_id not in partition.state.in_sync
+            and owes_erase(self._services.metadata.image, partition, self._leader)
+        ):
+            self._rest(partition)
+            return False
+        return True
+
+    async def _take(self, response: FetchResponse) -> None:
+        unsynced, astray, started = [], [], False
+        for topic in response.responses:
+            for answer in topic.partitions:
+                partition, asked = self._told.get(
+                    (topic.topic_id, answer.partition_index), (None, None)
+                )
+                if partition is None or asked is None or not self._still_holds(partition, asked):
+                    continue
+                self._stale.add(partition)
+                try:
+                    if self._is_astray(partition, answer):
+                        astray.append((partition, asked, answer))
+                        continue
+                    follower.append(partition, answer)
+                except KafkaError as error:
+                    self._rest(partition, error)
+                    continue
+                if self._pauses:
+                    self._pauses.pop(partition, None)
+                started |= partition.log.start_offset != asked.log_start_offset
+                if partition.owes_sync:
+                    unsynced.append(partition)
+        # The next fetch acknowledges all this, so first make it as durable as the leader's.
+        if unsynced:
+            await asyncio.gather(*(partition.flusher.flush() for partition in unsynced))
+        if started:
+            with suppress(KafkaError):
+                await self._services.partitions.checkpoint()
+        for partition, asked, answer in astray:
+            await self._realign(partition, asked, answer)
+
+    def _still_holds(self, partition: Partition, asked: FetchPartition) -> bool:
+        if (
+            partition.online
+            and not partition.cutting
+            and partition.leader_epoch == asked.current_leader_epoch
+            and partition.log.end_offset == asked.fetch_offset
+        ):
+            return True
+        self._stale.add(partition)
+        return False
+
+    def _is_astray(self, partition: Partition, answer: PartitionData) -> bool:
+        if answer.error_code not in (ErrorCode.NONE, ErrorCode.OFFSET_OUT_OF_RANGE):
+            raise KafkaError(ErrorCode(answer.error_code))
+        return bool(
+            answer.error_code
+            or answer.diverging_epoch.end_offset >= 0
+            or follower.starts_earlier(partition, answer) is not None
+        )
+
+    async def _realign(
+        self, partition: Partition, asked: FetchPartition, answer: PartitionData
+    ) -> None:
+        workers, offset = self._services.workers, follower.starts_earlier(partition, answer)
+        if answer.error_code:
+            offset = await self._leaders_start(partition, asked)
+        if not self._still_holds(partition, asked):
+            return
+        if answer.diverging_epoch.end_offset >= 0:
+            await follower.cut_back(partition, answer.diverging_epoch, workers)
+        elif offset is None:
+            self._rest(partition)
+        else:
+            await follower.restart(partition, offset, workers)
+
+    async def _leaders_start(self, partition: Partition, asked: FetchPartition) -> int | None:
+        wanted = ListOffsetsPartition(partition.index, asked.current_leader_epoch, EARLIEST)
+        request = ListOffsetsRequest(
+            self._identity.replica_id, topics=[ListOffsetsTopic(partition.topic, [wanted])]
+        )
+        response = await self._peers.ask(self._leader, request, ListOffsetsResponse)
+        result = response.topics[0].partitions[0]
+        return None if result.error_code else result.offset
+
+    def _rest(self, partition: Partition, error: KafkaError | None = None) -> None:
+        pause = self._pauses.get(partition, FIRST_PAUSE_SECONDS)
+        self._pauses[partition] = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        self._resting[partition] = monotonic() + pause
+        if error and error.code not in _PASSING:
+            self._log.warning("partition not copied", partition=partition.name, cause=str(error))

@@ -1,0 +1,98 @@
+"""What a follower does to its own replica with each of its leader's answers."""
+
+from collections.abc import Callable
+
+import structlog
+
+from broker.partitions.partition import Partition
+from broker.workers import Workers
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.fetch import EpochEndOffset, FetchPartition, PartitionData
+from protocol.records.batch import HEADER_SIZE, read_header
+from storage import truncation
+from storage.truncation import Truncation
+
+logger = structlog.get_logger()
+
+
+def next_fetch(partition: Partition, max_bytes: int) -> FetchPartition:
+    log = partition.log
+    log.epochs.drop_from(log.end_offset)  # an epoch in which it led, and wrote nothing
+    last_epoch = log.epochs.epoch_at(log.end_offset - 1)
+    return FetchPartition(
+        partition.index,
+        partition.leader_epoch,
+        log.end_offset,
+        last_epoch,
+        log.start_offset,
+        max_bytes,
+    )
+
+
+def append(partition: Partition, answer: PartitionData) -> None:
+    """Raises KafkaError if the batches cannot be taken."""
+    log = partition.log
+    if isinstance(answer.records, memoryview) and answer.records:
+        if partition.volume.full:
+            raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "the disk is full")
+        try:
+            rolls = log.append_replicated(answer.records)
+        except OSError as error:
+            raise partition.storage_error(error) from error
+        for roll in rolls:
+            partition.note_roll(roll)
+        partition.advance()
+    log.high_watermark = max(log.high_watermark, min(answer.high_watermark, log.end_offset))
+    if answer.log_start_offset > log.start_offset:
+        log.raise_start_offset(min(answer.log_start_offset, log.high_watermark))
+
+
+def starts_earlier(partition: Partition, answer: PartitionData) -> int | None:
+    """An empty log that was begun inside a batch has to begin again where that batch does."""
+    records, log = answer.records, partition.log
+    if isinstance(records, memoryview) and len(records) >= HEADER_SIZE and not log.segments[0].size:
+        base_offset = read_header(records).base_offset
+        if base_offset < log.end_offset and not log.size:
+            return base_offset
+    return None
+
+
+async def cut_back(partition: Partition, leaders: EpochEndOffset, workers: Workers) -> None:
+    """Drop what the leader does not have. The next fetch shows whether that was all."""
+    log = partition.log
+    _, own_end = log.end_of_epoch(leaders.epoch)
+    offset = leaders.end_offset if own_end < 0 else min(leaders.end_offset, own_end)
+    logger.info("log cut back", partition=partition.name, old_end=log.end_offset, new_end=offset)
+    await _cut(
+        partition,
+        lambda: truncation.truncate_to(partition.directory, partition.key, log, offset),
+        workers,
+    )
+
+
+async def restart(partition: Partition, offset: int, workers: Workers) -> None:
+    logger.info("log begun anew", partition=partition.name, start_offset=offset)
+    await _cut(
+        partition,
+        lambda: truncation.restart_at(partition.directory, partition.key, partition.log, offset),
+        workers,
+    )
+
+
+async def _cut(
+    partition: Partition, plan: Callable[[], Truncation | None], workers: Workers
+) -> None:
+    epoch = partition.leader_epoch
+    async with partition.maintenance:
+        if partition.leader_epoch != epoch:
+            return
+        async with partition.cutting_back():
+            try:
+                if partition.online and (job := plan()):
+                    await workers.sync(job.run)
+                    job.finish()
+            except OSError as error:
+                partition.fail(error)
+            except BaseException:
+                partition.fail(InterruptedError("stopped while cutting the log back"))
+                raise

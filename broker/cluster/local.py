@@ -1,0 +1,74 @@
+"""A whole cluster on this machine, to try things on: etcd and some brokers as child processes."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from broker.errors import StartupError
+
+HOST = "127.0.0.1"
+
+
+def run_cluster(
+    directory: Path,
+    brokers: int,
+    port: int,
+    admin_port: int,
+    etcd_port: int,
+    overrides: Sequence[str],
+    announce: Callable[[str], None],
+) -> None:
+    """Returns on SIGTERM or SIGINT, or when etcd ends. A broker may be killed, to see what happens."""
+    if not shutil.which("etcd"):
+        raise StartupError("etcd is not on the PATH: on Debian and Ubuntu, apt install etcd-server")
+    directory.mkdir(parents=True, exist_ok=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as children, suppress(KeyboardInterrupt):
+        etcd_log = directory / "etcd.log"
+        output = children.enter_context(etcd_log.open("ab"))
+        etcd = _start(children, _etcd_command(directory, etcd_port), output.fileno())
+        for node in range(1, brokers + 1):
+            settings = [
+                f"node.id={node}",
+                f"listeners=PLAINTEXT://localhost:{port + node - 1}",
+                f"log.dirs={directory / f'broker-{node}'}",
+                f"cordwood.admin.listener={HOST}:{admin_port + node - 1}",
+                f"cordwood.etcd.endpoints=http://{HOST}:{etcd_port}",
+                f"default.replication.factor={min(brokers, 3)}",
+                f"min.insync.replicas={min(brokers, 2)}",
+                "group.initial.rebalance.delay.ms=0",
+                *overrides,
+            ]
+            options = [part for setting in settings for part in ("--override", setting)]
+            broker = _start(
+                children, [sys.executable, "-P", "-m", "cordwood", "serve", *options], None
+            )
+            announce(f"Broker {node}: localhost:{port + node - 1}, process {broker.pid}")
+        etcd.wait()
+        raise StartupError(f"etcd ended; {etcd_log} says why")
+
+
+def _etcd_command(directory: Path, port: int) -> list[str]:
+    clients, peers = f"http://{HOST}:{port}", f"http://{HOST}:{port + 1}"
+    return [
+        "etcd",
+        f"--data-dir={directory / 'etcd'}",
+        f"--listen-client-urls={clients}",
+        f"--advertise-client-urls={clients}",
+        f"--listen-peer-urls={peers}",
+        f"--initial-advertise-peer-urls={peers}",
+        f"--initial-cluster=default={peers}",
+        "--auto-compaction-retention=1h",
+    ]
+
+
+def _start(children: ExitStack, command: list[str], output: int | None) -> subprocess.Popen[bytes]:
+    # In a session of its own, so that Ctrl-C reaches only us, and etcd outlasts the brokers.
+    child = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
+    children.callback(child.wait)
+    children.callback(child.terminate)
+    return child

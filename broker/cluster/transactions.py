@@ -1,0 +1,98 @@
+"""Transactions whose coordinator and partitions are on different brokers."""
+
+import asyncio
+from collections.abc import Iterable
+
+from broker.cluster.peers import Peers, Unreachable
+from broker.coordination.machine import Producer
+from broker.metadata.service import Metadata
+from broker.metadata.topics import NO_LEADER
+from broker.services import Services
+from broker.transactions.coordinator import TransactionCoordinator
+from broker.transactions.markers import MarkerWriter
+from broker.transactions.state import Status, TopicPartition, by_topic
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.describe_transactions import (
+    DescribeTransactionsRequest,
+    DescribeTransactionsResponse,
+)
+from protocol.messages.write_txn_markers import (
+    WritableTxnMarker,
+    WritableTxnMarkerTopic,
+    WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+)
+from protocol.records.markers import Marker
+
+Results = dict[TopicPartition, ErrorCode]
+
+
+class ClusterTransactions(TransactionCoordinator):
+    def __init__(self, services: Services, peers: Peers) -> None:
+        super().__init__(services)
+        self._peers = peers
+        self._node_id = services.metadata.image.config.settings.node_id
+        self._markers = RoutedMarkers(services.metadata, self.local_markers, peers)
+
+    async def check_enrolled(self, name: str, producer: Producer, target: TopicPartition) -> None:
+        leader = await self.leader_for(name) if name else self._node_id
+        if leader == self._node_id:
+            return await super().check_enrolled(name, producer, target)
+        try:
+            request = DescribeTransactionsRequest([name])
+            reply = await self._peers.ask(leader, request, DescribeTransactionsResponse)
+        except Unreachable as error:
+            raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(error)) from error
+        (found,) = reply.transaction_states
+        if found.error_code not in (ErrorCode.NONE, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND):
+            raise KafkaError(ErrorCode(found.error_code))
+        if found.error_code or found.producer_id != producer.id:
+            raise KafkaError(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
+        if found.producer_epoch != producer.epoch:
+            raise KafkaError(ErrorCode.PRODUCER_FENCED)
+        enrolled = any(
+            each.topic == target[0] and target[1] in each.partitions for each in found.topics
+        )
+        if found.transaction_state != Status.ONGOING.label or not enrolled:
+            raise KafkaError(ErrorCode.TRANSACTION_ABORTABLE)
+        return None
+
+
+class RoutedMarkers:
+    """A `MarkerWriter` that sends each marker to its partition's leader."""
+
+    def __init__(self, metadata: Metadata, local: MarkerWriter, peers: Peers) -> None:
+        self._metadata, self._local, self._peers = metadata, local, peers
+
+    async def write(
+        self, producer: Producer, marker: Marker, targets: Iterable[TopicPartition]
+    ) -> Results:
+        by_leader: dict[int, list[TopicPartition]] = {}
+        for target in targets:
+            state = self._metadata.image.partition_state(*target)
+            by_leader.setdefault(state.leader if state else NO_LEADER, []).append(target)
+        writes = (
+            self._write_at(leader, producer, marker, each) for leader, each in by_leader.items()
+        )
+        return {
+            target: code for part in await asyncio.gather(*writes) for target, code in part.items()
+        }
+
+    async def _write_at(
+        self, leader: int, producer: Producer, marker: Marker, targets: list[TopicPartition]
+    ) -> Results:
+        if leader == self._metadata.image.config.settings.node_id:
+            return await self._local.write(producer, marker, targets)
+        results = dict.fromkeys(targets, ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        topics = [WritableTxnMarkerTopic(*each) for each in by_topic(targets).items()]
+        entry = WritableTxnMarker(*producer, marker.committed, topics, marker.coordinator_epoch)
+        try:
+            reply = await self._peers.ask(
+                leader, WriteTxnMarkersRequest([entry]), WriteTxnMarkersResponse
+            )
+        except Unreachable:
+            return results
+        for topic in (topic for each in reply.markers for topic in each.topics):
+            for partition in topic.partitions:
+                results[topic.name, partition.partition_index] = ErrorCode(partition.error_code)
+        return results
