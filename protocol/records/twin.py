@@ -219,8 +219,8 @@ def _split(batches: Buffer) -> Iterator[tuple[BatchHeader, memoryview]]:
         header = read_header(rest)
         if not HEADER_SIZE <= header.size <= len(rest) or header.record_count < 0 or header.codec:
             raise CorruptBatch("the bytes are not a whole, uncompressed batch")
-        yield header, rest[: header.size]
-        rest = rest[header.size :]
+        batch, rest = rest[: header.size], rest[header.size :]
+        yield header, batch  # the caller may change the header
 
 
 def _records_of(header: BatchHeader, batch: memoryview) -> Iterator[tuple[Record, memoryview]]:
