@@ -15,8 +15,8 @@ from broker.maintenance.explanation import (
     Reason,
     SegmentExplanation,
     Setting,
-    Version,
 )
+from broker.maintenance.fates import Fates
 from broker.maintenance.reasons import Reasons, Situation
 from broker.maintenance.removals import Removals
 from broker.maintenance.rewriter import Rewriter
@@ -25,10 +25,9 @@ from broker.partitions.partition import Partition
 from broker.services import Services
 from protocol.errors import KafkaError
 from storage.cleaner.pace import Pace
-from storage.explain.records import Sighting, find_key
+from storage.explain.records import find_key
 from storage.retention import Expiry, Verdict
 from storage.rolling import RollRule
-from storage.seek import slot_of
 
 MAX_VERSIONS = 1000
 TOPIC_KEYS = (
@@ -149,7 +148,7 @@ def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, Pa
     versions, count = None, 0
     if key is not None:
         found, count = find_key(at.segments, key, at.open_transactions, MAX_VERSIONS, pace)
-        versions = _versions(at, reasons, found)
+        versions = Fates(at, reasons).versions(found)
     return reasons, PartitionExplanation(
         size=log.size,
         start_offset=log.start_offset,
@@ -184,21 +183,3 @@ def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplan
         tombstones=reasons.tombstones(segment) if compact else None,
         roll=reasons.roll() if state == "active" else None,
     )
-
-
-def _versions(at: Situation, reasons: Reasons, found: list[Sighting]) -> list[Version]:
-    versions, successor = [], None
-    for record in reversed(found):
-        slot = slot_of(at.segments, record.offset)
-        versions.append(
-            Version(
-                offset=record.offset,
-                timestamp=record.timestamp,
-                value_size=record.value_size,
-                segment=at.segments[slot].base_offset,
-                fate=reasons.fate(record, successor, slot),
-            )
-        )
-        if not (record.aborted or record.undecided):
-            successor = record
-    return versions[::-1]

@@ -10,7 +10,7 @@ from broker.maintenance.wording import moment_text, size_text, span_text
 from storage.cleaner.plan import Barrier, Trigger, plan_cleaning
 from storage.config import LogConfig
 from storage.explain.forecast import END_OF_TIME_MS, forecast_round
-from storage.explain.records import Sighting, youngest_in_batch
+from storage.explain.records import youngest_in_batch
 from storage.retention import Expiry, Hold, Verdict, plan_retention
 from storage.segment import Segment
 from storage.summary import LogSummary, SegmentSummary
@@ -54,22 +54,22 @@ class Reasons:
                 return Reason("below-start", text, due_ms=now_ms)
             case Expiry.SIZE:
                 text = f"expired: the later segments hold {size_text(config.retention_bytes)}"
-                return self._citing("retention.bytes", "too-large", f"{text} or more", now_ms)
+                return self.citing("retention.bytes", "too-large", f"{text} or more", now_ms)
             case Expiry.TIME:
                 text = f"expired: older than {span_text(config.retention_ms)}"
-                return self._citing("retention.ms", "too-old", text, now_ms)
+                return self.citing("retention.ms", "too-old", text, now_ms)
             case Hold.POLICY:
-                return self._citing(POLICY, "policy", "kept: the policy does not include delete")
+                return self.citing(POLICY, "policy", "kept: the policy does not include delete")
             case Hold.EMPTY:
                 return Reason("empty", "the active segment is empty")
             case Hold.HIGH_WATERMARK:
                 return self._high_watermark()
             case Hold.NO_TIME_LIMIT if config.retention_bytes < 0:
                 text = "kept for ever: there is no limit on age or size"
-                return self._citing("retention.ms", "no-limit", text)
+                return self.citing("retention.ms", "no-limit", text)
             case Hold.NO_TIME_LIMIT:
                 text = f"kept until the later segments hold {size_text(config.retention_bytes)}"
-                return self._citing("retention.bytes", "within-size", text)
+                return self.citing("retention.bytes", "within-size", text)
         return self._too_young(verdict)
 
     def _too_young(self, verdict: Verdict) -> Reason:
@@ -84,11 +84,11 @@ class Reasons:
             code, text = "too-young", f"its youngest record is {age} old"
         text += f"; it expires at {self._moment(due_ms)}"
         # Cleaning merges segments, and can remove their youngest records.
-        if cleaned_first := bool(self.next_round and self.next_round.now_ms < due_ms):
+        if cleaned_first := self.is_cleaned_before(due_ms):
             text += ", unless compaction changes it first"
         if verdict.segment.end_offset > self._at.log.high_watermark:
-            return self._citing("retention.ms", code, f"{text}, if it is committed by then")
-        return replace(self._citing("retention.ms", code, text, due_ms), certain=not cleaned_first)
+            return self.citing("retention.ms", code, f"{text}, if it is committed by then")
+        return replace(self.citing("retention.ms", code, text, due_ms), certain=not cleaned_first)
 
     def _dated_ahead(self, segment: SegmentSummary) -> str | None:
         ahead_ms = segment.largest_time_ms - self._now_ms
@@ -106,11 +106,15 @@ class Reasons:
             text += f"on the first write {span_text(self._at.roll_age_ms)} after it was begun"
         elif by_lag and config.cleanup_on_time:
             text += f"at {self._moment(lag_ends_ms)}"
-            return self._citing(MAX_LAG, "active", text, max(lag_ends_ms, self._now_ms))
+            reason = self.citing(MAX_LAG, "active", text, max(lag_ends_ms, self._now_ms))
+            ages_out = (
+                config.delete and 0 <= config.retention_ms < lag_ends_ms - active.largest_time_ms
+            )
+            return replace(reason, certain=not (ages_out or self.retention_plan.takes_active))
         else:
             moment = self._moment(active.first_time_ms + self._at.roll_age_ms)
             text += f"on the first write after {moment}"
-        return self._citing(MAX_LAG if by_lag else "segment.ms", "active", text)
+        return self.citing(MAX_LAG if by_lag else "segment.ms", "active", text)
 
     def compaction(self, segment: SegmentSummary) -> Reason:
         active = segment is self._at.log.segments[-1]
@@ -129,7 +133,7 @@ class Reasons:
             reason = Reason("expires-first", "retention removes what there is to clean")
         else:
             text = f"dirty ratio {self._ratio()} is not above {self._threshold()}"
-            reason = self._citing(RATIO, "dirty-ratio", text)
+            reason = self.citing(RATIO, "dirty-ratio", text)
         return self._cleaned_at(reason, due_ms)
 
     def _cleaned_at(self, reason: Reason, due_ms: int | None) -> Reason:
@@ -149,7 +153,7 @@ class Reasons:
             Trigger.MAX_LAG: "a record has waited longer than the maximum lag",
             Trigger.TOMBSTONES: "a tombstone has had its time",
         }[trigger]
-        return self._citing(trigger.value, "due", f"due for cleaning: {why}", self._now_ms)
+        return self.citing(trigger.value, "due", f"due for cleaning: {why}", self._now_ms)
 
     def _barrier(self, segment: SegmentSummary) -> Reason:
         log, plan = self._at.log, self.plan
@@ -159,19 +163,19 @@ class Reasons:
             firsts = self._at.open_transactions
             if not firsts:
                 return self._high_watermark()  # its marker is not yet committed
-            return self._transaction(min(firsts, key=firsts.__getitem__))
+            return self.transaction(min(firsts, key=firsts.__getitem__))
         young = log.segments[len(plan.segments)]
         until = self._moment(young.largest_time_ms + self._config.min_compaction_lag_ms)
         if ahead := self._dated_ahead(young):
-            return self._citing(MIN_LAG, "future-record", f"{ahead}, until {until}")
+            return self.citing(MIN_LAG, "future-record", f"{ahead}, until {until}")
         subject = "it" if young is segment else f"segment {young.base_offset} before it"
-        return self._citing(MIN_LAG, "min-lag", f"{subject} is too young to clean until {until}")
+        return self.citing(MIN_LAG, "min-lag", f"{subject} is too young to clean until {until}")
 
     def tombstones(self, segment: SegmentSummary) -> Reason | None:
         horizon_ms = self._at.horizons.get(segment.base_offset)
-        return None if horizon_ms is None else self._tombstone(horizon_ms, segment.base_offset)
+        return None if horizon_ms is None else self.tombstone(horizon_ms, segment.base_offset)
 
-    def _tombstone(self, horizon_ms: int, offset: int) -> Reason:
+    def tombstone(self, horizon_ms: int, offset: int) -> Reason:
         moment, due_ms = self._moment(horizon_ms), self._round_over(offset)
         on_time = self._config.cleanup_on_time and not self._at.obstacle
         if on_time and offset < self.plan.first_uncleanable:
@@ -181,54 +185,11 @@ class Reasons:
         else:
             due_ms = None
             text = f"a tombstone goes in the first round after {moment}, which takes new writes"
-        return self._citing(TOMBSTONE_RETENTION, "tombstone", text, due_ms)
+        return self.citing(TOMBSTONE_RETENTION, "tombstone", text, due_ms)
 
-    def fate(self, record: Sighting, successor: Sighting | None, slot: int) -> Reason:
-        """`successor` is the key's next committed record, and `slot` the record's segment."""
-        retention = self.retention(self.retention_plan.verdicts[slot])
-        if record.offset < self._at.log.start_offset:
-            text = f"below the log start offset, and on disk with its segment: {retention.text}"
-            return replace(retention, code="below-start", text=text, certain=not self.next_round)
-        if not self._config.compact:
-            return retention
-        fate = self._fate_in_compaction(record, successor, slot)
-        if retention.due_ms is not None and (
-            fate.code == "latest" or (fate.due_ms is not None and retention.due_ms <= fate.due_ms)
-        ):
-            return retention
-        if retention.due_ms is not None and fate.due_ms is None:
-            return replace(retention, code=fate.code, text=f"{fate.text}; {retention.text}")
-        return fate
-
-    def _fate_in_compaction(
-        self, record: Sighting, successor: Sighting | None, slot: int
-    ) -> Reason:
-        if record.undecided and not successor:
-            return self._transaction(record.producer_id)
-        own = self._at.log.segments[slot]
-        if record.aborted:
-            return self._prefixed("aborted", "aborted, and goes when it is cleaned", own)
-        stamped = record.value_size is None and record.horizon_ms is not None
-        if successor:
-            later = next(s for s in self._at.log.segments if s.end_offset > successor.offset)
-            text = f"replaced by offset {successor.offset}, and goes when that is cleaned"
-            fate = self._prefixed("superseded", text, later)
-            if not stamped:
-                return fate
-        if stamped:
-            assert record.horizon_ms is not None
-            expiry = self._tombstone(record.horizon_ms, record.offset)
-            return min(fate, expiry, key=_soonest) if successor else expiry
-        if record.value_size is not None:
-            return self._citing(POLICY, "latest", "the key's latest value, which compaction keeps")
-        span = span_text(self._config.delete_retention_ms)
-        text = f"a tombstone, kept for at least {span} from its first cleaning"
-        reason = self._citing(TOMBSTONE_RETENTION, "tombstone", text)
-        return replace(reason, text=f"{reason.text}: {self.compaction(own).text}")
-
-    def _prefixed(self, code: str, text: str, segment: SegmentSummary) -> Reason:
-        reason = self.compaction(segment)
-        return replace(reason, code=code, text=f"{text}: {reason.text}")
+    def is_cleaned_before(self, ms: int) -> bool:
+        """Nothing is foreseen past a round, since nobody knows how much it will remove."""
+        return self.next_round is not None and self.next_round.now_ms < ms
 
     def _round_over(self, offset: int) -> int | None:
         """When the next round is due, if it reaches `offset`."""
@@ -237,7 +198,7 @@ class Reasons:
             return plan.now_ms
         return None
 
-    def _transaction(self, producer_id: int) -> Reason:
+    def transaction(self, producer_id: int) -> Reason:
         name, offset = self._at.transactions[producer_id], self._at.open_transactions[producer_id]
         return Reason("transaction", f"held by open transaction {name}, from offset {offset}")
 
@@ -246,7 +207,7 @@ class Reasons:
         text = f"held by the high watermark: records from offset {offset} are not yet committed"
         return Reason("high-watermark", text)
 
-    def _citing(self, key: str, code: str, text: str, due_ms: int | None = None) -> Reason:
+    def citing(self, key: str, code: str, text: str, due_ms: int | None = None) -> Reason:
         setting = self._at.settings[key]
         due_ms = None if due_ms is None or due_ms > END_OF_TIME_MS else due_ms
         return Reason(code, f"{text} ({key}, {setting.origin})", setting, due_ms)
@@ -259,7 +220,3 @@ class Reasons:
 
     def _moment(self, ms: int) -> str:
         return moment_text(ms, self._now_ms)
-
-
-def _soonest(reason: Reason) -> int:
-    return END_OF_TIME_MS if reason.due_ms is None else reason.due_ms

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def rig(start):
+    return start(compact=True, delete=False)
