@@ -8,6 +8,7 @@ import structlog
 
 from broker.config.loading import StaticConfig
 from broker.errors import StartupError
+from broker.security.exposure import uses_authentication
 
 log = structlog.get_logger()
 
@@ -19,8 +20,7 @@ def token_for(static: StaticConfig, exposed: bool) -> str | None:
     settings = static.settings
     if settings.cordwood_admin_token:
         return settings.cordwood_admin_token
-    secured = any(each.protocol != "PLAINTEXT" for each in settings.endpoints)
-    if not (exposed or secured or settings.authorizer_class_name):
+    if not (exposed or uses_authentication(settings)):
         return None
     path = settings.data_dirs[0] / TOKEN_FILE
     try:

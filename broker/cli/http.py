@@ -1,0 +1,108 @@
+"""The commands' client of the HTTP API."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from typing import Any, TextIO
+from urllib.parse import quote, urlsplit
+
+import click
+
+from broker.cli.output import Exit, Failure
+
+DEFAULT_URL = "http://127.0.0.1:9644"
+CONNECT_SECONDS = 10
+SILENCE_SECONDS = 600  # explaining a key reads the whole topic
+
+
+class Admin:
+    def __init__(self, url: str, token: str | None) -> None:
+        self.url = url if "://" in url else f"http://{url}"
+        self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
+
+    def post(self, path: str, body: object) -> Any:
+        with self._exchange(path, body, "application/json") as response:
+            return json.load(response)
+
+    def carry_out(self, path: str, body: object, progress: Callable[[int, int], None]) -> Any:
+        """The report of a long command."""
+        with self._exchange(path, body, "application/x-ndjson") as response:
+            for line in map(json.loads, response):
+                if "error" in line:
+                    raise Failure(line["error"]["message"])
+                if "report" in line:
+                    return line["report"]
+                progress(line["progress"]["done"], line["progress"]["total"])
+        raise Failure(f"The broker at {self.url} stopped before it had finished.", Exit.UNREACHABLE)
+
+    @contextmanager
+    def _exchange(self, path: str, body: object, accept: str) -> Iterator[HTTPResponse]:
+        headers = {"Accept": accept, "Content-Type": "application/json", **self._headers}
+        try:
+            connection, prefix = self._connection()
+            with closing(connection):
+                connection.connect()
+                connection.sock.settimeout(SILENCE_SECONDS)
+                connection.request("POST", f"{prefix}/api/v1{path}", json.dumps(body), headers)  # type: ignore[arg-type]
+                response = connection.getresponse()
+                if response.status >= 300:
+                    raise _refusal(response)
+                yield response
+        except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
+            cause = "what answers is not its HTTP API"
+            if isinstance(error, OSError):
+                cause = error.strerror or str(error)
+            message = f"Cannot reach cordwood at {self.url}: {cause}. Is --admin right?"
+            raise Failure(message, Exit.UNREACHABLE) from None
+
+    def _connection(self) -> tuple[HTTPConnection, str]:
+        try:
+            parts = urlsplit(self.url)
+            kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
+            return kind(parts.netloc, timeout=CONNECT_SECONDS), parts.path.rstrip("/")
+        except (ValueError, KeyError, HTTPException):
+            raise Failure(f"--admin takes a URL such as {DEFAULT_URL}.", Exit.USAGE) from None
+
+
+def _refusal(response: HTTPResponse) -> Failure:
+    message = json.load(response)["error"]["message"]
+    if response.status == 401:
+        return Failure(f"{message} Give it with --token-file or --token.", Exit.DENIED)
+    return Failure(message, Exit.DENIED if response.status == 403 else Exit.REFUSED)
+
+
+def topic_path(topic: str, action: str) -> str:
+    if topic in ("", ".", ".."):
+        raise Failure(f"There is no topic {topic!r}.")
+    return f"/topics/{quote(topic, safe='', errors='replace')}/{action}"
+
+
+def admin_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command an `Admin`, as `admin`."""
+
+    @click.option(
+        "--admin",
+        "url",
+        default=DEFAULT_URL,
+        envvar="CORDWOOD_ADMIN",
+        metavar="URL",
+        show_default=True,
+        show_envvar=True,
+        help="The broker's HTTP API.",
+    )
+    @click.option("--token", envvar="CORDWOOD_ADMIN_TOKEN", show_envvar=True, help="Its token.")
+    @click.option(
+        "--token-file",
+        type=click.File(encoding="utf-8-sig", errors="replace"),
+        help="A file with the token, such as admin.token in the data directory.",
+    )
+    @functools.wraps(command)
+    def with_admin(url: str, token: str | None, token_file: TextIO | None, **rest: Any) -> None:
+        token = (token_file.read(4096) if token_file else token or "").strip()
+        if not token.isprintable():
+            raise Failure("A token is one line of text.", Exit.USAGE)
+        command(admin=Admin(url, token), **rest)
+
+    return with_admin

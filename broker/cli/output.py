@@ -1,0 +1,96 @@
+"""How commands speak: tables for people, JSON for scripts, and exit codes.
+
+Nothing here lets a key, a value or a name steer the terminal.
+"""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from enum import IntEnum
+
+import click
+import msgspec
+
+from broker.logs import printable
+
+UNKNOWN = "-"
+UNLIMITED_WIDTH = 100_000
+
+
+class Exit(IntEnum):
+    REFUSED = 1
+    USAGE = 2
+    UNREACHABLE = 3
+    DENIED = 4
+    DAMAGED = 5
+    UNFINISHED = 6
+
+
+class Failure(click.ClickException):
+    """Ends the command with one line on standard error."""
+
+    def __init__(self, message: str, code: Exit = Exit.REFUSED) -> None:
+        super().__init__(printable(message))
+        self.exit_code = int(code)  # type: ignore[misc]
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+
+
+def say(line: str = "", *, bold: bool = False, err: bool = False) -> None:
+    click.secho(printable(line), bold=bold or None, err=err)
+
+
+def print_json(value: object, *, one_line: bool = False) -> None:
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=None if one_line else 2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A heading that starts with ">" sets its column to the right. A list is a cell's lines.
+
+    On a terminal the last column wraps. In a pipe nothing does.
+    """
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for heading in headings:
+        justify = "right" if heading.startswith(">") else "left"
+        table.add_column(heading.lstrip(">").upper(), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    cells = [[_cell(each) for each in row] for row in rows]
+    console = Console(width=None if sys.stdout.isatty() else UNLIMITED_WIDTH)
+    widths = [max(map(len, column)) + 2 for column in zip(headings, *cells, strict=True)]
+    for column in table.columns[:-1]:
+        column.no_wrap = sum(widths[:-1]) < console.width * 2 // 3
+    for row in cells:
+        table.add_row(*map(Text, row))
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return "\n".join(map(_cell, value))
+    return UNKNOWN if value is None else printable(str(value))
+
+
+def bytes_text(data: bytes | None) -> str:
+    return "null" if data is None else printable(data.decode(errors="backslashreplace"))
+
+
+def time_text(ms: int) -> str:
+    try:
+        return f"{datetime.fromtimestamp(ms // 1000, UTC):%Y-%m-%dT%H:%M:%S}.{ms % 1000:03}Z"
+    except (OverflowError, ValueError, OSError):
+        return str(ms)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(items: Iterable[object]) -> str:
+    return ",".join(map(str, items))

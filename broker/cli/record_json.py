@@ -1,0 +1,65 @@
+"""A record as a line of JSON, which `consume` and `dump` write and `produce` reads.
+
+Bytes that are UTF-8 go under the field's name, and any others under the name with `_base64`.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from broker.cli.arguments import base64_of
+from protocol.records.record import Header, Record
+
+
+def record_fields(
+    key: bytes | None, value: bytes | None, headers: Iterable[Header]
+) -> dict[str, object]:
+    listed = [{"name": name, **_field("value", data)} for name, data in headers]
+    return {**_field("key", key), **_field("value", value), "headers": listed}
+
+
+def _field(name: str, data: bytes | None) -> dict[str, str | None]:
+    try:
+        return {name: None if data is None else data.decode()}
+    except UnicodeDecodeError:
+        return {f"{name}_base64": base64_of(data)}
+
+
+class _Header(Struct, forbid_unknown_fields=True):
+    name: str
+    value: str | None = None
+    value_base64: bytes | None = None
+
+
+class _Line(Struct, forbid_unknown_fields=True):  # a misspelt "value" would write a tombstone
+    key: str | None = None
+    key_base64: bytes | None = None
+    value: str | None = None
+    value_base64: bytes | None = None
+    headers: list[_Header] = []
+    timestamp: int = -1
+    # Where a consumed record came from, which is not where it goes.
+    topic: str = ""
+    partition: int = 0
+    offset: int = 0
+
+
+def parse_record(line: bytes) -> Record:
+    """Raises ValueError."""
+    try:
+        given = msgspec.json.decode(line, type=_Line)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+    if given.timestamp >= 2**63:
+        raise ValueError("the timestamp is too large")
+    return Record(
+        _either(given.key, given.key_base64),
+        _either(given.value, given.value_base64),
+        given.timestamp,
+        headers=[(each.name, _either(each.value, each.value_base64)) for each in given.headers],
+    )
+
+
+def _either(text: str | None, data: bytes | None) -> bytes | None:
+    return data if text is None else text.encode()
