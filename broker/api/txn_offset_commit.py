@@ -52,7 +52,8 @@ async def _commit(
     node, producer = call.node, Producer(request.producer_id, request.producer_epoch)
     shard = await node.groups.shard_for(request.group_id)
     target = OFFSETS_TOPIC, shard.partition.index
-    await node.transactions.check_enrolled(request.transactional_id, producer, target)
+    with shard.partition.verifying(producer.id):
+        await node.transactions.check_enrolled(request.transactional_id, producer, target)
     return await node.groups.run_on(
         shard, lambda step: commits.commit_in_transaction(step, request, positions)
     )
@@ -63,6 +64,8 @@ def _known_code(code: ErrorCode, version: int) -> ErrorCode:
         return ErrorCode.INVALID_PRODUCER_EPOCH
     if code == ErrorCode.TRANSACTION_ABORTABLE and version < KNOWS_ABORTABLE_SINCE:
         return ErrorCode.INVALID_TXN_STATE
+    if code == ErrorCode.NOT_LEADER_OR_FOLLOWER:
+        return ErrorCode.NOT_COORDINATOR
     if code == ErrorCode.CONCURRENT_TRANSACTIONS:  # which producers do not retry here
         return ErrorCode.COORDINATOR_NOT_AVAILABLE
     return code

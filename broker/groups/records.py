@@ -7,7 +7,7 @@ A key starts with its record type and a value with its version, each an int16.
 
 from typing import Annotated, ClassVar, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from broker.coordination.machine import Change
 from protocol.codec import (
@@ -133,7 +133,8 @@ class ProfileValue(Value):
     pattern: str | None = ""
     rebalance_timeout_ms: Int32 = -1
     assignor: str | None = None
-    classic: Annotated[ClassicProfile | None, Tag(0)] = None
+    # Kafka takes a missing tag for a classic member, so None has to be written out.
+    classic: Annotated[ClassicProfile | None, Tag(0)] = field(default_factory=ClassicProfile)
 
 
 class ProfileKey(Key):

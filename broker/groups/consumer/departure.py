@@ -19,6 +19,8 @@ def remove(step: Step, group: ConsumerGroup, member_ids: Iterable[str]) -> None:
         downgrade(draft, settled=False)
     else:
         draft.update_epoch()
+        if draft.group.is_empty:  # no heartbeat will come
+            draft.assign()
         draft.save()
 
 

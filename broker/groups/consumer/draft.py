@@ -133,15 +133,10 @@ class Draft:
         subscribed_ids = self._topic_ids(member) if self._outdated else None
         self.update_epoch()
         if self.group.epoch > self.group.target_epoch:
-            self._assign()
+            self.assign()
         return self.set_holding(member, reconcile(self.group, member, reported, subscribed_ids))
 
-    def _erase(self, member_id: str) -> None:
-        for key in member_keys(self.group.id, member_id):
-            self.write(key, None)
-        sessions.stop(self.step, self.group.id, member_id)
-
-    def _assign(self) -> None:
+    def assign(self) -> None:
         group = self.group
         subscribers = [
             Subscriber(m.id, m.profile.instance_id, self._topic_ids(m), group.target_of(m.id))
@@ -151,6 +146,11 @@ class Draft:
         for member_id, target in assign(subscribers, self._partition_counts()).items():
             self.set_target(member_id, target)
         self.write(TargetEpochKey(group.id), TargetEpochValue(group.epoch, self.step.now.real_ms))
+
+    def _erase(self, member_id: str) -> None:
+        for key in member_keys(self.group.id, member_id):
+            self.write(key, None)
+        sessions.stop(self.step, self.group.id, member_id)
 
     def _topic_ids(self, member: Member) -> set[bytes]:
         topics = self._image.topics

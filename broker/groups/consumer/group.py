@@ -92,7 +92,7 @@ class Holding(msgspec.Struct, frozen=True):
 
 class Member(msgspec.Struct, frozen=True):
     id: str
-    profile: ProfileValue = msgspec.field(default_factory=ProfileValue)
+    profile: ProfileValue = msgspec.field(default_factory=lambda: ProfileValue(classic=None))
     holding: Holding = Holding()
 
     @property
@@ -143,7 +143,7 @@ class ConsumerGroup:
                 self._set_profile(member_id, profile)
             case ProfileKey(member_id=member_id), None if member_id in self.members:
                 self._set_holding(member_id, Holding())
-                self._set_profile(member_id, ProfileValue())
+                self._set_profile(member_id, Member(member_id).profile)
                 del self.members[member_id]
             case HoldingKey(member_id=member_id), HoldingValue() as stored:
                 self._set_holding(member_id, Holding.from_record(stored))

@@ -150,12 +150,10 @@ def _admit(draft: Draft, request: Request) -> Member:
     previous = draft.group.static_member(request.instance_id)
     if previous is None:
         return draft.group.members.get(member_id) or Member(member_id)
-    if previous.holding.epoch == AWAY_EPOCH or previous.is_classic:
-        return draft.replace(previous, member_id)
-    if previous.id != member_id:
+    if previous.holding.epoch != AWAY_EPOCH and not previous.is_classic:
         message = f"Instance id {request.instance_id} still belongs to member {previous.id}."
         raise KafkaError(ErrorCode.UNRELEASED_INSTANCE_ID, message)
-    return previous
+    return draft.replace(previous, member_id)
 
 
 def _recognise(group: ConsumerGroup, request: Request, reported: Set[Partition] | None) -> Member:
@@ -187,6 +185,7 @@ def _profile(known: ProfileValue, request: Request, caller: Caller) -> ProfileVa
         _updated(known.pattern, request.subscribed_topic_regex),
         known.rebalance_timeout_ms if timeout_ms == _UNCHANGED_TIMEOUT else timeout_ms,
         _updated(known.assignor, request.server_assignor),
+        classic=None,
     )
 
 

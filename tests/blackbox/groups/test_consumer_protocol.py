@@ -199,7 +199,8 @@ def test_a_static_member_keeps_its_partitions_while_it_is_away(consumer):
     before, other = consumer(instance="a").join(), consumer().join()
     converge(before, other)
     after = consumer(instance="a")
-    assert after.try_join().error_code == ErrorCode.UNRELEASED_INSTANCE_ID
+    for eager in before, after:
+        assert eager.try_join().error_code == ErrorCode.UNRELEASED_INSTANCE_ID
     assert before.leave(-2).member_epoch == -2
     assert other.beat().assignment is None
     assert (after.join().epoch, after.partitions) == (3, before.partitions)
@@ -211,4 +212,9 @@ def test_an_operator_removes_members(consumer, client, group):
     consumer(instance="a").join()
     identities = MemberIdentity("", "a"), MemberIdentity(consumer().join().id), MemberIdentity("x")
     assert remove(client, group, *identities) == [0, 0, ErrorCode.UNKNOWN_MEMBER_ID]
-    assert listed(client)[group] == ("consumer", "Empty")
+    described = describe_consumers(client, group)
+    assert (described.group_state, described.group_epoch, described.assignment_epoch) == (
+        "Empty",
+        4,
+        4,
+    )
