@@ -80,7 +80,7 @@ async def _serve(static: StaticConfig) -> None:
 
 async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
     settings, clock, workers = static.settings, Clock(), Workers()
-    listeners = Listeners(settings)
+    listeners = Listeners(static)
     admin = AdminListener(settings)
     directories = stack.enter_context(data_directories.claim(settings, clock))
     membership = _membership(static, directories, workers)

@@ -5,17 +5,27 @@ import errno
 import resource
 import socket
 from functools import partial
+from typing import TYPE_CHECKING
+
+import structlog
 
 from broker.api.context import Session
 from broker.api.dispatch import Dispatcher
+from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
 from broker.errors import StartupError
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.network import addresses, sockets
 from broker.network.connection import Connection
+from broker.network.conversation import Conversation
 from broker.network.pool import ConnectionPool, Limits
 from broker.node import Node
+
+if TYPE_CHECKING:
+    from broker.api.guard import Guard
+
+log = structlog.get_logger()
 
 # For threads, SQLite, listeners, and files that replies hold open.
 SPARE_DESCRIPTORS = 128
@@ -23,10 +33,15 @@ GOODBYE_SECONDS = 2.0
 
 
 class Listeners:
-    """Bound at once, so that a busy port stops start-up before any file changes."""
+    """Bound at once, so that a busy port or a bad key stops start-up before any file changes."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, static: StaticConfig) -> None:
+        self._settings = settings = static.settings
+        self._guards = {
+            each: _guard(static, each)
+            for each in settings.endpoints
+            if each.protocol != "PLAINTEXT"
+        }
         self._sockets: dict[Endpoint, list[socket.socket]] = {}
         self._servers: list[asyncio.Server] = []
         self._gateways = addresses.default_gateways()
@@ -59,9 +74,16 @@ class Listeners:
 
         node.metadata.listeners.append(follow_settings)
         node.workers.spawn(pool.close_idle())
+        if self._settings.authorizer_class_name:
+            from broker.security.authorizer import AclAuthorizer
+
+            node.authorizer = AclAuthorizer.following(node.metadata)
+        for guard in self._guards.values():
+            await guard.prepare(node)
         loop = asyncio.get_running_loop()
         for endpoint, bound in self._sockets.items():
-            accept = partial(Connection, pool, partial(self._converse, node, endpoint))
+            self._warn_if_open(endpoint)
+            accept = partial(self._accept, node, endpoint)
             backlog = self._settings.socket_listen_backlog_size
             for each in bound:
                 self._servers.append(
@@ -77,13 +99,28 @@ class Listeners:
         if self._pool is not None:
             await self._pool.close(GOODBYE_SECONDS)
 
-    def _converse(self, node: Node, endpoint: Endpoint, transport: asyncio.Transport) -> Dispatcher:
+    def _warn_if_open(self, endpoint: Endpoint) -> None:
+        guard = self._guards.get(endpoint)
+        hosts = [each.getsockname()[0] for each in self._sockets[endpoint]]
+        if not (guard and guard.authenticates) and not all(map(addresses.is_loopback, hosts)):
+            log.warning("listening beyond loopback without authentication", listener=endpoint.name)
+
+    def _accept(self, node: Node, endpoint: Endpoint) -> asyncio.BaseProtocol:
+        connection = Connection(node.connections, partial(self._converse, node, endpoint))
+        guard = self._guards.get(endpoint)
+        return guard.wrap(node, connection) if guard else connection
+
+    def _converse(
+        self, node: Node, endpoint: Endpoint, transport: asyncio.Transport
+    ) -> Conversation:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
         host = _fixed_host(endpoint)
         if host is None:
             local = addresses.plain_host(transport.get_extra_info("sockname")[0])
             host = addresses.host_for(peer, local, self._gateways)
-        return Dispatcher(node, Session(endpoint, peer, host, self._advertised_port(endpoint)))
+        session = Session(endpoint, peer, host, self._advertised_port(endpoint))
+        guard = self._guards.get(endpoint)
+        return guard.converse(node, session, transport) if guard else Dispatcher(node, session)
 
     def _port(self, endpoint: Endpoint) -> int:
         return endpoint.port or self._sockets[endpoint][0].getsockname()[1]
@@ -92,11 +129,13 @@ class Listeners:
         return endpoint.advertised_port or self._port(endpoint)
 
 
+def _guard(static: StaticConfig, endpoint: Endpoint) -> "Guard":
+    from broker.api.guard import Guard
+
+    return Guard(static, endpoint)
+
+
 def _bind(endpoint: Endpoint, settings: Settings) -> list[socket.socket]:
-    if endpoint.protocol != "PLAINTEXT":
-        raise StartupError(
-            f"Listener {endpoint.name} uses {endpoint.protocol}, which is not served"
-        )
     options = sockets.SocketOptions(
         settings.socket_listen_backlog_size,
         settings.socket_send_buffer_bytes,

@@ -76,4 +76,6 @@ class Call(Struct):
 
     def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
         """The bit set that describe calls report."""
+        if resource is Resource.CLUSTER and not self.allows(Operation.DESCRIBE, resource):
+            return 0
         return sum(1 << op for op in OPERATIONS_ON[resource] if self.allows(op, resource, name))

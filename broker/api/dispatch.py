@@ -70,7 +70,7 @@ class Dispatcher:
         self, route: Route, correlation_id: int, response: Response | None, size: int, began: float
     ) -> Reply:
         """`size` and `began` are the request's."""
-        body = b"" if response is None else route.encode(response)
+        body: Any = b"" if response is None else route.encode(response)
         whole = isinstance(body, bytes)
         body_size = len(body) if whole else sum(map(len, body))
         self._node.traffic[route.api].record(monotonic() - began, size, body_size)

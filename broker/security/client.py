@@ -15,9 +15,9 @@ from broker.security.scram import ScramLogin
 
 def client_tls_context(static: StaticConfig, endpoint: Endpoint) -> ssl.SSLContext | None:
     """One context serves every connection. Raises StartupError."""
-    if not endpoint.protocol.endswith("SSL"):
-        return None
     settings = ListenerSettings(static, endpoint)
+    if not settings.has_tls:
+        return None
     context = tls.new_context(ssl.PROTOCOL_TLS_CLIENT, settings)
     context.check_hostname = bool(settings.text("ssl.endpoint.identification.algorithm"))
     if not stores.load_trust(context, settings):
@@ -30,9 +30,9 @@ def client_tls_context(static: StaticConfig, endpoint: Endpoint) -> ssl.SSLConte
 
 def sasl_login(static: StaticConfig, endpoint: Endpoint) -> Login | None:
     """Call it anew for each connection. Raises StartupError."""
-    if not endpoint.protocol.startswith("SASL"):
-        return None
     settings = ListenerSettings(static, endpoint)
+    if not settings.has_sasl:
+        return None
     mechanism = static.settings.sasl_mechanism_inter_broker_protocol.upper()
     if mechanism not in (enabled := enabled_mechanisms(settings)):
         problem = f"is {mechanism}, and must be one of {', '.join(enabled)}"

@@ -9,7 +9,8 @@ class ListenerSettings:
     def __init__(self, static: StaticConfig, endpoint: Endpoint) -> None:
         self._static = static
         self.name = endpoint.name
-        self.protocol = endpoint.protocol
+        self.has_tls = endpoint.protocol.endswith("SSL")
+        self.has_sasl = endpoint.protocol.startswith("SASL")
         self.prefix = f"listener.name.{endpoint.name.lower()}."
 
     def text(self, key: str, mechanism: str | None = None) -> str:

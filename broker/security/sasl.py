@@ -52,7 +52,7 @@ class Sasl:
         return PlainCheck(self._passwords) if mechanism == "PLAIN" else ScramCheck(mechanism, find)
 
     async def add_own_users(self, metadata: Metadata) -> None:
-        """The user that a SCRAM login module names is added if missing, so that there is a first."""
+        """The user that a SCRAM login module names is added if missing: the first user."""
         for mechanism, options in self._options.items():
             user, password = options.get("username"), options.get("password")
             if mechanism == "PLAIN" or not (user and password):

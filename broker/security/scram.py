@@ -13,6 +13,7 @@ from broker.security.tables import Credential
 
 MIN_ITERATIONS = 4096
 MAX_ITERATIONS = 16384
+MAX_SALT_BYTES = 1024
 
 _HASHES = {"SCRAM-SHA-256": "sha256", "SCRAM-SHA-512": "sha512"}
 _NAME = rb"((?:[^\0,=]|=2C|=3D)++)"

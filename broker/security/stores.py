@@ -1,4 +1,4 @@
-"""Loads key stores and trust stores. The content tells the format, as it does for Java's default."""
+"""Loads key stores and trust stores. The content tells the format, whatever type is set."""
 
 import os
 import re

@@ -1,9 +1,12 @@
 """A listener's TLS, from its settings."""
 
+import asyncio
 import ssl
+from collections.abc import Callable
 
 from broker.security import stores
 from broker.security.listener_settings import ListenerSettings
+from broker.security.tls_layer import CHUNK_BYTES, TlsLayer
 
 _CLIENT_AUTH = {
     "none": ssl.CERT_NONE,
@@ -12,18 +15,27 @@ _CLIENT_AUTH = {
 }
 
 
-def server_context(settings: ListenerSettings) -> ssl.SSLContext:
-    """Raises StartupError."""
-    context = new_context(ssl.PROTOCOL_TLS_SERVER, settings)
-    if not stores.load_identity(context, settings):
-        raise settings.refusal("ssl.keystore.location", "or ssl.keystore.key must be set for TLS")
-    context.verify_mode = client_auth(settings)
-    if context.verify_mode != ssl.CERT_NONE and not stores.load_trust(context, settings):
-        # Java would let in whoever has a certificate from any public authority.
-        raise settings.refusal(
-            "ssl.client.auth", "needs ssl.truststore.location or ssl.truststore.certificates"
-        )
-    return context
+class Tls:
+    def __init__(self, settings: ListenerSettings) -> None:
+        """Raises StartupError."""
+        self._context = context = new_context(ssl.PROTOCOL_TLS_SERVER, settings)
+        self._scratch = memoryview(bytearray(CHUNK_BYTES))
+        if not stores.load_identity(context, settings):
+            raise settings.refusal("ssl.keystore.location", "or ssl.keystore.key must be set")
+        context.verify_mode = client_auth(settings)
+        self.requires_certificate = context.verify_mode == ssl.CERT_REQUIRED
+        self.principal_of: Callable[[bytes], str] | None = None
+        if context.verify_mode == ssl.CERT_NONE:
+            return
+        if not stores.load_trust(context, settings):
+            # Java would let in whoever has a certificate from any public authority.
+            problem = "needs ssl.truststore.location or ssl.truststore.certificates"
+            raise settings.refusal("ssl.client.auth", problem)
+        if not settings.has_sasl:  # with SASL, the login names the principal
+            self.principal_of = _principal_mapping(settings)
+
+    def wrap(self, inner: asyncio.BufferedProtocol, report: Callable[[str], None]) -> TlsLayer:
+        return TlsLayer(self._context, self._scratch, inner, report)
 
 
 def new_context(side: "ssl._SSLMethod", settings: ListenerSettings) -> ssl.SSLContext:
@@ -37,6 +49,16 @@ def new_context(side: "ssl._SSLMethod", settings: ListenerSettings) -> ssl.SSLCo
 
 def client_auth(settings: ListenerSettings) -> ssl.VerifyMode:
     """As in Kafka, a SASL listener asks for certificates only if its own setting says so."""
-    if settings.protocol == "SASL_SSL" and not settings.has_own("ssl.client.auth"):
+    if settings.has_sasl and not settings.has_own("ssl.client.auth"):
         return ssl.CERT_NONE
     return _CLIENT_AUTH[settings.text("ssl.client.auth")]
+
+
+def _principal_mapping(settings: ListenerSettings) -> Callable[[bytes], str]:
+    from broker.security.principals import PrincipalMapper
+
+    key = "ssl.principal.mapping.rules"
+    try:
+        return PrincipalMapper(settings.text(key)).principal_of
+    except ValueError as error:
+        raise settings.refusal(key, str(error)) from None

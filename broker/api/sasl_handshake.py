@@ -1,0 +1,9 @@
+"""SaslHandshake, on a connection with no login to make. `sasl_gate` answers the others."""
+
+from broker.api.context import Call
+from protocol.errors import ErrorCode
+from protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
+
+
+async def handle(request: SaslHandshakeRequest, call: Call) -> SaslHandshakeResponse:
+    return SaslHandshakeResponse(ErrorCode.ILLEGAL_SASL_STATE)
