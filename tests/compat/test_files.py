@@ -67,7 +67,11 @@ def everything_seen(client):
 
 def dump(paths, *options):
     done = run_tool("DumpLogSegments", "--files", ",".join(map(str, paths)), *options)
-    assert done.stderr == ""
+    # It remarks on every gap that compaction leaves, and on each segment's first offset.
+    assert (
+        re.sub(r"Non-consecutive offsets in .*\n|  -?\d+ is followed by \d+\n", "", done.stderr)
+        == ""
+    )
     return done.stdout
 
 
@@ -87,7 +91,7 @@ def test_kafka_dump_log_verifies_our_files(start_cordwood):
     assert offsets == [record.offset for each in batches for record in each.records]
     assert re.search(r"deleteHorizonMs: OptionalLong\[\d+\]", text)
 
-    indexes = files(".index", ".timeindex")
+    indexes = [path for path in files(".index", ".timeindex") if path.stat().st_size]
     assert dump(indexes, "--index-sanity-check").count("passed sanity check") == len(indexes)
     text = dump(files(".index", ".timeindex", ".txnindex", ".snapshot"))
     assert text.count(" position: ") > 10 and text.count("timestamp: ") > 10

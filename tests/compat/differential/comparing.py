@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from tests.compat.differential.generators import Draft
+from protocol.uuids import ZERO_UUID
+from tests.compat.differential.drafts import Draft
 from tests.support.batches import now_ms, read_batches
 
 STARTED_MS = now_ms()
@@ -15,12 +16,12 @@ ABSENT = "absent"
 # Fields that hold something each broker makes up for itself.
 _MADE_UP = re.compile(r"topic_id|producer_id|member_id|leader$|cluster_id|^port$|log_dir")
 _TIMES = re.compile(r"timestamp|(append|start)_time_ms")
-# Fields that tell one entry of a list from its neighbours.
 _IDENTITY = (
     *("name", "topic", "topic_name", "resource_type", "resource_name", "key", "user", "api_key"),
     *("group_id", "transactional_id", "member_id", "producer_id", "topic_id", "mechanism"),
-    *("partition", "partition_index", "index", "first_offset"),
+    *("partition", "partition_index", "partition_id", "index", "first_offset"),
 )
+_PARTITION_LISTS = ("partitions", "partition_responses", "results_by_partition")
 _IN_ORDER = ("records", "synonyms")  # elsewhere Kafka's order is mostly that of a hash table
 
 
@@ -56,10 +57,25 @@ def plain(value, aliases, field=""):
     if isinstance(value, dict):
         return {name: plain(item, aliases, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [plain(item, aliases, field) for item in value]
+        return _regrouped([plain(item, aliases, field) for item in value])
     if _TIMES.search(field) and value >= STARTED_MS:
         return "now"
     return translated(value, aliases, field)
+
+
+def _regrouped(items):
+    """One entry for each topic that has partitions, with each distinct answer once."""
+    topics, rest = {}, []
+    for item in items:
+        lists = [name for name in _PARTITION_LISTS if isinstance(item, dict) and name in item]
+        if not lists or "error_code" in item:
+            rest.append(item)
+            continue
+        for answer in item[lists[0]]:
+            answers = topics.setdefault(label(item), item | {lists[0]: []})[lists[0]]
+            if answer not in answers:
+                answers.append(answer)
+    return rest + list(topics.values())
 
 
 def _opened(batch):
@@ -83,17 +99,17 @@ def differences(ours, kafkas, path=""):
 def _by_identity(items, path):
     entries = {}
     for position, item in enumerate(items):
-        if path.endswith(_IN_ORDER):
-            label = str(position)
-        elif isinstance(item, dict):
-            label = " ".join(_text(item[name]) for name in _IDENTITY if name in item)
-        else:
-            label = _text(item)
-        while f"[{label}]" in entries:
-            label += " again"
-        entries[f"[{label}]"] = item
+        key = str(position) if path.endswith(_IN_ORDER) else label(item)
+        while f"[{key}]" in entries:
+            key += " again"
+        entries[f"[{key}]"] = item
     return entries
 
 
-def _text(value):
-    return value.hex() if isinstance(value, bytes) else str(value)
+def label(item):
+    """What tells an entry of a list from its neighbours."""
+    if isinstance(item, Struct):
+        item = asdict(item)
+    if isinstance(item, dict):
+        return " ".join(label(item[n]) for n in _IDENTITY if item.get(n, ZERO_UUID) != ZERO_UUID)
+    return item.hex() if isinstance(item, bytes) else str(item)

@@ -7,6 +7,7 @@ up the fields and lists that it leaves out.
 from importlib import import_module
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from protocol.api_keys import ApiKey
 from protocol.codec import encode
@@ -16,15 +17,25 @@ from protocol.messages.join_group import JoinGroupRequestProtocol
 from protocol.messages.leave_group import MemberIdentity
 from protocol.messages.produce import PartitionProduceData, TopicProduceData
 from protocol.messages.sync_group import SyncGroupRequestAssignment
+from protocol.messages.write_txn_markers import WritableTxnMarkerTopic
 from protocol.uuids import ZERO_UUID
+from tests.compat.differential.comparing import label
+from tests.compat.differential.drafts import DAMAGE, Draft
 from tests.protocol.random_messages import random_message
-from tests.support.batches import CODECS, Record, batch, now_ms, patched
+from tests.support.batches import CODECS, Record, now_ms
 from tests.support.segments import DAY
 
 PAST_MS = now_ms() - DAY  # records are dated just after this, and so before any marker
 LONG_MS = 600_000  # for whatever must not time out
 NODE = 1
 GENERATORS = {}
+# Elsewhere Kafka has no settled answer for a topic, partition or resource that is named twice.
+_MAY_REPEAT = {
+    *(ApiKey.LIST_OFFSETS, ApiKey.METADATA, ApiKey.OFFSET_COMMIT, ApiKey.OFFSET_FETCH),
+    *(ApiKey.CREATE_TOPICS, ApiKey.DELETE_TOPICS, ApiKey.CREATE_PARTITIONS, ApiKey.LEAVE_GROUP),
+    *(ApiKey.DESCRIBE_GROUPS, ApiKey.DELETE_GROUPS, ApiKey.INCREMENTAL_ALTER_CONFIGS),
+    *(ApiKey.DESCRIBE_USER_SCRAM_CREDENTIALS, ApiKey.ALTER_USER_SCRAM_CREDENTIALS),
+}
 
 # Values that move no data, and wrong ones.
 TOPIC_SETTINGS = {
@@ -41,39 +52,6 @@ TOPIC_SETTINGS = {
 }
 
 
-class Draft(Struct):
-    """A record batch, still to be given a broker's own id for its producer."""
-
-    records: list
-    codec: str
-    producer_id: int
-    producer_epoch: int
-    base_sequence: int
-    transactional: bool
-    damage: str | None
-
-    def build(self):
-        options = {name: getattr(self, name) for name in self.__struct_fields__[1:-1]}
-        data = batch(*self.records, **options)
-        match self.damage:
-            case "crc":
-                return data[:17] + bytes(4) + data[21:]
-            case "cut":
-                return data[:-1]
-            case "twice":
-                return data + data
-            case "empty":
-                return b""
-            case "count" | "last_offset_delta" | "base_offset" | "max_timestamp":
-                return patched(data, **{self.damage: 7})
-            case "control":
-                return patched(data, attributes=0x20 | data[22])
-        return data
-
-
-DAMAGE = ("crc", "cut", "twice", "empty", "count", "last_offset_delta", "max_timestamp", "control")
-
-
 def generate(api, version, world):
     title = api.name.title().replace("_", "")
     cls = getattr(import_module(f"protocol.messages.{api.name.lower()}"), f"{title}Request")
@@ -82,7 +60,16 @@ def generate(api, version, world):
         name: (lambda _, value=value: value() if callable(value) else value)
         for name, value in values.items()
     }
-    return random_message(cls, version, world.rng, choices)
+    request = random_message(cls, version, world.rng, choices)
+    return request if api in _MAY_REPEAT else _without_repeats(request)
+
+
+def _without_repeats(value):
+    if isinstance(value, Struct) and not isinstance(value, Draft):
+        return type(value)(*map(_without_repeats, astuple(value)))
+    if isinstance(value, list):
+        return list({label(item): _without_repeats(item) for item in value}.values())
+    return value
 
 
 def generates(*names):
@@ -141,7 +128,7 @@ def _produce(w, version):
     return {
         "transactional_id": w.mostly(name, None),
         "acks": w.mostly(w.pick(-1, 1), 2, -2),
-        "topic_data": list({data.name: data for data in (topic_data(), topic_data())}.values()),
+        "topic_data": [topic_data(), topic_data()],
     }
 
 
@@ -370,18 +357,21 @@ def _leave_group(w, version):
     return fields | {"members": w.some(lambda: MemberIdentity(*w.member(fields["group_id"])))}
 
 
-def _offsets(w):
-    return {
+def _offsets(w, groups):
+    fields = _as_member(w, groups)
+    # A commit that Kafka refuses for its size still leaves a group in its listing.
+    too_large = "x" * 4097 if w.members[fields["group_id"]] else ""
+    return fields | {
         "committed_offset": lambda: w.mostly(w.rng.randrange(100), -1, -5),
         "committed_leader_epoch": lambda: w.pick(-1, 0, 5),
-        "committed_metadata": lambda: w.mostly(w.pick("", "note", None), "x" * 4097),
+        "committed_metadata": lambda: w.mostly(w.pick("", "note", None), too_large),
         "retention_time_ms": w.pick(-1, 1000 * DAY),
     }
 
 
 @generates("OFFSET_COMMIT", "OFFSET_FETCH")
 def _commit_or_fetch(w, version):
-    return _as_member(w, w.classic_groups + w.consumer_groups) | _offsets(w)
+    return _offsets(w, w.classic_groups + w.consumer_groups)
 
 
 @generates("DESCRIBE_GROUPS", "DELETE_GROUPS", "CONSUMER_GROUP_DESCRIBE")
@@ -454,13 +444,15 @@ def _in_transaction(w, version):
 
 @generates("ADD_OFFSETS_TO_TXN", "TXN_OFFSET_COMMIT")
 def _offsets_in_transaction(w, version):
-    return _as_producer(w) | _as_member(w, w.classic_groups[:1]) | _offsets(w)
+    return _as_producer(w) | _offsets(w, w.classic_groups[:1])
 
 
 @generates("WRITE_TXN_MARKERS")
 def _write_txn_markers(w, version):
+    """Kafka never answers a marker that has no partitions."""
     producer_id, epoch = w.producers.get(w.pick(*w.transactions), (10**12, 0))
     return {
+        "topics": lambda: [WritableTxnMarkerTopic(w.topic(), [w.partition()])],
         "producer_id": producer_id,
         "producer_epoch": w.mostly(epoch, max(epoch - 1, 0)),
         "coordinator_epoch": w.mostly(0, -1),

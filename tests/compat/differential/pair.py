@@ -1,8 +1,10 @@
 """Sends each request to both brokers, waits until its effects have settled, and compares."""
 
 import itertools
+import re
 import select
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from protocol.api_keys import ApiKey
@@ -14,12 +16,14 @@ from protocol.messages.heartbeat import HeartbeatRequest
 from protocol.messages.list_transactions import ListTransactionsRequest
 from protocol.messages.sync_group import SyncGroupRequest
 from tests.compat.differential.comparing import differences, plain, translated
-from tests.compat.differential.known import HUNG_UP, is_known
+from tests.compat.differential.known import is_known
 from tests.support.client import Client
-from tests.support.transactions import NOT_YET, Transactor, committed_offset
+from tests.support.transactions import Transactor, committed_offset
 from tests.support.waiting import wait_until
 
 BARRIER = "barrier"
+SILENCE = 15.0  # seconds
+SILENT, HUNG_UP = "no reply", "hung up"
 # Kafka answers these before its broker has applied them.
 THROUGH_THE_CONTROLLER = {
     ApiKey.METADATA,
@@ -33,8 +37,11 @@ THROUGH_THE_CONTROLLER = {
 }
 
 
-class Mismatch(AssertionError):
-    pass
+_ONLY_READS = re.compile("DESCRIBE|LIST|FETCH|API_VERSIONS|FIND|OFFSET_FOR")
+
+
+class Diverged(Exception):
+    """The brokers may be in different states now."""
 
 
 class Side:
@@ -68,10 +75,20 @@ class Side:
 
 def _receive(connection):
     with connection:
+        connection.socket.settimeout(SILENCE)
         try:
             return connection.receive()
         except ConnectionError:
             return HUNG_UP
+        except TimeoutError:
+            return SILENT
+
+
+def _is_provisional(request, reply):
+    """Whether Kafka may only have begun the work, and wants to be asked again."""
+    if request.API_KEY is ApiKey.INIT_PRODUCER_ID:
+        return reply.error_code == ErrorCode.CONCURRENT_TRANSACTIONS
+    return request.API_KEY is ApiKey.METADATA and request.allow_auto_topic_creation
 
 
 class Pair:
@@ -79,6 +96,7 @@ class Pair:
         self.ours, self.kafka = self.sides = Side(ours), Side(kafka)
         self.world = None  # of the episode in progress
         self.history = []
+        self.mismatches = {}  # the first example of each kind
         self._barriers = itertools.count(10**12)
         self._alias("port", ours.port, kafka.port)
         self._alias("log_dir", str(ours.data_dir), str(kafka.data_dir))
@@ -111,25 +129,33 @@ class Pair:
         return reply
 
     def _send(self, request, version):
-        self.history.append(f"v{version} {request}")
+        self.history.append(f"{len(self.history) + 1}: v{version} {request}")
         return [side.send(request, version) for side in self.sides]
 
     def _compare(self, request, version, connections):
         ours, kafkas = map(_receive, connections)
-        while request.API_KEY is ApiKey.INIT_PRODUCER_ID and kafkas.error_code in NOT_YET:
-            self._settle(request)
-            kafkas = _receive(self.kafka.send(request, version))
         self._settle(request)
-        if HUNG_UP not in (ours, kafkas):
+        if _is_provisional(request, kafkas):
+            kafkas = _receive(self.kafka.send(request, version))
+        self.history[-1] += f"\n    {str(kafkas)[:500]}"
+        if isinstance(ours, Struct) and isinstance(kafkas, Struct):
             self._match_ids(request, ours, kafkas)
         to_kafkas = {(kind, own): value for (kind, value), own in self.ours.aliases.items()}
         found = differences(plain(ours, to_kafkas), plain(kafkas, {}))
-        if found := [d for d in found if not is_known(request, version, d, self.world.prefix)]:
-            lines = [f"{d.path}: ours {d.ours!r}, Kafka's {d.kafkas!r}" for d in found]
-            raise Mismatch("\n".join([f"{request.API_KEY.name} v{version}", *lines, str(request)]))
-        if kafkas is not HUNG_UP:
+        if found := [d for d in found if not is_known(request, d, self.world.prefix)]:
+            self._report(request, version, found)
+        if isinstance(kafkas, Struct):
             self.world.learn(request, version, kafkas)
         return kafkas
+
+    def _report(self, request, version, found):
+        api, (path, ours, kafkas) = request.API_KEY.name, found[0]
+        lines = [f"  {d.path}: ours {d.ours!r}, Kafka's {d.kafkas!r}" for d in found[:4]]
+        title = f"{api} v{version}, request {len(self.history)} of seed {self.world.seed!r}"
+        kind = api, found[0].field, (str(ours), str(kafkas)) if "error_code" in path else ()
+        self.mismatches.setdefault(kind, "\n".join([title, *lines, f"  {request}"]))
+        if not _ONLY_READS.search(api):
+            raise Diverged
 
     def _join(self, request, version, connections):
         """A join may wait for the group's other member, which then joins again."""

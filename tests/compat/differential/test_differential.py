@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+from contextlib import suppress
 
 import pytest
 
@@ -11,7 +12,7 @@ from protocol.messages.create_topics import CreateTopicsRequest
 from protocol.messages.init_producer_id import InitProducerIdRequest
 from tests.compat.clients.toolchains import require
 from tests.compat.differential.generators import GENERATORS, LONG_MS, generate
-from tests.compat.differential.pair import Mismatch, Pair
+from tests.compat.differential.pair import Diverged, Pair
 from tests.compat.differential.world import World
 from tests.support.brokers import Cordwood, Kafka
 from tests.support.client import new_topic
@@ -78,21 +79,21 @@ def test_the_replies_are_kafkas(pair, theme):
     if not weights:
         pytest.skip("none of these APIs is advertised")
     unsent = {(api, version) for api in weights for version in pair.ours.versions[api]}
-    mismatches = []
+    pair.mismatches.clear()
 
     def episode(seed, steps):
         world = World(f"{theme} {seed}", f"episode-{next(EPISODES)}-")
         pair.begin(world)
-        try:
+        known_before = len(pair.mismatches)
+        with suppress(Diverged):
             pair.ask(CreateTopicsRequest([new_topic(name, 2) for name in world.topics]), 7)
             for name in (None, *world.transactions):
                 pair.ask(InitProducerIdRequest(name, LONG_MS), 4)
             for api, version in steps(world.rng):
                 unsent.discard((api, version))
                 pair.ask(generate(api, version, world), version)
-        except Mismatch as mismatch:  # the brokers' states may differ now, so the episode ends
-            mismatches.append(f"seed {seed}, step {len(pair.history)}: {mismatch}")
-            print(f"seed {seed}:", *pair.history, sep="\n")
+        if len(pair.mismatches) > known_before:
+            print(f"The requests of seed {world.seed!r}:", *pair.history, sep="\n")
         pair.end()
 
     def at_random(rng):
@@ -102,6 +103,6 @@ def test_the_replies_are_kafkas(pair, theme):
     for seed in SEEDS:
         episode(seed, at_random)
     episode("rest", lambda _: sorted(unsent))
-    if mismatches:
-        pytest.fail("\n\n".join(mismatches), pytrace=False)
+    if pair.mismatches:
+        pytest.fail("\n".join(pair.mismatches.values()), pytrace=False)
     assert not unsent

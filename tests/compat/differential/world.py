@@ -11,6 +11,7 @@ MISTAKE_RATE = 0.07  # of each field
 
 class World:
     def __init__(self, seed, prefix):
+        self.seed = seed
         self.rng = random.Random(seed)
         self.prefix = prefix
         self.topics, self.classic_groups, self.consumer_groups, self.transactions = (
