@@ -1,8 +1,9 @@
 """Where work runs that outlasts a callback: tasks on the loop, and threads beside it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
@@ -14,6 +15,13 @@ T = TypeVar("T")
 # Threads start only when they are needed.
 GENERAL_THREADS = 4
 SYNC_THREADS = 8
+
+
+async def wait_at_most(seconds: float | None, event: Awaitable[object]) -> None:
+    """Unlike `asyncio.wait_for` in Python 3.11, it never swallows a cancellation."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event
 
 
 class Workers:
@@ -47,7 +55,7 @@ class Workers:
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
-            await asyncio.wait(self._tasks)
+            await asyncio.wait(self._tasks, timeout=1)
 
     async def stop(self) -> None:
         """Cancel every task, and wait for the threads to finish what they have begun."""

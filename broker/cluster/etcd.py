@@ -111,7 +111,8 @@ class Etcd:
             timeout=aiohttp.ClientTimeout(seconds, connect=CALL_SECONDS),
             allow_redirects=False,
         )
-        return await asyncio.wait_for(sending, seconds or CALL_SECONDS)
+        async with asyncio.timeout(seconds or CALL_SECONDS):
+            return await sending
 
     def _move_on(self, failed: str) -> None:
         if self._endpoints[0] == failed:

@@ -11,6 +11,7 @@ from broker.fetching.sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
 from broker.partitions.partition import Partition
 from broker.rate_limited_log import RateLimitedLog
 from broker.services import Services
+from broker.workers import wait_at_most
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import (
     FetchPartition,
@@ -87,8 +88,7 @@ class Fetcher:
                     self._peer.close()
             had_answers = self._session_epoch != OPENING_EPOCH
             pause = FIRST_PAUSE_SECONDS if had_answers else min(2 * pause, LONGEST_PAUSE_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause)
+            await wait_at_most(pause, self._changed.wait())
 
     async def _fetch_until_broken(self) -> None:
         self._session_epoch = OPENING_EPOCH
@@ -108,8 +108,7 @@ class Fetcher:
             )
             await self._take(response)
             if not self._told:  # everything rests, so the leader answered at once
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), request.max_wait_ms / 1000)
+                await wait_at_most(request.max_wait_ms / 1000, self._changed.wait())
 
     def _next_request(self) -> FetchRequest:
         settings, now = self._services.metadata.image.config.settings, monotonic()

@@ -42,9 +42,10 @@ async def cluster_id_for(metadata: Metadata, directories: DataDirectories) -> st
     if theirs is None and FOUNDING in metadata.image.rows(IDENTITY):
         raise StartupError("`cordwood cluster init` has not finished; run it again")
     if theirs is None or ours not in (None, theirs):
+        held = f"cluster {theirs}" if theirs else "no cluster"
         raise StartupError(
-            f"The data directory belongs to cluster {ours}, and etcd holds "
-            f"{f'cluster {theirs}' if theirs else 'no cluster'} under {settings.cordwood_etcd_prefix}"
+            f"The data directory belongs to cluster {ours}, and etcd holds {held} "
+            f"under {settings.cordwood_etcd_prefix}"
         )
     return theirs
 

@@ -1,7 +1,6 @@
 """A leader's care of its in-sync sets: followers that fall behind leave, and return later."""
 
 import asyncio
-from contextlib import suppress
 from time import monotonic
 
 import structlog
@@ -14,6 +13,7 @@ from broker.metadata.revising import revise
 from broker.metadata.topics import PartitionState, Topic
 from broker.partitions.partition import Partition
 from broker.services import Services
+from broker.workers import wait_at_most
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()
@@ -35,8 +35,7 @@ class InSyncSets:
         checked_at = monotonic()
         while True:
             pause = min(self._patience / CHECKS_PER_LAG_LIMIT, LONGEST_PAUSE_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), pause)
+            await wait_at_most(pause, self._wanted.wait())
             self._wanted.clear()
             if monotonic() - checked_at >= pause:
                 checked_at = monotonic()

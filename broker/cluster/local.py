@@ -22,7 +22,7 @@ def run_cluster(
     overrides: Sequence[str],
     announce: Callable[[str], None],
 ) -> None:
-    """Returns on SIGTERM or SIGINT, or when etcd ends. A broker may be killed, to see what happens."""
+    """Returns on SIGTERM or SIGINT. A broker may be killed meanwhile, to see what happens."""
     if not shutil.which("etcd"):
         raise StartupError("etcd is not on the PATH: on Debian and Ubuntu, apt install etcd-server")
     directory.mkdir(parents=True, exist_ok=True)

@@ -140,7 +140,7 @@ class Clustered:
         await revise(metadata, metadata.image.topics, own_up)
 
     async def _drop_outdated_copies(self) -> None:
-        """A replica that was taken away and given back in our absence may have missed tombstones."""
+        """A replica that was taken away and given back meanwhile may have missed tombstones."""
         for partition in self._services.partitions.all():
             state = partition.state
             trusted = self._node_id in (*state.in_sync, *state.eligible, *state.suspect)

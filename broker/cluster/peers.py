@@ -7,6 +7,7 @@ from typing import TypeVar, cast
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
 from broker.errors import StartupError
+from broker.metadata.brokers import Address
 from broker.metadata.service import Metadata
 from broker.security.client import client_tls_context, sasl_login
 from protocol.codec import Request, Response, decoder
@@ -113,12 +114,9 @@ class Peers:
                 f"broker {node_id} is not running with listener {self._endpoint.name}"
             )
         peer = Peer(f"broker-{self._static.settings.node_id}")
-        connecting = asyncio.get_running_loop().create_connection(
-            lambda: peer, address.host, address.port, ssl=self._tls
-        )
         try:
-            # In a task of its own, since a request's handler may have none.
-            await asyncio.ensure_future(asyncio.wait_for(connecting, CONNECT_SECONDS))
+            # In a task of its own, which a timeout needs and a request's handler may not have.
+            await asyncio.create_task(self._reach(address, peer))
         except OSError as error:
             raise Unreachable(
                 f"{address.host}:{address.port}: {str(error) or 'timed out'}"
@@ -141,6 +139,11 @@ class Peers:
         if len(idle) > MAX_IDLE_PER_BROKER:
             idle.pop(0).close()
         return reply
+
+    async def _reach(self, address: Address, peer: Peer) -> None:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            loop = asyncio.get_running_loop()
+            await loop.create_connection(lambda: peer, address.host, address.port, ssl=self._tls)
 
     async def _log_in(self, peer: Peer) -> None:
         if (login := sasl_login(self._static, self._endpoint)) is None:

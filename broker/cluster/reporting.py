@@ -10,6 +10,7 @@ from broker.metadata.store import Changes
 from broker.metadata.topics import NO_LEADER, TOPICS
 from broker.partitions.partition import Partition
 from broker.services import Services
+from broker.workers import wait_at_most
 from protocol.errors import KafkaError
 
 PAUSE_SECONDS = 1.0
@@ -26,8 +27,7 @@ class Reporter:
 
     async def run(self) -> None:
         while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._topics_changed.wait(), PAUSE_SECONDS)
+            await wait_at_most(PAUSE_SECONDS, self._topics_changed.wait())
             self._topics_changed.clear()
             with suppress(KafkaError):
                 await self.report()

@@ -1,6 +1,5 @@
 """The controller's duties, which fall to whichever broker holds its key in etcd."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
@@ -18,6 +17,7 @@ from broker.metadata.revising import revise
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
 from broker.metadata.topics import INTERNAL_TOPICS, PartitionState, Topic
+from broker.workers import wait_at_most
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()
@@ -42,8 +42,7 @@ class Steward:
             except KafkaError:
                 pause = RETRY_SECONDS
             if self._metadata.image is image:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._metadata.next_image(), pause)
+                await wait_at_most(pause, self._metadata.next_image())
 
     async def _turn(self, image: Image) -> float | None:
         """Returns how long it may rest if the metadata stays as it is."""

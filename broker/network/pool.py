@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from broker.network.budget import Budget, Holder
 from broker.rate_limited_log import RateLimitedLog
-from broker.workers import Workers
+from broker.workers import Workers, wait_at_most
 
 SHARED_BUFFER_BYTES = 2 << 20
 
@@ -87,7 +87,5 @@ class ConnectionPool:
             member.finish()
         if self._members:
             self._emptied.clear()
-            try:
-                await asyncio.wait_for(self._emptied.wait(), patience_seconds)
-            except TimeoutError:
-                self.drop_all()
+            await wait_at_most(patience_seconds, self._emptied.wait())
+            self.drop_all()

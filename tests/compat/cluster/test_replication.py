@@ -1,0 +1,138 @@
+"""Followers, the in-sync set and the high watermark."""
+
+from protocol.errors import ErrorCode
+from tests.support.batches import Record, batch
+from tests.support.client import fetch_request, produce_request, succeeded
+from tests.support.links import ETCD
+from tests.support.waiting import wait_until
+
+ALL = [1, 2, 3]
+
+
+def test_followers_hold_the_leaders_bytes_and_serve_no_clients(cluster):
+    topic = cluster.create_topic(ALL, [2, 3, 1], config={"segment.bytes": 1 << 20})
+    for index, node in enumerate((1, 2)):
+        client = cluster.brokers[node].connect()
+        for number in range(30):
+            client.produce(topic, bytes([number]) * 100_000, partition=index)
+        # With acks=all they are there already.
+        assert len({cluster.stored(each, topic, index) for each in ALL}) == 1
+        assert len(client.values(topic, index)) == 30
+
+    follower = cluster.brokers[3].connect()
+    assert follower.try_produce(topic, batch(b"x")).error_code == ErrorCode.NOT_LEADER_OR_FOLLOWER
+    assert follower.try_fetch(topic).error_code == ErrorCode.NOT_LEADER_OR_FOLLOWER
+
+
+def test_the_in_sync_set_shrinks_stops_the_watermark_below_its_minimum_and_grows_again(cluster):
+    topic, client = cluster.create_topic(ALL), cluster.brokers[1].connect()
+    cluster.links.cut((1, 3))
+    client.produce(topic, b"waits for the set to shrink")
+    assert set(cluster.partitions(topic)[0].isr_nodes) == {1, 2}
+
+    cluster.links.cut((1, 2))
+    succeeded(client.try_produce(topic, batch(b"unreplicated"), acks=1))
+    cluster.wait_for(topic, in_sync={1})
+    assert client.try_produce(topic, batch(b"x")).error_code == ErrorCode.NOT_ENOUGH_REPLICAS
+    assert client.end_offset(topic) == 1
+
+    cluster.links.heal()
+    cluster.wait_for(topic, in_sync={1, 2, 3})
+    assert client.values(topic) == [b"waits for the set to shrink", b"unreplicated"]
+    cluster.wait_for_agreement(topic)
+
+
+def test_without_etcd_leaders_serve_on_and_in_sync_sets_are_frozen(cluster):
+    topic, client = cluster.create_topic(ALL), cluster.brokers[1].connect()
+    cluster.etcd.kill()
+    client.produce(topic, b"a")
+    cluster.links.cut((1, 3))
+    request = produce_request(topic, batch(b"b"))
+    request.timeout_ms = 4000  # twice what a follower may lag
+    (result,) = client.call(request, 9).responses[0].partition_responses
+    assert result.error_code == ErrorCode.REQUEST_TIMED_OUT
+    assert client.values(topic) == [b"a"]
+
+    cluster.etcd.start()
+    wait_until(lambda: client.values(topic) == [b"a", b"b"])
+
+
+def test_leases_that_expire_together_move_no_leader(cluster):
+    topic = cluster.create_topic(ALL, [2, 3, 1], [3, 1, 2])
+    cluster.links.cut(*((ETCD, node) for node in ALL))
+    wait_until(lambda: not cluster.etcd.call("lease/leases").get("leases"))
+    revision = cluster.etcd.call("maintenance/status")["header"]["revision"]
+    cluster.etcd.call("kv/compaction", revision=revision)  # so the watches cannot resume either
+    cluster.links.heal()
+
+    for node in ALL:
+        wait_until(lambda: cluster.brokers[node].events("lease lost, registering again"))  # noqa: B023
+    other = cluster.create_topic(ALL)
+    cluster.brokers[1].connect().produce(other, b"x")
+    assert [(p.leader_id, p.leader_epoch) for p in cluster.partitions(topic)] == [
+        (1, 0),
+        (2, 0),
+        (3, 0),
+    ]
+
+
+def test_deleted_records_and_retention_reach_every_replica(cluster):
+    config = {"segment.bytes": 1 << 20, "file.delete.delay.ms": 0}
+    topic, client = cluster.create_topic(ALL, config=config), cluster.brokers[1].connect()
+    cluster.brokers[3].stop()
+    for _ in range(6):
+        client.produce(topic, bytes(300_000), bytes(300_000))
+    assert succeeded(client.try_delete_records(topic, 7)).low_watermark == 7
+
+    cluster.start(3)  # its log now ends before the leader's starts, which is inside a batch
+    cluster.wait_for(topic, in_sync={1, 2, 3})
+    cluster.wait_for_agreement(topic)
+    for node in (1, 2):
+        cluster.brokers[node].stop()
+    cluster.wait_for(topic, leader=3)
+    assert cluster.brokers[3].connect().start_offset(topic) == 7
+
+    cluster.start()
+    cluster.brokers[2].connect().alter_topic(topic, {"retention.ms": 1})
+    wait_until(lambda: all(cluster.stored(node, topic) == b"" for node in ALL))
+
+
+def test_a_tombstone_stays_until_an_absent_replica_has_cleaned_past_it(cluster):
+    config = {
+        "cleanup.policy": "compact",
+        "delete.retention.ms": 0,
+        "min.cleanable.dirty.ratio": 0,
+        "segment.ms": 1,
+    }
+    topic, client = cluster.create_topic(ALL, config=config), cluster.brokers[1].connect()
+    clock = iter(range(1_000_000, 10**9, 1000))  # each write rolls a segment
+
+    def write(key, value):
+        client.produce(topic, Record(key, value, next(clock)))
+
+    def has_after_a_write(key):
+        write(b"filler", b"x")
+        return any(record.key == key for record in client.fetch_all(topic))
+
+    write(b"doomed", b"secret")
+    cluster.brokers[3].stop()
+    write(b"doomed", None)
+    rounds = len(cluster.brokers[1].events("log cleaned"))
+    while len(cluster.brokers[1].events("log cleaned")) < rounds + 5:
+        assert has_after_a_write(b"doomed")
+    assert b"secret" not in cluster.stored(1, topic)
+
+    cluster.start(3)
+    wait_until(lambda: not has_after_a_write(b"doomed"))
+    assert b"secret" not in wait_until(lambda: cluster.stored(3, topic))
+
+
+def test_a_parked_reader_wakes_only_for_what_is_replicated(cluster):
+    topic, reader = cluster.create_topic(ALL), cluster.brokers[1].connect()
+    writer = cluster.brokers[1].connect()
+    cluster.links.cut((1, 2), (1, 3))
+    reader.send(fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=60_000), 12)
+    succeeded(writer.try_produce(topic, batch(b"x"), acks=1))
+    assert writer.try_fetch(topic).records == b""
+    cluster.links.heal()
+    assert reader.receive().responses[0].partitions[0].high_watermark == 1
