@@ -114,7 +114,7 @@ class Folder:
     def read(self, name: str) -> bytes | None:
         """The whole of a small file, or None if there is none."""
         try:
-            with self.lock, open(f"{self.path}/{name}", "rb") as file:
+            with self.lock, open(f"{self.path}/{name}", "rb", buffering=0) as file:
                 return file.read()
         except FileNotFoundError:
             return None

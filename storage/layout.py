@@ -90,7 +90,7 @@ def format_topic_id(topic_id: bytes) -> bytes:
 def read_topic_id(partition_path: str) -> bytes | None:
     with (
         suppress(FileNotFoundError, ValueError),
-        open(f"{partition_path}/{METADATA_FILE}", "rb") as file,
+        open(f"{partition_path}/{METADATA_FILE}", "rb", buffering=0) as file,
     ):
         if match := _TOPIC_ID.fullmatch(file.read()):
             return uuid_from_text(match[1].decode())

@@ -6,7 +6,6 @@ from the indexes, and only the rest is read. A clean stop leaves a snapshot at t
 
 from contextlib import suppress
 
-from protocol.records.batch import read_header
 from storage.clock import Timeline
 from storage.config import LogConfig
 from storage.damage import remove_damage
@@ -20,7 +19,6 @@ from storage.log import Log
 from storage.notes import Finding, Note
 from storage.offsets import Offsets
 from storage.producers import Producers
-from storage.reading import read_batches
 from storage.seek import slot_of
 from storage.segment import (
     INDEX,
@@ -142,28 +140,27 @@ class _Recovery:
 
     def _load_synced_part(self, base: int, limit: int) -> Segment:
         segment = Segment(self._folder, base)
-        sealed, interval = (
-            self._was_clean or limit <= self.synced,
-            self._config.index_interval_bytes,
-        )
         if base >= self.synced:
             resume_aborts(segment, self.synced)
-        elif resume(segment, min(self.synced, limit), sealed, interval):
-            if segment.offset_index.pending:
-                self._note(Finding.REBUILT_INDEX, segment.file)
-            if not resume_aborts(segment, self.synced):
-                self._doubted_aborts.append(segment)
+        elif self._resume(segment, limit):
             return segment
         else:
             segment.close()
             segment = Segment(self._folder, base)
             self._note(Finding.REBUILT_INDEX, segment.file)
             self._state.note_repair(base)
-            # Whatever took the other indexes may have taken this one, or some of its markers.
-            self._doubted_aborts.append(segment)
+            self._doubted_aborts.append(segment)  # whatever took one index may have taken this
         empty_index(segment.offset_index.file)
         empty_index(segment.time_index.file)
         return segment
+
+    def _resume(self, segment: Segment, limit: int) -> bool:
+        sealed = self._was_clean or limit <= self.synced
+        if not resume(segment, min(self.synced, limit), sealed, self._config.index_interval_bytes):
+            return False
+        if segment.offset_index.pending:
+            self._note(Finding.REBUILT_INDEX, segment.file)
+        return resume_aborts(segment, self.synced)
 
     def _scan(self, segment: Segment, limit: int) -> None:
         interval, epochs = self._config.index_interval_bytes, self._epochs
@@ -198,15 +195,15 @@ class _Recovery:
         offset, producers = self._newest_snapshot(segment.base_offset)
         earlier = self.segments[slot_of(self.segments, offset) : self.segments.index(segment) + 1]
         index = segment.txn_index = Index(segment.txn_index.file, ABORT_ENTRY)
-        for batch in read_batches(earlier, offset, segment.next_offset):
-            aborted = producers.replay(read_header(batch), batch, 0)
-            if aborted and aborted.marker_offset >= segment.base_offset:
-                segment.add_aborted(aborted)
+        for source in earlier:
+            for header, chunk, at in sound_batches(source.file, 0):
+                aborted = header.base_offset >= offset and producers.replay(header, chunk, at)
+                if aborted and source is segment:
+                    segment.add_aborted(aborted)
         if (self._folder.read(index.file.name) or b"") == index.pending:
             index.pending = bytearray()
             return
         self._note(Finding.REBUILT_INDEX, index.file)
-        self._state.note_repair(segment.base_offset)
         with unless_disk_full():
             self._folder.replace(index.file.name, index.pending)
             self._folder.sync()
