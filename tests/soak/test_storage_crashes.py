@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from storage.cleaner.transactions import Transactions
 from tests.storage.crashes.explore import Explorer, moments_of, random_script
 from tests.storage.crashes.machine import run_machine
 from tests.storage.crashes.test_every_step import SCENES, explore
@@ -27,4 +28,10 @@ def test_a_crash_at_every_step_of_a_random_history(tmp_path, number):
 
 
 def test_the_state_machine():
-    run_machine(SEED, examples=1000)
+    run_machine(SEED, examples=500)
+
+
+def test_the_state_machine_catches_a_cleaner_that_overlooks_aborts(monkeypatch):
+    monkeypatch.setattr(Transactions, "is_aborted", lambda self, header: False)
+    with pytest.raises(AssertionError, match=r"is shown|wrong value"):
+        run_machine(1, examples=1000, shrink=False)

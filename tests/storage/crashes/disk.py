@@ -4,6 +4,7 @@ It assumes what journalling file systems give: the unsynced changes to one direc
 disk in order, and so do those to one file. Nothing is assumed between two files or directories.
 """
 
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -68,6 +69,7 @@ class Disk(Files):
     def __init__(self, root, nodes=None, on_step=lambda what: None):
         self.nodes = dict(nodes or {0: Node(({},))})
         self.on_step = on_step
+        self.full = False
         self._numbers = {}  # by inode
         shutil.rmtree(root, ignore_errors=True)
         self._lay_out(str(root), 0)
@@ -116,6 +118,8 @@ class Disk(Files):
         return file
 
     def write(self, file, data, position):
+        if self.full:
+            raise OSError(errno.ENOSPC, "No space left on device")
         super().write(file, data, position)
         self._note_content(file, "write")
 

@@ -1,12 +1,12 @@
 """A crash after every write, rename, sync and unlink, keeping and losing what was not synced."""
 
 import random
+from contextlib import closing
 
 import pytest
 
-from storage import flush, folder, offsets, recovery
-from storage.producers import Producers
 from tests.storage.crashes.explore import Explorer, moments_of
+from tests.storage.crashes.world import World
 
 WRITES = [
     ("append", "ab", 1),
@@ -52,63 +52,10 @@ def test_the_log_keeps_its_promises(tmp_path, scene):
     assert explore(tmp_path, scene, recovery_share=0.02) > 10
 
 
-def nothing(*arguments):
-    return []
-
-
-def without_sync(original):
-    def write(self, name, content, sync):
-        original(self, name, content, sync=sync and "checkpoint" not in name)
-
-    return write
-
-
-def forgetful(original):
-    return lambda self, *arguments: original(self, *arguments) and None
-
-
-BUGS = {  # where it is planted, what shows it, and what the checker says
-    "files are not synced": (folder.File, "sync", nothing, "append and roll", "repeat|gone"),
-    "folders are not synced": (folder.Folder, "sync", nothing, "append and roll", "is gone"),
-    "a deletion is not synced": (folder.Folder, "sync", nothing, "deletion", "is gone|is back"),
-    "checkpoints are not synced": (
-        folder.Folder,
-        "write",
-        without_sync(folder.Folder.write),
-        "checkpoint",
-        "deleted records are back",
-    ),
-    "a namesake inherits": (offsets.Checkpoints, "clear_name", nothing, "deletion", "too high"),
-    "swaps are not finished": (recovery, "recover_swaps", nothing, "cleaning", "value|too high"),
-    "aborts are not loaded": (recovery, "resume_aborts", lambda *_: True, "cleaning", "is shown"),
-    "aborts are not replayed": (
-        Producers,
-        "replay",
-        forgetful(Producers.replay),
-        "recovery",
-        "is shown",
-    ),
-    "snapshots are empty": (
-        recovery,
-        "parse_snapshot",
-        lambda content: Producers(),
-        "cleaning",
-        "is forgotten",
-    ),
-    "epochs are not saved": (
-        flush,
-        "format_epochs",
-        lambda entries: b"0\n1\n7 0\n",
-        "cleaning",
-        "epoch is wrong",
-    ),
-    "the clean marker stays": (folder.File, "unlink", nothing, "stop and start", "falsely clean"),
-}
-
-
-@pytest.mark.parametrize("bug", BUGS)
-def test_a_planted_bug_is_caught(tmp_path, monkeypatch, bug):
-    owner, name, replacement, scene, complaint = BUGS[bug]
-    monkeypatch.setattr(owner, name, replacement)
-    with pytest.raises(AssertionError, match=complaint):
-        explore(tmp_path, scene)
+@pytest.mark.parametrize("scene", ["cleaning", "retention"])
+def test_no_start_needs_room_on_the_disk(tmp_path, scene):
+    for moment in moments_of(tmp_path / "live", *SCENES[scene]):
+        with closing(World(tmp_path / "crashed", moment, full=True)) as world:
+            world.do("flush")
+            world.disk.full = False
+            world.do("stop_and_start")

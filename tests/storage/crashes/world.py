@@ -37,13 +37,14 @@ class Moment(NamedTuple):
 class World:
     """Each action weakens the model's promises before it begins, and strengthens them after."""
 
-    def __init__(self, root, moment=None):
+    def __init__(self, root, moment=None, full=False):
         """Starts on an empty disk, or on what a crash at `moment` left, and checks the log."""
         self.moments = []
         self.model = moment.model if moment else Model(topic_id=b"1" * 16)
         self._stopped = moment.stopped if moment else False
         self._action = "start"
         self.disk = Disk(root, moment and moment.nodes, self._note)
+        self.disk.full = full
         settings = {"compact": True, "segment_bytes": 420, "delete_retention_ms": 0}
         self.rig = Rig(root, self.disk, **settings)
         self._values = itertools.count(len(self.model.entries))
@@ -202,6 +203,7 @@ class World:
         job.run()
         job.finish()
         end_offset = self.log.end_offset
+        assert end_offset <= offset, "truncated records are still there"
         self._promise(
             entries=tuple(entry for entry in model.entries if entry.offset < end_offset),
             acknowledged=end_offset,

@@ -1,0 +1,136 @@
+"""Each check on a crashed log fails when a bug is planted."""
+
+import pytest
+
+from storage import damage, flush, folder, log, offsets, recovery
+from storage.cleaner.round import Round
+from storage.cleaner.transactions import Transactions
+from storage.directory import LogDirectory
+from storage.layout import discarded_name
+from storage.producers import Producers
+from storage.segment import Segment
+from tests.storage.crashes.test_every_step import explore
+
+
+def nothing(*arguments):
+    return []
+
+
+def without_sync(original):
+    def write(self, name, content, sync):
+        original(self, name, content, sync=sync and "checkpoint" not in name)
+
+    return write
+
+
+def forgetful(original):
+    return lambda self, *arguments: original(self, *arguments) and None
+
+
+def timeless(original):
+    return lambda self, offset, timestamp, *rest: original(self, offset, -1, *rest)
+
+
+def always_aborting(original):
+    return lambda self, producer_id, offset, committed: original(self, producer_id, offset, False)
+
+
+def without_second_segment(original):
+    def tidy(self):
+        bases, snapshots = original(self)
+        return bases[:1] + bases[2:], snapshots
+
+    return tidy
+
+
+def discard_without_sync(self, partition, old):
+    old.folder.rename(discarded_name(partition))
+    return old.folder
+
+
+def stamp_wrongly(batch, position, epoch):
+    batch[position] = 1
+
+
+def claim_all(self):
+    self._log.cleaner_offset = self._log.end_offset + 1
+
+
+BUGS = {  # where it is planted, what shows it, and what the checker says
+    "files are not synced": (folder.File, "sync", nothing, "append and roll", "repeat|gone"),
+    "folders are not synced": (folder.Folder, "sync", nothing, "append and roll", "is gone"),
+    "checkpoints are not synced": (
+        folder.Folder,
+        "write",
+        without_sync(folder.Folder.write),
+        "checkpoint",
+        "deleted records are back",
+    ),
+    "a namesake inherits": (offsets.Checkpoints, "clear_name", nothing, "deletion", "too high"),
+    "swaps are not finished": (recovery, "recover_swaps", nothing, "cleaning", "value|too high"),
+    "aborts are not loaded": (recovery, "resume_aborts", lambda *_: True, "cleaning", "is shown"),
+    "aborts are not replayed": (
+        Producers,
+        "replay",
+        forgetful(Producers.replay),
+        "recovery",
+        "is shown",
+    ),
+    "snapshots are empty": (
+        recovery,
+        "parse_snapshot",
+        lambda content: Producers(),
+        "cleaning",
+        "is forgotten",
+    ),
+    "epochs are not saved": (
+        flush,
+        "format_epochs",
+        lambda entries: b"0\n1\n7 0\n",
+        "cleaning",
+        "epoch is wrong",
+    ),
+    "the clean marker stays": (folder.File, "unlink", nothing, "stop and start", "falsely clean"),
+    "a deletion is not synced": (
+        LogDirectory,
+        "discard",
+        discard_without_sync,
+        "deletion",
+        "topic is back",
+    ),
+    "the cleaner overlooks aborts": (Transactions, "is_aborted", nothing, "merging", "shown|value"),
+    "the cleaner drops records": (Round, "_sift_chunk", lambda *_: b"", "cleaning", "wrong value"),
+    "the cleaner claims too much": (Round, "finish", claim_all, "cleaning", "count as clean"),
+    "truncation does nothing": (folder.File, "truncate", nothing, "truncation", "still there"),
+    "a batch is altered": (log, "_stamp_epoch", stamp_wrongly, "recovery", "never written"),
+    "a segment is overlooked": (
+        recovery._Recovery,
+        "_tidy",
+        without_second_segment(recovery._Recovery._tidy),
+        "recovery",
+        "record is missing",
+    ),
+    "commits count as aborts": (
+        Producers,
+        "_end_transaction",
+        always_aborting(Producers._end_transaction),
+        "recovery",
+        "is hidden",
+    ),
+    "a torn tail counts as damage": (
+        damage,
+        "_next_fitting_batch",
+        lambda segment, data, limit: (len(data), True),
+        "recovery",
+        "left damage",
+    ),
+    "the largest time is not kept": (Segment, "track", timeless(Segment.track), "recovery", "time"),
+}
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_a_planted_bug_is_caught(tmp_path, monkeypatch, bug):
+    owner, name, replacement, scene, complaint = BUGS[bug]
+    monkeypatch.setattr(owner, name, replacement)
+    with pytest.raises(AssertionError, match=complaint):
+        explore(tmp_path, scene)
