@@ -1,0 +1,1 @@
+"""Faults, the clock and reset: what `cordwood.testing=true` adds to the HTTP API."""

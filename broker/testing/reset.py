@@ -1,0 +1,34 @@
+"""Makes a running broker as it was at its first start."""
+
+from broker.fetching.sessions import FetchSessions
+from broker.metadata.controller import COUNTERS, NewTopic
+from broker.metadata.image import Image
+from broker.metadata.store import Changes
+from broker.metadata.topics import DELETED_TOPICS, Deletion
+from broker.node import Node
+from protocol.uuids import uuid_to_text
+
+# A producer id is never given twice, and a deletion stays on record until its files are gone.
+_KEPT = (COUNTERS.key(""), DELETED_TOPICS.key(""))
+
+
+async def reset(node: Node) -> None:
+    """Groups and transactions go with their topics, and the clock's moves with their rows."""
+    node.connections.drop_all()
+    node.fetch_sessions = FetchSessions()
+    await node.metadata.change(_emptying)
+    for wish in node.config.settings.cordwood_create_topics:
+        config = {"cleanup.policy": wish.policy} if wish.policy else {}
+        await node.controller.create_topic(
+            NewTopic(wish.name, wish.partitions, wish.replicas, config)
+        )
+
+
+def _emptying(image: Image) -> Changes:
+    changes: dict[str, bytes | None] = {
+        key: None for key in image.stored_keys() if not key.startswith(_KEPT)
+    }
+    for topic in image.topics.values():
+        deletion = Deletion(topic.name, tuple(image.members))
+        changes |= DELETED_TOPICS.put(uuid_to_text(topic.id), deletion)
+    return changes

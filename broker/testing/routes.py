@@ -1,0 +1,127 @@
+"""The clock, faults and reset, over HTTP."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, TypeVar
+
+import structlog
+from aiohttp import web
+from msgspec import Meta, Struct
+from msgspec.structs import asdict
+
+from broker.admin.exchange import API, NODE, Refusal, arguments, node_of, reply
+from broker.api.registry import SERVED
+from broker.metadata.topics import check_name
+from broker.testing.faults import Fault, Faults, Rule
+from broker.testing.reset import reset
+from broker.testing.shapes import names_topics
+from protocol.errors import ErrorCode
+
+log = structlog.get_logger()
+routes = web.RouteTableDef()
+
+T = TypeVar("T")
+
+FAULTS = web.AppKey("faults", Faults)
+MAX_FAULTS = 10_000
+
+_APIS = {api.name.title().replace("_", ""): api for api in SERVED}
+_ERRORS = {code.name: code for code in ErrorCode if code}
+
+
+class Move(Struct, forbid_unknown_fields=True):
+    advance_ms: Annotated[int, Meta(ge=0)]
+
+
+def attach(app: web.Application) -> None:
+    app[FAULTS] = Faults(app[NODE])
+
+
+@routes.get(f"{API}/clock")
+async def tell_time(request: web.Request) -> web.Response:
+    clock = node_of(request).clock
+    return reply({"now_ms": clock.now_ms(), "moved_ms": clock.moved_ms})
+
+
+@routes.post(f"{API}/clock")
+async def advance_time(request: web.Request) -> web.Response:
+    node, move = node_of(request), await arguments(request, Move)
+    await node.cleanup.advance_time(move.advance_ms)
+    await node.groups.sweep()
+    await node.transactions.sweep()
+    await node.expire_producers()
+    log.info("clock moved", by_ms=move.advance_ms)
+    return await tell_time(request)
+
+
+@routes.post(f"{API}/faults")
+async def inject(request: web.Request) -> web.Response:
+    faults, fault = request.app[FAULTS], _fault_for(await arguments(request, Rule))
+    if len(faults.by_id) >= MAX_FAULTS:
+        raise Refusal(f"There are {MAX_FAULTS} faults already; remove some, or reset.")
+    faults.add(fault)
+    return reply(_view(fault), 201)
+
+
+@routes.get(f"{API}/faults")
+async def list_faults(request: web.Request) -> web.Response:
+    return reply({"faults": [_view(fault) for fault in request.app[FAULTS].by_id.values()]})
+
+
+@routes.get(f"{API}/faults/{{id}}")
+async def describe_fault(request: web.Request) -> web.Response:
+    return reply(_view(_fault_of(request)))
+
+
+@routes.delete(f"{API}/faults/{{id}}")
+async def remove_fault(request: web.Request) -> web.Response:
+    request.app[FAULTS].remove(fault := _fault_of(request))
+    return reply(_view(fault))
+
+
+@routes.post(f"{API}/reset")
+async def reset_broker(request: web.Request) -> web.Response:
+    node = node_of(request)
+    if node.metadata.image.clustered:
+        raise Refusal("Only a broker without cordwood.etcd.endpoints can be reset.")
+    request.app[FAULTS].clear()
+    await reset(node)
+    log.info("reset")
+    return reply({})
+
+
+def _fault_for(rule: Rule) -> Fault:
+    api = _named("API", rule.api, _APIS)
+    error = None if rule.error is None else _named("error", rule.error, _ERRORS)
+    if rule.error is None and rule.drop is None and rule.delay_ms is None:
+        raise Refusal("A fault needs an error, a drop or a delay.")
+    if error and rule.drop:
+        raise Refusal("A fault can have an error or a drop, not both.")
+    if rule.topic is not None:
+        check_name(rule.topic)
+        if not names_topics(api):
+            raise Refusal(f"{rule.api} cannot be narrowed by topic; narrow it by client id.")
+    return Fault(rule, api, error)
+
+
+def _named(what: str, name: str, known: Mapping[str, T]) -> T:
+    """Case and underscores do not matter."""
+    titles = {_plain(title): title for title in known}
+    if title := titles.get(_plain(name)):
+        return known[title]
+    (nearest,) = difflib.get_close_matches(_plain(name[:100]), titles, 1, 0)
+    raise Refusal(f"The broker has no {what} {name[:100]!r}. The nearest is {titles[nearest]}.")
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def _fault_of(request: web.Request) -> Fault:
+    if fault := request.app[FAULTS].by_id.get(request.match_info["id"]):
+        return fault
+    raise Refusal("There is no such fault.", 404, "NOT_FOUND")
+
+
+def _view(fault: Fault) -> dict[str, object]:
+    return {"id": fault.id, **asdict(fault.rule), "fired": fault.fired}

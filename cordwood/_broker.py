@@ -1,0 +1,257 @@
+"""`Broker`, the test kit's front."""
+
+import asyncio
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from cordwood import _waiting as waiting
+from cordwood._faults import Fault
+from cordwood._http import Api, topic_path
+from cordwood._process import Daemon
+from cordwood._types import BrokerError, Config, Duration, Record, milliseconds, setting_texts
+
+WAIT_SECONDS = 30
+
+
+class Broker:
+    """A Kafka broker in a child process, on free ports and in a temporary directory.
+
+    Use it in `with` or `async with`, or call `start` and `stop`. `config` holds broker settings,
+    such as `{"num.partitions": 3}`. A duration is a `timedelta` or a number of seconds. Whatever
+    the broker refuses raises `BrokerError`.
+    """
+
+    def __init__(self, config: Config | None = None) -> None:
+        self._settings = setting_texts(config)
+        self._daemon: Daemon | None = None
+        self._faults: list[Fault] = []
+
+    @property
+    def bootstrap_servers(self) -> str:
+        """The `host:port` for clients."""
+        return self._started.bootstrap_servers
+
+    @property
+    def admin_url(self) -> str:
+        """Of the HTTP API and the console."""
+        return self._started.admin_url
+
+    @property
+    def data_dir(self) -> Path:
+        """Holds a folder of segments for each partition."""
+        return self._started.data_dir
+
+    @property
+    def log_path(self) -> Path:
+        """The broker's own log, a line of JSON for each event."""
+        return self._started.log_path
+
+    @property
+    def running(self) -> bool:
+        """Whether the process is alive."""
+        return self._daemon is not None and self._daemon.running
+
+    def start(self) -> Self:
+        """Starts an empty broker, and returns when it is ready for clients."""
+        if self._daemon is not None:
+            raise BrokerError("The broker has been started already; stop() or restart() it.")
+        daemon = Daemon(self._settings)
+        try:
+            daemon.launch()
+        except BaseException:
+            daemon.remove()
+            raise
+        self._daemon = daemon
+        return self
+
+    def stop(self) -> None:
+        """Ends the process and removes the temporary directory, if that has not been done."""
+        self._settle_faults()
+        daemon, self._daemon = self._daemon, None
+        if daemon is not None:
+            daemon.remove()
+
+    def kill(self) -> None:
+        """Crashes the broker with SIGKILL. Its data and ports are kept for `restart`."""
+        self._settle_faults()
+        self._started.end(gently=False)
+
+    def restart(self) -> None:
+        """Starts again on the same ports and data, after a clean shutdown if it is running."""
+        self._settle_faults()
+        self._started.end(gently=True)
+        self._started.launch()
+
+    def reset(self) -> None:
+        """Makes the broker as it was at its start, without a new process.
+
+        Connections, topics, groups, transactions, ACLs, users, changed settings, faults and moves
+        of the clock all go.
+        """
+        self._settle_faults()
+        self._api.post("/reset")
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    async def __aenter__(self) -> Self:
+        starting = asyncio.ensure_future(asyncio.to_thread(self.start))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            await asyncio.wait([starting])  # a thread cannot be cancelled
+            if not starting.exception():
+                self.stop()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.stop)
+
+    def __repr__(self) -> str:
+        return f"<Broker {self.bootstrap_servers if self.running else 'not running'}>"
+
+    def create_topic(
+        self, topic: str, partitions: int | None = None, config: Config | None = None
+    ) -> None:
+        """Returns when it can be used. `partitions` defaults to `num.partitions`."""
+        self._api.post("/topics", name=topic, partitions=partitions, config=setting_texts(config))
+
+    def records(self, topic: str, *, partition: int | None = None) -> list[Record]:
+        """What a `read_committed` consumer would read now, by partition and then by offset."""
+        return list(waiting.read_topic(self._api, topic, partition))
+
+    def advance_time(self, duration: Duration) -> None:
+        """Ages all that has been written so far, and does the cleanup that this makes due.
+
+        It moves retention, compaction and the expiry of offsets, producers and transactional ids.
+        Timestamps do not change, and heartbeats, waits and timeouts stay on real time.
+        """
+        self._api.post("/clock", advance_ms=milliseconds(duration))
+
+    def roll(self, topic: str, *, partition: int | None = None) -> dict[str, Any]:
+        """Closes the active segments. Returns the HTTP API's report, as do the next three."""
+        return self._api.post(f"{topic_path(topic)}/roll", partition=partition)
+
+    def expire(self, topic: str, *, partition: int | None = None) -> dict[str, Any]:
+        """Applies retention now."""
+        return self._api.post(f"{topic_path(topic)}/expire", partition=partition)
+
+    def compact(self, topic: str, *, partition: int | None = None) -> dict[str, Any]:
+        """Rolls and compacts now. The minimum lag and the retention of tombstones still hold."""
+        return self._api.post(f"{topic_path(topic)}/compact", partition=partition)
+
+    def erase(self, topic: str, key: bytes | str) -> dict[str, Any]:
+        """Removes every record with this key from the topic's files."""
+        return self._api.post(f"{topic_path(topic)}/erase", key_base64=_encoded(key))
+
+    def explain(
+        self,
+        topic: str,
+        *,
+        partition: int | None = None,
+        key: bytes | str | None = None,
+        what_if: Config | None = None,
+    ) -> dict[str, Any]:
+        """What keeps each segment, and each record of `key`, as the HTTP API tells it.
+
+        `what_if` holds topic settings to suppose.
+        """
+        return self._api.post(
+            f"{topic_path(topic)}/explain",
+            partition=partition,
+            key_base64=_encoded(key),
+            what_if=setting_texts(what_if),
+        )
+
+    def inject(
+        self,
+        api: str,
+        *,
+        error: str | None = None,
+        drop: Literal["request", "response"] | None = None,
+        delay: Duration | None = None,
+        times: int | None = 1,
+        topic: str | None = None,
+        client_id: str | None = None,
+    ) -> Fault:
+        """Strikes the next `times` requests of an API, such as "Produce"; all of them if None.
+
+        `error`, such as "NOT_LEADER_OR_FOLLOWER", is answered in place of doing the work. `drop`
+        closes the connection, before the work ("request") or after it ("response"). `delay` holds
+        the request back first, and may accompany either. `topic` and `client_id` spare the others.
+        """
+        created = self._api.post(
+            "/faults",
+            api=api,
+            error=error,
+            drop=drop,
+            delay_ms=None if delay is None else milliseconds(delay),
+            times="always" if times is None else times,
+            topic=topic,
+            client_id=client_id,
+        )
+        self._faults.append(fault := Fault(self._api, created["id"]))
+        return fault
+
+    def wait_until_stable(
+        self, group: str, *, members: int | None = None, timeout: Duration = WAIT_SECONDS
+    ) -> None:
+        """Waits until the group's rebalance is over, with exactly `members` if that is given.
+
+        Like every wait, it raises `TimeoutError` with what is missing.
+        """
+        waiting.wait(waiting.is_stable(self._api, group, members), timeout)
+
+    def wait_until_caught_up(
+        self, group: str, *, topic: str | None = None, timeout: Duration = WAIT_SECONDS
+    ) -> None:
+        """Waits until the group has committed past every record of its topics, or of `topic`."""
+        waiting.wait(waiting.has_caught_up(self._api, group, topic), timeout)
+
+    def wait_for_records(
+        self, topic: str, count: int = 1, *, timeout: Duration = WAIT_SECONDS
+    ) -> list[Record]:
+        """Waits until the topic exists and holds at least `count` records, and returns them all."""
+        waiting.wait(waiting.has_records(self._api, topic, count), timeout)
+        return self.records(topic)
+
+    async def wait_until_stable_async(
+        self, group: str, *, members: int | None = None, timeout: Duration = WAIT_SECONDS
+    ) -> None:
+        """`wait_until_stable`, while clients on the event loop go on running."""
+        await waiting.wait_async(waiting.is_stable(self._api, group, members), timeout)
+
+    async def wait_until_caught_up_async(
+        self, group: str, *, topic: str | None = None, timeout: Duration = WAIT_SECONDS
+    ) -> None:
+        """`wait_until_caught_up`, while clients on the event loop go on running."""
+        await waiting.wait_async(waiting.has_caught_up(self._api, group, topic), timeout)
+
+    async def wait_for_records_async(
+        self, topic: str, count: int = 1, *, timeout: Duration = WAIT_SECONDS
+    ) -> list[Record]:
+        """`wait_for_records`, while clients on the event loop go on running."""
+        await waiting.wait_async(waiting.has_records(self._api, topic, count), timeout)
+        return self.records(topic)
+
+    @property
+    def _started(self) -> Daemon:
+        if self._daemon is None:
+            raise BrokerError("The broker has not been started, or has been stopped.")
+        return self._daemon
+
+    @property
+    def _api(self) -> Api:
+        return Api(self._started)
+
+    def _settle_faults(self) -> None:
+        """Takes the last count of each, without releasing the requests that they delay."""
+        while self._faults:
+            self._faults.pop().fired  # noqa: B018
+
+
+def _encoded(key: bytes | str | None) -> bytes | None:
+    return key.encode() if isinstance(key, str) else key

@@ -1,0 +1,64 @@
+"""Calls to a daemon's HTTP API."""
+
+import json
+from base64 import b64encode
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from cordwood._process import Daemon
+from cordwood._types import BrokerError
+
+ANSWER_SECONDS = 600
+
+
+class Api:
+    """A connection per call, so any thread may call. No proxy variable has a say."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+
+    def get(self, path: str) -> dict[str, Any]:
+        return self.call("GET", path)
+
+    def post(self, path: str, **arguments: object) -> dict[str, Any]:
+        """Arguments that are None are left out, and bytes travel as base64."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        return self.call("POST", path, json.dumps(given, default=_base64))
+
+    def call(self, method: str, path: str, body: str | None = None) -> dict[str, Any]:
+        daemon = self._daemon
+        if not daemon.running:
+            raise BrokerError("The broker is not running; restart() brings it back.")
+        headers = {"Content-Type": "application/json"}
+        if token := daemon.token:
+            headers["Authorization"] = f"Bearer {token}".encode().decode("latin-1")
+        address = urlsplit(daemon.admin_url).netloc
+        try:
+            with closing(HTTPConnection(address, timeout=ANSWER_SECONDS)) as connection:
+                connection.request(method, f"/api/v1{path}", body, headers)
+                response = connection.getresponse()
+                content = response.read()
+        except (OSError, HTTPException) as error:
+            raise BrokerError(f"The broker did not answer: {error!r}") from error
+        if not content.startswith(b"{"):
+            raise BrokerError(f"{response.reason}: {content.decode(errors='replace').strip()}")
+        answer: dict[str, Any] = json.loads(content)
+        if response.status >= 400:
+            raise BrokerError(answer["error"]["message"], answer["error"]["code"])
+        return answer
+
+
+def topic_path(topic: str) -> str:
+    return f"/topics/{quote(topic, safe='')}"
+
+
+def group_path(group: str) -> str:
+    return f"/groups/{quote(group, safe='')}"
+
+
+def _base64(data: object) -> str:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"Cannot send {data!r} to the broker")
+    return b64encode(data).decode()

@@ -1,0 +1,183 @@
+"""The daemon as a child process, with a temporary directory and ports that outlast a restart."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from cordwood._types import BrokerError
+
+START_SECONDS = 120
+STOP_SECONDS = 30
+LOOPBACK = "127.0.0.1"
+
+# Only waiting and upkeep are spared: a test that passes with these passes on Kafka.
+DEFAULTS = {
+    "listeners": f"PLAINTEXT://{LOOPBACK}:0",
+    "cordwood.admin.listener": f"{LOOPBACK}:0",
+    "cordwood.testing": "true",
+    "cordwood.replication.clamp": "true",
+    "group.initial.rebalance.delay.ms": "0",
+    "group.consumer.heartbeat.interval.ms": "200",
+    "offsets.topic.num.partitions": "1",
+    "transaction.state.log.num.partitions": "1",
+}
+# What is meant for the application, or for measuring it.
+_FOREIGN_VARIABLES = ("KAFKA_", "CORDWOOD_", "COV_CORE_", "COVERAGE_", "PYTHONWARNINGS")
+
+
+class Scratch:
+    """A temporary directory that goes even if this process is killed.
+
+    A shell removes it when a pipe closes. This process and each daemon hold the pipe open.
+    """
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="cordwood-")).absolute()
+        read_end, self.hold = os.pipe()
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", 'read -r _; exec rm -rf -- "$1"', "cordwood-janitor", self.path],
+            stdin=read_end,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"},
+            start_new_session=True,  # a signal to the whole test run must not end it too
+        )
+        os.close(read_end)
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self._janitor.kill()
+        self._janitor.wait()
+        os.close(self.hold)
+
+
+class Daemon:
+    """One data directory and one set of ports, served by one process after another."""
+
+    def __init__(self, settings: dict[str, str]) -> None:
+        self._scratch = Scratch()
+        self._settings = {**DEFAULTS, "log.dir": str(self._scratch.path / "data"), **settings}
+        if self._settings.get("cordwood.log.level", "").lower() in ("warning", "error"):
+            del self._settings["cordwood.log.level"]  # it would hide the line that says "ready"
+        self._process: subprocess.Popen[bytes] | None = None
+        self._addresses: list[tuple[str, int]] = []
+        self._reservations = ExitStack()
+        directories = self._settings.get("log.dirs") or self._settings["log.dir"]
+        self.data_dir = Path(directories.split(",")[0].strip()).absolute()
+        self.log_path = self._scratch.path / "broker.log"
+        self.bootstrap_servers = self.admin_url = ""
+
+    @property
+    def running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    @property
+    def token(self) -> str | None:
+        """Of the HTTP API. A broker with security makes one up."""
+        if given := self._settings.get("cordwood.admin.token"):
+            return given
+        with suppress(FileNotFoundError):
+            return (self.data_dir / "admin.token").read_text().strip()
+        return None
+
+    def launch(self) -> None:
+        """Returns when the broker is ready."""
+        if sys.platform != "linux":  # where a reservation would keep the daemon out as well
+            self._reservations.close()
+        command = [sys.executable, "-P", "-m", "cordwood._child", str(os.getpid()), "serve"]
+        with self.log_path.open("ab") as log:
+            start = log.tell()
+            self._process = subprocess.Popen(
+                command + [f"--override={key}={text}" for key, text in self._settings.items()],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)},
+                pass_fds=[self._scratch.hold],
+                start_new_session=True,  # after Ctrl-C, the test's teardown still has a broker
+            )
+        try:
+            self._keep_addresses(self._await_ready(self._process, start))
+        except BaseException:
+            self.end(gently=False)
+            raise
+        self._reservations.close()
+
+    def end(self, *, gently: bool) -> None:
+        """Keeps the data, and keeps others off the ports."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        try:
+            if gently:
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(STOP_SECONDS)
+        finally:
+            process.kill()
+            process.wait()
+        for address in self._addresses:
+            with suppress(OSError):
+                self._reserve(*address)
+
+    def remove(self) -> None:
+        try:
+            self.end(gently=not self.data_dir.is_relative_to(self._scratch.path))
+        finally:
+            self._reservations.close()
+            self._scratch.remove()
+
+    def _await_ready(self, process: subprocess.Popen[bytes], start: int) -> dict[str, Any]:
+        deadline, output = time.monotonic() + START_SECONDS, b""
+        with self.log_path.open("rb") as log:
+            log.seek(start)
+            while True:
+                status = process.poll()
+                output += log.read()
+                for line in output.split(b"\n")[:-1]:
+                    if line.startswith(b"{") and b'"event": "ready"' in line:
+                        return dict(json.loads(line))
+                if status is not None:
+                    raise BrokerError(f"The broker did not start: {_complaint(output, status)}")
+                if time.monotonic() > deadline:
+                    text = output.decode(errors="replace")
+                    raise BrokerError(f"The broker was not ready in {START_SECONDS} s:\n{text}")
+                time.sleep(0.005)
+
+    def _keep_addresses(self, ready: dict[str, Any]) -> None:
+        if not ready["admin"]:
+            raise BrokerError("Broker needs the HTTP API, so cordwood.admin.listener must be set.")
+        self.admin_url = ready["admin"]
+        # A listener's name need not be a valid scheme.
+        urls = [urlsplit("//" + url.partition("://")[2]) for url in ready["listeners"]]
+        admin = urlsplit(self.admin_url)
+        self._addresses = [(url.hostname or "", url.port or 0) for url in (*urls, admin)]
+        host, port = self._addresses[0]
+        everywhere = host in ("", "0.0.0.0", "::")
+        self.bootstrap_servers = f"{LOOPBACK}:{port}" if everywhere else urls[0].netloc
+        admin_host = self._settings["cordwood.admin.listener"].rpartition(":")[0]
+        self._settings["cordwood.admin.listener"] = f"{admin_host}:{admin.port}"
+        self._settings["listeners"] = ",".join(ready["listeners"])
+
+    def _reserve(self, host: str, port: int) -> None:
+        """A bound socket that does not listen refuses clients, and its port is not handed out."""
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        placeholder = self._reservations.enter_context(socket.socket(family))
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        placeholder.bind((host, port))
+
+
+def _complaint(output: bytes, status: int) -> str:
+    """What the daemon printed beside its log."""
+    lines = output.decode(errors="replace").splitlines()
+    said = "\n".join(line for line in lines if not line.startswith("{")).removeprefix("Error: ")
+    return said or "\n".join([f"it exited with status {status}", *lines])

@@ -1,0 +1,156 @@
+"""The pytest fixtures. Every run in the environment loads this, so it imports the kit on demand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Generator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+import cordwood
+
+if TYPE_CHECKING:
+    from cordwood import Broker, Config
+
+LOG_TAIL_BYTES = 20_000
+
+
+class _Brokers:
+    """Those of one pytest process, by the name of their fixture."""
+
+    def __init__(self) -> None:
+        self.running: dict[str, tuple[Broker, Config]] = {}
+        self.log_starts: dict[Path, int] = {}  # where the current test's part of each log begins
+
+    def start(self, fixture: str, config: Config) -> Broker:
+        if fixture in self.running:
+            self.running.pop(fixture)[0].stop()
+        broker = cordwood.Broker(config).start()
+        self.running[fixture] = broker, config
+        return broker
+
+    def log_path(self, fixture: str) -> Path | None:
+        with suppress(KeyError, cordwood.BrokerError):  # a test may have stopped it
+            return self.running[fixture][0].log_path
+        return None
+
+    def stop(self) -> None:
+        while self.running:
+            self.running.popitem()[1][0].stop()
+
+
+_BROKERS = pytest.StashKey[_Brokers]()
+_PER_TEST, _PER_RUN = "cordwood_broker", "cordwood_session_broker"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("cordwood_config", "settings of the cordwood brokers, as key=value", "linelist")
+    parser.addini(
+        "cordwood_export",
+        f"variables that get the address of {_PER_RUN} before collection, as NAME or NAME=template",
+        "linelist",
+    )
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """This early, because a conftest.py often imports the application."""
+    if not (exports := early_config.getini("cordwood_export")):
+        return
+    templates = dict(map(_name_and_template, exports))
+    try:
+        broker = _brokers(early_config).start(_PER_RUN, _settings(early_config, {}))
+    except cordwood.BrokerError as error:
+        raise pytest.UsageError(str(error)) from None
+    environment = pytest.MonkeyPatch()
+    early_config.add_cleanup(environment.undo)
+    for name, template in templates.items():
+        text = template.replace("{bootstrap_servers}", broker.bootstrap_servers)
+        environment.setenv(name, text.replace("{admin_url}", broker.admin_url))
+
+
+@pytest.fixture(scope="session")
+def cordwood_config() -> Config:
+    """Override this to give the brokers settings, on top of the ini option of the same name."""
+    return {}
+
+
+@pytest.fixture
+def cordwood_broker(pytestconfig: pytest.Config, cordwood_config: Config) -> Broker:
+    """An empty Kafka broker. Tests with the same settings share a process, which is reset."""
+    brokers, wanted = _brokers(pytestconfig), _settings(pytestconfig, cordwood_config)
+    broker, config = brokers.running.get(_PER_TEST, (None, None))
+    if broker and broker.running and config == wanted:
+        broker.reset()
+        return broker
+    return brokers.start(_PER_TEST, wanted)
+
+
+@pytest.fixture(scope="session")
+def cordwood_session_broker(pytestconfig: pytest.Config, cordwood_config: Config) -> Broker:
+    """A Kafka broker for the whole run. It is never reset."""
+    brokers, wanted = _brokers(pytestconfig), _settings(pytestconfig, cordwood_config)
+    broker, config = brokers.running.get(_PER_RUN, (None, wanted))
+    if config != wanted:
+        pytest.fail(
+            f"{_PER_RUN} was started before the cordwood_config fixture could apply: "
+            "move those settings to the cordwood_config ini option",
+            pytrace=False,
+        )
+    return broker or brokers.start(_PER_RUN, wanted)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if brokers := item.config.stash.get(_BROKERS, None):
+        paths = filter(None, map(brokers.log_path, brokers.running))
+        brokers.log_starts = {path: path.stat().st_size for path in paths}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and (brokers := item.config.stash.get(_BROKERS, None)):
+        # An application may use the session's broker without any test naming it.
+        for fixture in dict.fromkeys([*getattr(item, "fixturenames", ()), _PER_RUN]):
+            if (path := brokers.log_path(fixture)) and (
+                text := _tail(path, brokers.log_starts.get(path, 0))
+            ):
+                report.sections.append((f"Captured log of {fixture}", text))
+    return report
+
+
+def _brokers(config: pytest.Config) -> _Brokers:
+    if _BROKERS not in config.stash:
+        config.stash[_BROKERS] = brokers = _Brokers()
+        config.add_cleanup(brokers.stop)
+    return config.stash[_BROKERS]
+
+
+def _settings(config: pytest.Config, overrides: Config) -> Config:
+    if not isinstance(overrides, Mapping):
+        raise pytest.UsageError(f"cordwood_config must be a dict of settings, not {overrides!r}")
+    settings = {}
+    for line in config.getini("cordwood_config"):
+        key, equals, text = line.partition("=")
+        if not equals:
+            raise pytest.UsageError(f"cordwood_config takes key=value lines, not {line!r}")
+        settings[key.strip()] = text.strip()
+    return {**settings, **overrides}
+
+
+def _name_and_template(line: str) -> tuple[str, str]:
+    name, _, template = map(str.strip, line.partition("="))
+    if name.split() != [name] or "," in name:
+        raise pytest.UsageError(f"cordwood_export takes one NAME or NAME=template a line: {line!r}")
+    return name, template or "{bootstrap_servers}"
+
+
+def _tail(path: Path, start: int) -> str:
+    with path.open("rb") as log:
+        log.seek(max(start, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+        return log.read().decode(errors="replace")
