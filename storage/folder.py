@@ -139,7 +139,7 @@ class Folder:
 
 
 class File:
-    __slots__ = ("_unlinked", "folder", "handle", "name", "used")
+    __slots__ = ("__weakref__", "_unlinked", "folder", "handle", "name", "used")
 
     def __init__(self, folder: Folder, name: str) -> None:
         self.folder = folder

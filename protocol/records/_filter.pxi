@@ -1,5 +1,4 @@
-# Copies batches, leaving out the records that a sieve does not let through, and
-# outlines the result for its indexes.
+# Copies batches, leaving out the records that a sieve does not let through.
 
 cdef enum:
     MAX_RECORD_GROWTH = 10  # nine bytes of timestamp delta and one of length
@@ -12,12 +11,10 @@ cdef struct Rules:
     int64_t new_horizon
     Cursor anchors
 
-cdef struct Survivors:  # of one batch
-    uint8_t *verdicts  # one for each record
-    int64_t count
-    int64_t first_timestamp
-    int64_t max_timestamp
-    bint has_tombstone
+cdef enum Verdict:  # one byte for each record
+    DROPPED = 0
+    KEPT = 1
+    KEPT_TOMBSTONE = 3
 
 cdef struct Output:
     uint8_t *at
@@ -41,42 +38,28 @@ cdef bint is_anchor(const Rules *rules, int64_t offset) noexcept nogil:
 
 
 cdef inline bint survives(
-    const Rules *rules, const Batch *batch, const Record *record, const md5_digest *digest
+    const Rules *rules, const Entry *entry, const md5_digest *digest
 ) noexcept nogil:
-    cdef int64_t offset = plus(batch.base_offset, record.offset_delta)
-    if offset >= rules.keep_from:
+    if entry.offset >= rules.keep_from:
         return True
-    if record.key_size < 0:
+    if not entry.has_key:
         return rules.keep_keyless
-    if offset < slot_for(rules.latest, digest).next_offset - 1:
+    if entry.offset < slot_for(rules.latest, digest).next_offset - 1:
         return False
-    return not (
-        record.tombstone
-        and batch.attributes & DELETE_HORIZON
-        and batch.base_timestamp <= rules.expired_by
-    )
+    return not (entry.tombstone and entry.has_horizon and entry.horizon <= rules.expired_by)
 
 
-cdef bint judge(const Rules *rules, Batch batch, Survivors *kept) noexcept nogil:
+cdef bint judge(const Rules *rules, Cursor batches, uint8_t *verdicts) noexcept nogil:
+    cdef Walk walk = begin_walk(batches)
     cdef Group group
-    cdef int64_t timestamp, done = 0
     cdef int i
-    kept.count, kept.has_tombstone = 0, False
-    kept.first_timestamp = kept.max_timestamp = NO_TIMESTAMP
-    while done < batch.count:
-        if not read_group(rules.latest, &batch, batch.count - done, &group):
-            return False
+    while read_group(rules.latest, &walk, &group):
         for i in range(group.count):
-            kept.verdicts[done + i] = survives(rules, &batch, &group.records[i], &group.digests[i])
-            if kept.verdicts[done + i]:
-                timestamp = timestamp_of(&batch, &group.records[i])
-                if kept.count == 0:
-                    kept.first_timestamp = timestamp
-                kept.max_timestamp = max(kept.max_timestamp, timestamp)
-                kept.has_tombstone |= group.records[i].tombstone
-                kept.count += 1
-        done += group.count
-    return batch.records.at == batch.records.end
+            verdicts[i] = DROPPED
+            if survives(rules, &group.entries[i], &group.digests[i]):
+                verdicts[i] = KEPT_TOMBSTONE if group.entries[i].tombstone else KEPT
+        verdicts += group.count
+    return not walk.malformed
 
 
 cdef inline uint8_t *write_record(uint8_t *at, const Record *record, int64_t delta) noexcept nogil:
@@ -90,58 +73,66 @@ cdef inline uint8_t *write_record(uint8_t *at, const Record *record, int64_t del
     return at + head_size + tail_size
 
 
-cdef bint rebuild(Batch batch, const Survivors *kept, int64_t horizon, Output *out) noexcept nogil:
+cdef bint rebuild(Batch batch, const uint8_t *verdicts, int64_t horizon, Output *out) noexcept nogil:
     """`horizon` is negative unless the batch is to get one now."""
     cdef uint8_t *start = out.at
-    cdef int attributes = batch.attributes
-    cdef int64_t i, base = kept.first_timestamp
-    cdef uint64_t delta
+    cdef int attributes = batch.attributes | (DELETE_HORIZON if horizon >= 0 else 0)
+    cdef int64_t base = horizon if horizon >= 0 else batch.base_timestamp
+    cdef int64_t i, size, timestamp, count = 0, max_timestamp = NO_TIMESTAMP
     cdef Record record
     memcpy(start, batch.start, HEADER_SIZE)
     out.at += HEADER_SIZE
-    if kept.count == 0:
-        attributes &= ~DELETE_HORIZON
-    else:
-        if horizon >= 0:
-            attributes |= DELETE_HORIZON
-            base = horizon
-        elif attributes & DELETE_HORIZON:
-            base = batch.base_timestamp
-        store(start + MAX_TIMESTAMP_AT, 8, kept.max_timestamp)
-        for i in range(batch.count):
-            if not read_record(&batch.records, &record):
+    for i in range(batch.count):
+        if verdicts[i] == DROPPED:
+            if not skip_field(&batch.records, &size):
                 return False
-            if kept.verdicts[i]:
-                delta = <uint64_t>timestamp_of(&batch, &record) - <uint64_t>base
-                out.at = write_record(out.at, &record, <int64_t>delta)
-    cdef int64_t size = out.at - start
+            continue
+        if not read_record(&batch.records, &record):
+            return False
+        timestamp = timestamp_of(&batch, &record)
+        if count == 0 and not attributes & DELETE_HORIZON:
+            base = timestamp
+        max_timestamp = max(max_timestamp, timestamp)
+        out.at = write_record(out.at, &record, <int64_t>(<uint64_t>timestamp - <uint64_t>base))
+        count += 1
+    if count == 0:
+        attributes &= ~DELETE_HORIZON
+        base, max_timestamp = NO_TIMESTAMP, batch.max_timestamp
+    size = out.at - start
     store(start + LENGTH_AT, 4, size - PREFIX_SIZE)
     store(start + ATTRIBUTES_AT, 2, attributes)
     store(start + BASE_TIMESTAMP_AT, 8, base)
-    store(start + COUNT_AT, 4, kept.count)
+    store(start + MAX_TIMESTAMP_AT, 8, max_timestamp)
+    store(start + COUNT_AT, 4, count)
     store(start + CRC_AT, 4, crc32c(start + ATTRIBUTES_AT, size - ATTRIBUTES_AT))
     return size <= INT32_MAX
 
 
 cdef Outcome sift(const Rules *rules, Cursor batches, uint8_t *verdicts, Output *out) noexcept nogil:
     cdef Batch batch
-    cdef Survivors kept
-    cdef int64_t horizon
-    kept.verdicts = verdicts
+    cdef int64_t i, judged, kept, horizon
+    cdef uint8_t strongest
+    if not judge(rules, batches, verdicts):
+        return MALFORMED
     while batches.at < batches.end:
-        if not read_batch(&batches, &batch) or not judge(rules, batch, &kept):
+        if not read_batch(&batches, &batch):
             return MALFORMED
-        out.records_read += batch.count
-        out.records_kept += kept.count
-        horizon = -1
-        if kept.has_tombstone and not batch.attributes & DELETE_HORIZON:
+        judged = 0 if batch.attributes & CONTROL else batch.count
+        kept, strongest, horizon = 0, DROPPED, -1
+        for i in range(judged):
+            kept += verdicts[i] & KEPT
+            strongest |= verdicts[i]
+        if strongest == KEPT_TOMBSTONE and not batch.attributes & DELETE_HORIZON:
             horizon = rules.new_horizon
-        if kept.count and kept.count == batch.count and horizon < 0:
+        if batch.attributes & CONTROL or (kept and kept == judged and horizon < 0):
             memcpy(out.at, batch.start, batches.at - batch.start)
             out.at += batches.at - batch.start
-        elif kept.count or is_anchor(rules, batch.last_offset):
-            if not rebuild(batch, &kept, horizon, out):
+        elif kept or is_anchor(rules, batch.last_offset):
+            if not rebuild(batch, verdicts, horizon, out):
                 return MALFORMED
+        out.records_read += judged
+        out.records_kept += kept
+        verdicts += judged
     return DONE
 
 
@@ -175,48 +166,3 @@ def filter_batches(batches, OffsetMap latest not None, sieve):
         return first[: out.at - first], out.records_read, out.records_kept
     finally:
         free(scratch)
-
-
-cdef struct Stretch:  # of batches
-    int64_t last_offset
-    int64_t max_timestamp
-    int64_t size
-
-
-cdef int close_stretches(list outline, Stretch *peak, Stretch *rest) except -1:
-    if peak.size:
-        outline.append((peak.last_offset, peak.max_timestamp, peak.size))
-    if rest.size:
-        outline.append((rest.last_offset, peak.max_timestamp, rest.size))
-    peak.size = rest.size = 0
-    return 0
-
-
-def outline_batches(batches, int64_t unindexed_bytes, int64_t interval):
-    cdef Borrowed data = borrow(batches)
-    cdef Cursor left = data.bytes
-    cdef const uint8_t *start
-    cdef Batch batch
-    cdef Stretch peak = Stretch(0, 0, 0), rest = Stretch(0, 0, 0)
-    cdef int64_t size
-    cdef list outline = []
-    while left.at < left.end:
-        start = left.at
-        read_batch(&left, &batch)  # which passes a compressed batch too, although it refuses it
-        size = left.at - start
-        if size == 0:
-            check(MALFORMED)
-        if unindexed_bytes > interval or start == data.bytes.at:
-            close_stretches(outline, &peak, &rest)
-            outline.append((batch.last_offset, batch.max_timestamp, size))
-            if unindexed_bytes > interval:
-                unindexed_bytes = 0
-        elif peak.size == 0 or batch.max_timestamp > peak.max_timestamp:
-            peak = Stretch(batch.last_offset, batch.max_timestamp, peak.size + rest.size + size)
-            rest.size = 0
-        else:
-            rest.last_offset = batch.last_offset
-            rest.size += size
-        unindexed_bytes = plus(unindexed_bytes, size)
-    close_stretches(outline, &peak, &rest)
-    return outline

@@ -68,6 +68,7 @@ cdef int check(Outcome outcome) except -1:
 
 include "_offset_map.pxi"
 include "_filter.pxi"
+include "_outline.pxi"
 
 
 cdef struct Scan:

@@ -18,6 +18,7 @@ cdef extern from * nogil:
 cdef enum:
     FIRST_SLOTS = 1024
     GROUP_SIZE = 32
+    CONTROL = 0x20
 
 cdef struct Slot:
     md5_digest digest
@@ -31,9 +32,24 @@ cdef struct Table:
     size_t max_keys
     md5_input salt
 
+cdef struct Walk:  # over the records of many batches, leaving out control batches
+    Cursor batches
+    Batch batch
+    int64_t records_left  # in `batch`
+    int64_t passed  # the last offset of the batches that are finished
+    bint malformed
+
+cdef struct Entry:  # a record
+    int64_t offset
+    int64_t passed  # the walk's, when it came to this record
+    int64_t horizon
+    bint has_horizon
+    bint has_key
+    bint tombstone
+
 cdef struct Group:  # records that are hashed together, so that their cache misses overlap
     int count
-    Record records[GROUP_SIZE]
+    Entry entries[GROUP_SIZE]
     md5_digest digests[GROUP_SIZE]
 
 
@@ -76,55 +92,81 @@ cdef bint grow(Table *table) noexcept nogil:
     return True
 
 
-cdef bint read_group(const Table *table, Batch *batch, int64_t left, Group *group) noexcept nogil:
-    cdef md5_input keys[GROUP_SIZE]
-    cdef int i
-    group.count = <int>min(left, <int64_t>GROUP_SIZE)
-    for i in range(group.count):
-        if not read_record(&batch.records, &group.records[i]):
+cdef inline Walk begin_walk(Cursor batches) noexcept nogil:
+    cdef Walk walk
+    memset(&walk, 0, sizeof(Walk))
+    walk.batches = batches
+    walk.passed = walk.batch.last_offset = -1
+    return walk
+
+
+cdef inline bint next_record(Walk *walk, Record *record) noexcept nogil:
+    """False at the end, and at bytes that do not parse."""
+    while walk.records_left == 0:
+        walk.malformed = walk.batch.records.at != walk.batch.records.end
+        walk.passed = max(walk.passed, walk.batch.last_offset)
+        if walk.malformed or walk.batches.at == walk.batches.end:
             return False
-        keys[i].data = group.records[i].key
-        keys[i].size = max(group.records[i].key_size, 0)
-    md5_many(table.salt, keys, group.count, group.digests)
-    for i in range(group.count):
+        if not read_batch(&walk.batches, &walk.batch):
+            walk.malformed = True
+            return False
+        if walk.batch.attributes & CONTROL:
+            walk.batch.records.at = walk.batch.records.end
+        else:
+            walk.records_left = walk.batch.count
+    walk.records_left -= 1
+    walk.malformed = not read_record(&walk.batch.records, record)
+    return not walk.malformed
+
+
+cdef bint read_group(const Table *table, Walk *walk, Group *group) noexcept nogil:
+    """False if no record is left. A group spans batches, which may each hold only one."""
+    cdef md5_input keys[GROUP_SIZE]
+    cdef Record record
+    cdef int i, count = 0
+    while count < GROUP_SIZE and not walk.malformed and next_record(walk, &record):
+        keys[count] = md5_input(record.key, max(record.key_size, 0))
+        group.entries[count] = Entry(
+            plus(walk.batch.base_offset, record.offset_delta),
+            walk.passed,
+            walk.batch.base_timestamp,
+            walk.batch.attributes & DELETE_HORIZON,
+            record.key_size >= 0,
+            record.tombstone,
+        )
+        count += 1
+    md5_many(table.salt, keys, count, group.digests)
+    for i in range(count):
         __builtin_prefetch(&table.slots[home_of(table, &group.digests[i])])
-    return True
+    group.count = count
+    return count > 0
 
 
 cdef Outcome fill_table(
     Table *table, Cursor batches, int64_t start, int64_t end, int64_t *covered
 ) noexcept nogil:
-    cdef Batch batch
+    cdef Walk walk = begin_walk(batches)
     cdef Group group
+    cdef const Entry *entry
     cdef Slot *slot
-    cdef int64_t left, offset
     cdef int i
-    while batches.at < batches.end:
-        if not read_batch(&batches, &batch):
-            return MALFORMED
-        left = batch.count
-        while left:
-            if not read_group(table, &batch, left, &group):
-                return MALFORMED
-            left -= group.count
-            for i in range(group.count):
-                offset = plus(batch.base_offset, group.records[i].offset_delta)
-                if group.records[i].key_size < 0 or not start <= offset < end:
-                    continue
-                if table.key_count == table.max_keys:
-                    return STOPPED
-                if table.slot_count < table.max_slots and 2 * table.key_count >= table.slot_count:
-                    if not grow(table):
-                        return NO_MEMORY
-                slot = slot_for(table, &group.digests[i])
-                table.key_count += slot.next_offset == 0
-                slot.digest = group.digests[i]
-                slot.next_offset = offset + 1
-                covered[0] = max(covered[0], offset)
-        if batch.records.at != batch.records.end:
-            return MALFORMED
-        covered[0] = max(covered[0], batch.last_offset)
-    return DONE
+    while read_group(table, &walk, &group):
+        for i in range(group.count):
+            entry = &group.entries[i]
+            if not entry.has_key or not start <= entry.offset < end:
+                continue
+            if table.key_count == table.max_keys:
+                covered[0] = max(covered[0], entry.passed)
+                return STOPPED
+            if table.slot_count < table.max_slots and 2 * table.key_count >= table.slot_count:
+                if not grow(table):
+                    return NO_MEMORY
+            slot = slot_for(table, &group.digests[i])
+            table.key_count += slot.next_offset == 0
+            slot[0] = Slot(group.digests[i], entry.offset + 1)
+            covered[0] = max(covered[0], entry.offset)
+    covered[0] = max(covered[0], walk.passed)
+    return MALFORMED if walk.malformed else DONE
 
 
 @cython.final

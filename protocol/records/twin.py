@@ -112,13 +112,14 @@ class OffsetMap:
         self._offsets[digest] = offset
 
     def fill(self, batches: Buffer, start_offset: int, end_offset: int) -> tuple[int, bool]:
-        """Takes in the keyed records of [start_offset, end_offset).
+        """Takes in the keyed records of [start_offset, end_offset), other than control records.
 
         Returns the last offset covered, or -1, and whether it stopped there for lack of room.
+        The kernel reads ahead, and so may raise for damage a few records past that point.
         """
         covered = -1
         for header, batch in _split(batches):
-            for record, _ in _records_of(header, batch):
+            for record, _ in () if header.is_control else _records_of(header, batch):
                 if record.key is None or not max(start_offset, 0) <= record.offset < end_offset:
                     continue
                 if len(self) == self._max_keys:
@@ -135,11 +136,14 @@ class OffsetMap:
 def filter_batches(batches: Buffer, latest: OffsetMap, sieve: Sieve) -> tuple[bytes, int, int]:
     """Returns what is left of the batches, and how many records were read and kept.
 
-    A batch that needs no change is copied byte for byte.
+    A batch that needs no change is copied byte for byte. So is a control batch, uncounted.
     """
     output = bytearray()
     records_read = records_kept = 0
     for header, batch in _split(batches):
+        if header.is_control:
+            output += batch
+            continue
         kept = [
             (record, encoded)
             for record, encoded in _records_of(header, batch)
@@ -167,15 +171,29 @@ def outline_batches(
     The kernel merges neighbours wherever a segment's indexes come out the same: they have an
     entry after every `interval` bytes, and `unindexed_bytes` have passed since the last one.
     """
-    outline = []
-    rest = memoryview(batches)
-    while rest:
-        header = read_header(rest) if len(rest) >= HEADER_SIZE else None
-        if header is None or not HEADER_SIZE <= header.size <= len(rest):
+    return [(wrap_int64(h.last_offset), h.max_timestamp, h.size) for _, h in _headers(batches)]
+
+
+def list_batches(batches: Buffer, attributes: int) -> list[tuple[int, int, int, int, int]]:
+    """Each batch, compressed or not, that has any of these attributes.
+
+    Gives its start, end, attributes, producer id and base offset.
+    """
+    return [
+        (start, start + h.size, h.attributes & 0xFFFF, h.producer_id, h.base_offset)
+        for start, h in _headers(batches)
+        if h.attributes & attributes
+    ]
+
+
+def _headers(batches: Buffer) -> Iterator[tuple[int, BatchHeader]]:
+    position = 0
+    while left := len(batches) - position:
+        header = read_header(batches, position) if left >= HEADER_SIZE else None
+        if header is None or not HEADER_SIZE <= header.size <= left:
             raise CorruptBatch("the bytes are not a whole batch")
-        outline.append((wrap_int64(header.last_offset), header.max_timestamp, header.size))
-        rest = rest[header.size :]
-    return outline
+        yield position, header
+        position += header.size
 
 
 def _survives(record: Record, header: BatchHeader, latest: OffsetMap, sieve: Sieve) -> bool:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from protocol.errors import KafkaError
 from protocol.records import kernel, twin
 from protocol.records.batch import (
+    CODEC_MASK,
     CONTROL,
     HEADER_SIZE,
     CorruptBatch,
@@ -70,6 +71,7 @@ def _answers(module, data):
     answers = [
         _outcome(module.scan_records, data[HEADER_SIZE:], count, base, 0, NOW, True),
         _outcome(module.measure_sound_batches, data, CONTROL),
+        _outcome(module.list_batches, data, CONTROL | CODEC_MASK),
         _outcome(module.find_timestamp, data, NOW, 1),
         _outcome(module.find_timestamp, data, header.max_timestamp, 0),
         filled := _outcome(latest.fill, data, 0, 2**62),
