@@ -9,13 +9,14 @@ no `*.cleaned` is left, recovery finishes the swap instead of undoing it.
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from protocol.records.kernel import outline_batches
 from storage.files import Bytes
 from storage.folder import File, Folder, Removal
 from storage.log import Log
 from storage.seek import slot_of
-from storage.segment import LOG, SNAPSHOT, AbortedTransaction, Segment, parse_file_name
+from storage.segment import LOG, SNAPSHOT, AbortedTransaction, DamagedSegment, Segment, parse_file_name
 
 CLEANED = ".cleaned"
 SWAP = ".swap"
@@ -78,6 +79,7 @@ class Replacement:
         for file in self.segment.files():
             file.rename(file.name.removesuffix(SWAP))
         self._log.folder.sync()
+        self._group = ()  # leaves the old files to the removal, whose thread then frees them
         return Removal(old_files, self._log.config.file_delete_delay_ms)
 
     def discard(self) -> None:
@@ -111,8 +113,9 @@ def recover_swaps(folder: Folder, names: list[str]) -> list[int]:
 
 def _remove_replaced(new: Segment, parsed: dict[str, tuple[int, str]]) -> None:
     end_offset = new.base_offset + 1
-    for _, header in new.headers(0, new.file.open().size()):
-        end_offset = header.next_offset
+    with suppress(DamagedSegment):  # recovery then quarantines the rest, and what overlaps it
+        for _, header in new.headers(0, new.file.open().size()):
+            end_offset = max(end_offset, header.next_offset)
     new.file.close()
     for name, (offset, suffix) in parsed.items():
         kept_snapshot = (offset, suffix) == (new.base_offset, SNAPSHOT)

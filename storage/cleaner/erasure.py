@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from protocol.records.kernel import OffsetMap
 from protocol.records.sieve import Sieve
-from storage.cleaner.chunks import Chunk, Sifter
+from storage.cleaner.chunks import compressed_spots, sift, split
 from storage.cleaner.pace import Pace
 from storage.cleaner.rewrite import Rewrite
 from storage.damage import QUARANTINE
@@ -59,18 +59,13 @@ class Erasure(Rewrite):
     def _prepare(self) -> list[Sequence[Segment]]:
         return [[segment] for segment in self._segments]
 
-    def _sift(self, segment: Segment) -> Iterator[tuple[Chunk, bytes]]:
+    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         self._aborts += segment.aborted_from(segment.base_offset)
         for chunk in self._read(segment, 0, segment.size):
-            sifter = Sifter(self._latest, self._sieve)
-            for header, batches in chunk.pieces():
-                if header and header.is_control:
-                    sifter.keep(batches)
-                else:
-                    sifter.sift(header, batches)
-            left = sifter.result()
-            self.records_removed += sifter.records_removed
-            yield chunk, left
+            pieces = split(chunk, compressed_spots(chunk))
+            sifted = [sift(*each, self._latest, self._sieve) for each in pieces]
+            self.records_removed += sum(removed for _, removed in sifted)
+            yield chunk, b"".join(left for left, _ in sifted)
 
 
 def remove_copies(log: Log) -> int:

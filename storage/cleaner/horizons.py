@@ -2,11 +2,12 @@
 
 from array import array
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
-from protocol.records.batch import DELETE_HORIZON, INT64_MAX, flatten, read_header
-from protocol.records.kernel import OffsetMap, filter_batches, measure_sound_batches
+from protocol.records.batch import DELETE_HORIZON, INT64_MAX, read_header
+from protocol.records.kernel import OffsetMap, filter_batches, list_batches
 from protocol.records.sieve import Sieve
-from storage.cleaner.chunks import sound_chunks
+from storage.cleaner.chunks import inflated, sound_chunks
 from storage.cleaner.pace import Pace
 from storage.folder import File
 from storage.log import Log
@@ -17,13 +18,10 @@ class Horizons:
     """Of one log. A closed segment never changes, so each is read only once."""
 
     def __init__(self) -> None:
-        self._by_file: dict[File, int | None] = {}
+        self._by_file: WeakKeyDictionary[File, int | None] = WeakKeyDictionary()
 
     def unread(self, log: Log) -> list[Segment]:
-        cleaned = _cleaned(log)
-        for gone in set(self._by_file) - {segment.file for segment in cleaned}:
-            del self._by_file[gone]
-        return [segment for segment in cleaned if segment.file not in self._by_file]
+        return [segment for segment in _cleaned(log) if segment.file not in self._by_file]
 
     def learn(self, segments: Sequence[Segment], pace: Pace) -> None:
         """Call on a thread."""
@@ -47,14 +45,12 @@ def _cleaned(log: Log) -> list[Segment]:
 def _earliest_horizon(segment: Segment, pace: Pace) -> int | None:
     earliest = INT64_MAX
     no_keys, drop_tombstones = OffsetMap(2, 1, b""), Sieve(anchors=array("q"), expired_by=INT64_MAX)
-    for data, _ in sound_chunks(segment, 0, segment.size):
-        pace.spend(len(data))
-        while data := data[measure_sound_batches(data, DELETE_HORIZON) :]:
-            header = read_header(data)
-            batch, data = data[: header.size], data[header.size :]
-            if header.base_timestamp < earliest:
+    for chunk in sound_chunks(segment, 0, segment.size):
+        pace.spend(len(chunk))
+        for start, end, _, _, _ in list_batches(chunk, DELETE_HORIZON):
+            if (horizon := read_header(chunk, start).base_timestamp) < earliest:
                 # A batch keeps its horizon after its tombstones are gone.
-                _, read, kept = filter_batches(flatten(batch, header), no_keys, drop_tombstones)
+                _, read, kept = filter_batches(inflated(chunk[start:end]), no_keys, drop_tombstones)
                 if kept < read:
-                    earliest = header.base_timestamp
+                    earliest = horizon
     return None if earliest == INT64_MAX else earliest

@@ -9,10 +9,11 @@ Nothing else may change the closed segments meanwhile.
 """
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from storage.cleaner.chunks import CHUNK_BYTES, Chunk, is_same, sound_chunks
+from storage.cleaner.chunks import CHUNK_BYTES, is_same, sound_chunks
 from storage.cleaner.pace import Pace
 from storage.log import Log
 from storage.segment import AbortedTransaction, Segment
@@ -29,7 +30,7 @@ class Rewrite(ABC):
         self.segments_replaced = self.records_removed = 0
         self._log, self._pace, self._chunk_bytes = log, pace, chunk_bytes
         self._segments = log.snapshot()
-        self._groups: Iterator[Sequence[Segment]] | None = None
+        self._groups: deque[Sequence[Segment]] | None = None
         self._aborts: list[AbortedTransaction] = []  # for the group at hand to list
 
     def stage_next(self) -> Replacement | None:
@@ -37,9 +38,10 @@ class Rewrite(ABC):
         if self._log.recovery_point < self.needs_synced:
             raise RuntimeError(f"the log must first be flushed up to offset {self.needs_synced}")
         if self._groups is None:
-            self._groups = iter(self._prepare())
-        for group in self._groups:
-            if replacement := self._rewrite(group):
+            self._groups = deque(self._prepare())
+            self._segments = []  # an unlinked file gives up its space only when nobody holds it
+        while self._groups:
+            if replacement := self._rewrite(self._groups.popleft()):
                 return replacement
         return None
 
@@ -51,16 +53,16 @@ class Rewrite(ABC):
         """Returns the groups that each become one segment."""
 
     @abstractmethod
-    def _sift(self, segment: Segment) -> Iterator[tuple[Chunk, bytes]]:
+    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         """Each chunk of the segment, with what is left of it."""
 
     def _is_wanted(self) -> bool:
         return not self._log.deleted
 
-    def _read(self, segment: Segment, position: int, end: int) -> Iterator[Chunk]:
+    def _read(self, segment: Segment, position: int, end: int) -> Iterator[memoryview]:
         for chunk in sound_chunks(segment, position, end, self._chunk_bytes):
-            self._spend(len(chunk.data))
-            self.bytes_read += len(chunk.data)
+            self._spend(len(chunk))
+            self.bytes_read += len(chunk)
             yield chunk
 
     def _spend(self, size: int) -> None:
@@ -76,13 +78,13 @@ class Rewrite(ABC):
             for segment in group:
                 for chunk, left in self._sift(segment):
                     if new is None:
-                        if is_same(left, chunk.data):
+                        if is_same(left, chunk):
                             unchanged_bytes += len(left)
                             continue
                         new = Replacement(self._log, group)
                         for same in sound_chunks(segment, 0, unchanged_bytes, self._chunk_bytes):
-                            self._spend(2 * len(same.data))
-                            new.append(same.data)
+                            self._spend(2 * len(same))
+                            new.append(same)
                     self._spend(len(left))
                     new.append(left)
             if new:

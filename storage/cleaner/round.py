@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from protocol.records.batch import INT64_MAX, INT64_MIN, BatchHeader, emptied, flatten
+from protocol.records.batch import INT64_MAX, INT64_MIN, emptied, read_header
 from protocol.records.compression import Buffer
 from protocol.records.kernel import OffsetMap
 from protocol.records.sieve import SLOT_BYTES, Sieve
-from storage.cleaner.chunks import CHUNK_BYTES, Chunk, Sifter, joined
+from storage.cleaner.chunks import CHUNK_BYTES, Piece, inflated, sift, split
 from storage.cleaner.pace import Pace
 from storage.cleaner.plan import CleaningPlan, group_segments
 from storage.cleaner.rewrite import Rewrite
@@ -117,15 +117,17 @@ class Round(Rewrite):
         covered = start - 1
         for segment in self._segments[: len(self.plan.segments)]:
             for chunk in self._read(segment, position_of(segment, start), segment.size):
-                for batches in _committed_data(chunk, transactions):
-                    last_offset, full = self._latest.fill(batches, start, end)
-                    covered = max(covered, last_offset)
-                    if full:
-                        return covered + 1
+                for piece, batches in split(chunk, transactions.spots(chunk, [])):
+                    if piece in (Piece.RUN, Piece.COMPRESSED):
+                        flat = batches if piece is Piece.RUN else inflated(batches)
+                        last_offset, full = self._latest.fill(flat, start, end)
+                        covered = max(covered, last_offset)
+                        if full:
+                            return covered + 1
             covered = max(covered, segment.next_offset - 1)
         return end
 
-    def _sift(self, segment: Segment) -> Iterator[tuple[Chunk, bytes]]:
+    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         middle = position_of(segment, self._forget_below)
         for sieve, start, end in (
             (self._sieve, 0, middle),
@@ -134,28 +136,25 @@ class Round(Rewrite):
             for chunk in self._read(segment, start, end):
                 yield chunk, self._sift_chunk(chunk, sieve)
 
-    def _sift_chunk(self, chunk: Chunk, sieve: Sieve) -> bytes:
-        sifter = Sifter(self._latest, sieve)
-        for header, batches in chunk.pieces():
-            if header and header.is_control:
-                sifter.keep(self._sift_marker(header, batches, sieve.expired_by))
-            elif header and header.is_transactional and self._transactions.is_aborted(header):
+    def _sift_chunk(self, chunk: memoryview, sieve: Sieve) -> bytes:
+        parts: list[Buffer] = []
+        for piece, batches in split(chunk, self._transactions.spots(chunk, self._aborts)):
+            if piece is Piece.SPENT_MARKER:
+                parts.append(self._sift_spent_marker(batches, sieve.expired_by))
+            elif piece is Piece.ABORTED:
+                header = read_header(batches)
                 self.records_removed += header.record_count
                 if header.last_offset in self._anchors:
-                    sifter.keep(emptied(header))
+                    parts.append(emptied(header))
             else:
-                sifter.sift(header, batches)
-        left = sifter.result()
-        self.records_removed += sifter.records_removed
-        return left
+                left, removed = sift(piece, batches, self._latest, sieve)
+                self.records_removed += removed
+                parts.append(left)
+        return b"".join(parts)
 
-    def _sift_marker(self, header: BatchHeader, marker: memoryview, expired_by: int) -> Buffer:
+    def _sift_spent_marker(self, marker: memoryview, expired_by: int) -> Buffer:
         """A marker stays whole or goes: some clients fail on an emptied one."""
-        had_data, abort = self._transactions.end(header)
-        if had_data:
-            if abort:
-                self._aborts.append(abort)
-            return marker
+        header = read_header(marker)
         horizon = header.delete_horizon
         if horizon is None and header.record_count:
             return with_horizon(header, marker, self._horizon)
@@ -165,21 +164,3 @@ class Round(Rewrite):
             or (header.producer_id, header.producer_epoch) in self._known_by_marker
         )
         return marker if needed else b""
-
-
-def _committed_data(chunk: Chunk, transactions: Transactions) -> Iterator[Buffer]:
-    """Uncompressed, without markers and aborted batches."""
-    run: list[Buffer] = []
-    for header, batches in chunk.pieces():
-        if header and header.is_control:
-            transactions.end(header)
-        elif header and header.is_transactional and transactions.is_aborted(header):
-            continue
-        elif header and header.codec:
-            # Handed over at once, because a chunk of them could inflate to any size.
-            yield joined([*run, flatten(batches, header)])
-            run = []
-        else:
-            run.append(batches)
-    if run:
-        yield joined(run)

@@ -4,15 +4,26 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from protocol.records.batch import DELETE_HORIZON, BatchHeader, assemble
+from protocol.records.batch import (
+    CODEC_MASK,
+    CONTROL,
+    DELETE_HORIZON,
+    TRANSACTIONAL,
+    BatchHeader,
+    assemble,
+)
 from protocol.records.compression import Buffer, compress
+from protocol.records.kernel import list_batches
 from protocol.records.record import encode_record, read_records
+from storage.cleaner.chunks import Piece, Spot
 from storage.reading import aborted_between
 from storage.segment import AbortedTransaction, Segment
 
+_NOT_PLAIN = CODEC_MASK | TRANSACTIONAL | CONTROL
+
 
 class Transactions:
-    """Is shown the transactional batches of [first, end) in order, across segments and groups."""
+    """Is shown the chunks of [first, end) in order, across segments and groups."""
 
     def __init__(self, segments: Sequence[Segment], first: int, end: int) -> None:
         aborts = aborted_between(segments, first, end)
@@ -20,24 +31,34 @@ class Transactions:
         self._aborting: dict[int, AbortedTransaction] = {}  # by producer id
         self._with_data: set[int] = set()  # producers with a batch since their last marker
 
-    def is_aborted(self, header: BatchHeader) -> bool:
-        """For a data batch."""
-        self._reach(header.base_offset)
-        self._with_data.add(header.producer_id)
-        return header.producer_id in self._aborting
+    def spots(self, chunk: memoryview, ended: list[AbortedTransaction]) -> list[Spot]:
+        """The batches that the kernel cannot take as they are.
 
-    def end(self, marker: BatchHeader) -> tuple[bool, AbortedTransaction | None]:
-        """Whether any batch of the marker's transaction was shown, and its abort if it is one."""
-        self._reach(marker.base_offset)
-        had_data = marker.producer_id in self._with_data
-        self._with_data.discard(marker.producer_id)
-        return had_data, self._aborting.pop(marker.producer_id, None)
-
-    def _reach(self, offset: int) -> None:
-        while self._ahead and self._ahead[-1].first_offset <= offset:
-            abort = self._ahead.pop()
-            if abort.marker_offset >= offset:
-                self._aborting[abort.producer_id] = abort
+        Adds to `ended` each abort whose marker is here and whose data has been shown.
+        """
+        ahead, aborting, with_data = self._ahead, self._aborting, self._with_data
+        spots = []
+        for start, end, attributes, producer_id, offset in list_batches(chunk, _NOT_PLAIN):
+            while ahead and ahead[-1].first_offset <= offset:
+                reached = ahead.pop()
+                if reached.marker_offset >= offset:
+                    aborting[reached.producer_id] = reached
+            if attributes & CONTROL:
+                abort = aborting.pop(producer_id, None)
+                if producer_id not in with_data:
+                    spots.append((start, end, Piece.SPENT_MARKER))
+                    continue
+                with_data.remove(producer_id)
+                if abort:
+                    ended.append(abort)
+            elif attributes & TRANSACTIONAL:
+                with_data.add(producer_id)
+                if producer_id in aborting:
+                    spots.append((start, end, Piece.ABORTED))
+                    continue
+            if attributes & CODEC_MASK:
+                spots.append((start, end, Piece.COMPRESSED))
+        return spots
 
 
 def with_horizon(header: BatchHeader, marker: Buffer, horizon: int) -> bytearray:

@@ -7,12 +7,12 @@ from itertools import islice
 
 from msgspec import Struct
 
-from protocol.records.batch import INT64_MAX, BatchHeader, flatten, iter_batches, read_header
+from protocol.records.batch import INT64_MAX, BatchHeader, iter_batches, read_header
 from protocol.records.compression import Buffer
 from protocol.records.kernel import filter_batches
 from protocol.records.record import Record, read_records
 from protocol.records.sieve import Sieve
-from storage.cleaner.chunks import sound_chunks
+from storage.cleaner.chunks import Piece, inflated, sound_chunks, split
 from storage.cleaner.erasure import Fingerprint
 from storage.cleaner.pace import Pace
 from storage.cleaner.transactions import Transactions
@@ -71,16 +71,10 @@ def _records_of_key(
     for segment in segments:
         for chunk in sound_chunks(segment, 0, segment.size):
             pace.spend(0)
-            for special, piece in chunk.pieces():
-                if special and special.is_control:
-                    transactions.end(special)
-                    continue
-                aborted = bool(
-                    special and special.is_transactional and transactions.is_aborted(special)
-                )
-                flat = flatten(piece, special) if special else piece
+            for piece, batches in split(chunk, transactions.spots(chunk, [])):
+                flat = batches if piece is Piece.RUN else inflated(batches)
                 for batch in filter(holds_key, iter_batches(flat) if holds_key(flat) else ()):
-                    header = read_header(batch)
+                    header, aborted = read_header(batch), piece is Piece.ABORTED
                     yield from ((header, r, aborted) for r in read_records(batch) if r.key == key)
 
 

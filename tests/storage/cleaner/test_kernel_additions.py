@@ -1,12 +1,15 @@
 """The parts of the kernel that only the cleaner uses, compiled and in Python."""
 
 import random
+from array import array
 from hashlib import md5
 
 import pytest
 
 from protocol.records import kernel, twin
-from protocol.records.batch import CorruptBatch, read_header, seal
+from protocol.records.batch import CODEC_MASK, CorruptBatch, read_header, seal
+from protocol.records.markers import Marker, build_marker
+from protocol.records.sieve import Sieve
 from storage.segment import Segment
 from tests.storage.rig import NOW, batch_of
 
@@ -42,6 +45,22 @@ def test_a_merged_outline_leaves_a_segment_as_the_full_one_does(rig, seed):
         return [getattr(segment, name) for name in fields], [i.pending for i in segment.indexes]
 
     assert tracked(kernel) == tracked(twin)
+
+
+@pytest.mark.parametrize("side", [kernel, twin])
+def test_batches_are_listed_by_their_attributes(side):
+    plain, zipped = batch_of(b"value"), batch_of(b"value", codec=1, producer_id=7)
+    listed = side.list_batches(plain + zipped + plain, CODEC_MASK)
+    assert listed == [(len(plain), len(plain + zipped), 1, 7, 0)]
+
+
+@pytest.mark.parametrize("side", [kernel, twin])
+def test_a_marker_is_neither_mapped_nor_judged(side):
+    marker = bytes(build_marker(7, 0, Marker(True, 0), NOW))
+    latest = side.OffsetMap(8, 4, b"")
+    assert (latest.fill(marker, 0, 1), len(latest)) == ((0, False), 0)
+    latest.put_digest(md5(bytes([0, 0, 0, 1])).digest(), 5)
+    assert side.filter_batches(marker, latest, Sieve(anchors=array("q"))) == (marker, 0, 0)
 
 
 @pytest.mark.parametrize("side", [kernel, twin])
