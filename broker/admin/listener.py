@@ -59,7 +59,9 @@ class AdminListener:
             self._servers.append(await loop.create_server(lambda: _Caller(self), sock=each.dup()))
 
     async def close(self) -> None:
-        for each in (*self._servers, *self._sockets):
+        for server in self._servers:
+            server.close()
+        for each in self._sockets:
             each.close()
         for caller in list(self._callers):
             caller.transport.abort()

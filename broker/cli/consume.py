@@ -70,9 +70,9 @@ async def command(
         raise Failure(f"{topic} has no partition {partition}.")
     places = [TopicPartition(topic, index) for index in indexes if partition in (None, index)]
     joins = bool(group and follow and partition is None)
-    if group and not joins and (found := await group_calls.describe(client, group)):
-        if found.members:
-            raise Failure(f"{group} has members. Only --follow on the whole topic can join them.")
+    found = await group_calls.describe(client, group) if group and not joins else None
+    if found and found.members:
+        raise Failure(f"{group} has members. Only --follow on the whole topic can join them.")
 
     async with AIOKafkaConsumer(
         *([topic] if joins else []),

@@ -45,7 +45,7 @@ def command(port: int | None, admin_port: int | None) -> None:
             "cordwood.admin.listener": f"127.0.0.1:{admin_port}",
             "log.dirs": directory,
         }
-        asyncio.run(_show(SETTINGS | places))
+        asyncio.run(_show({**SETTINGS, **places}))
 
 
 def _if_free(port: int) -> int:

@@ -27,7 +27,7 @@ async def offsets_at(client: Client, places: Iterable[Place], timestamp: int) ->
             if topic.name and (topic.name, each.partition_index) in wanted:
                 question = ListOffsetsPartition(each.partition_index, timestamp=timestamp)
                 asked[each.leader_id][topic.name].append(question)
-    found = {}
+    found: dict[Place, int] = {}
     for broker in metadata.brokers:
         if topics := [ListOffsetsTopic(*each) for each in asked[broker.node_id].items()]:
             request = ListOffsetsRequest(-1, topics=topics, timeout_ms=REQUEST_MS)

@@ -7,6 +7,8 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Callable
 from functools import partial
+from io import BufferedReader
+from typing import cast
 
 import click
 from aiokafka import AIOKafkaProducer
@@ -72,7 +74,6 @@ async def command(
     headers = [(name, os.fsencode(text)) for name, text in header]
 
     await _check_destination(client, topic, partition)
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a thread that waits for input cannot be stopped
     count = 0
     async with AIOKafkaProducer(
         **client.aiokafka_arguments,
@@ -160,10 +161,19 @@ async def _lines(values: tuple[str, ...]) -> AsyncIterator[list[bytes]]:
         yield list(map(os.fsencode, values))
         return
     rest, mark = b"", codecs.BOM_UTF8
-    while chunk := await asyncio.to_thread(os.read, sys.stdin.fileno(), CHUNK_BYTES):
+    while chunk := await _read_input():
         *lines, rest = (rest + chunk.removeprefix(mark)).split(b"\n")
         mark = b""
         yield [line.removesuffix(b"\r") for line in lines]
         if len(rest) > MAX_LINE_BYTES:
             raise Failure(f"A line is longer than {MAX_LINE_BYTES >> 20} MiB.")
     yield [rest]
+
+
+async def _read_input() -> bytes:
+    # A thread that waits for input cannot be stopped, and nothing is unacknowledged meanwhile.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        return await asyncio.to_thread(cast(BufferedReader, sys.stdin.buffer).read1, CHUNK_BYTES)
+    finally:
+        signal.signal(signal.SIGINT, handler)

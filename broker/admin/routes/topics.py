@@ -82,7 +82,7 @@ async def alter(request: web.Request) -> web.Response:
         log.info(
             "settings changed", topic=topic.name, keys=",".join(asked.config)[:1000], by="HTTP"
         )
-    return await describe(request)
+    return reply(views.topic_detail(node, topic_of(request)))
 
 
 @routes.delete(f"{API}/topics/{{topic}}")
