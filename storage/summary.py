@@ -38,7 +38,9 @@ def summarize_segment(segment: Segment, end_offset: int, timeline: Timeline) -> 
     first_time = NO_TIMESTAMP
     if segment.first_timestamp >= 0:
         first_time = timeline.time_of(segment.first_timestamp, segment.base_offset)
-    largest_time, offset = largest_time_of(segment, timeline)
+    largest_time, offset = NO_TIMESTAMP, segment.base_offset
+    if end_offset > segment.base_offset:  # or else it is active and empty, and its file can rest
+        largest_time, offset = largest_time_of(segment, timeline)
     return SegmentSummary(
         base_offset=segment.base_offset,
         end_offset=end_offset,

@@ -91,12 +91,13 @@ class Expiry:
         logs = {
             each: each.log.summary()
             for each in partitions
-            if each.online and each.log.config.delete and not each.maintenance.locked()
+            if each.online and each.log.config.delete and each.log.size
         }
-        starts = plan_budget(logs, excess)
-        if not starts and self._budget_is_met:
+        # A log that is being rewritten cannot give way, so the others must.
+        starts = plan_budget({p: s for p, s in logs.items() if not p.maintenance.locked()}, excess)
+        if not logs and self._budget_is_met:
             logger.warning("disk budget cannot be met", budget_bytes=budget, excess_bytes=excess)
-        self._budget_is_met = bool(starts)
+        self._budget_is_met = bool(logs)
         for partition, offset in starts.items():
             if not (self.stopping or partition.maintenance.locked()):
                 async with partition.maintenance:

@@ -20,6 +20,7 @@ from storage.config import LogConfig
 from storage.log import Log
 from storage.seek import position_of, slot_of
 from storage.segment import Segment
+from storage.swap import Replacement
 
 # Short, so that salt and key mostly fit one MD5 block. It need only be unknown beforehand.
 _SALT_BYTES = 8
@@ -56,6 +57,7 @@ class Round(Rewrite):
         if plan.segments:
             del self._segments[: slot_of(self._segments, plan.segments[0].base_offset)]
         self.end_offset = plan.first_uncleanable  # of what the map covers, once it is filled
+        self.key_count = 0
         self._config, self._trial = config or log.config, config is not None
         self._forget_below = forget_below
         self._latest = buffers.new_map()
@@ -72,9 +74,10 @@ class Round(Rewrite):
         has_markers = any(producer.coordinator_epoch >= 0 for producer in producers)
         self.needs_synced = log.end_offset if has_markers else plan.first_uncleanable
 
-    @property
-    def key_count(self) -> int:
-        return len(self._latest)
+    def stage_next(self) -> Replacement | None:
+        if (new := super().stage_next()) is None:
+            self._latest = OffsetMap(2, 1, b"")  # freeing a large one would stall the loop
+        return new
 
     def finish(self) -> None:
         if self._log.config.compact:
@@ -95,6 +98,7 @@ class Round(Rewrite):
 
     def _prepare(self) -> list[Sequence[Segment]]:
         self.end_offset = self._fill_map()
+        self.key_count = len(self._latest)
         covered = [s for s in self.plan.segments if s.base_offset < self.end_offset]
         self.bytes_to_read = self.bytes_read + sum(segment.size for segment in covered)
         first = self.plan.segments[0].base_offset if covered else 0

@@ -1,4 +1,5 @@
 import asyncio
+import weakref
 
 from broker.partitions.volume import Volume
 from tests.broker.maintenance.rig import BUSY, COMPACT, DAY, HOUR, MINUTE
@@ -122,6 +123,17 @@ async def test_the_budget_takes_the_oldest_segments_of_delete_topics(rig, events
         await rig.cleanup.catch_up()
     assert len(events("disk budget cannot be met")) == 1
     assert rig.stored("keyed") == [0, 1, 2]
+
+
+async def test_a_replaced_segment_is_not_held_open_once_it_is_unlinked(rig):
+    await rig.create("keyed", COMPACT | {"file.delete.delay.ms": 0})
+    rig.put("keyed", "k=1", "j")
+    await rig.cleanup.compact("keyed")
+    await rig.cleanup.explain("keyed")
+    old = weakref.ref(rig.partition("keyed").log.segments[0].file)
+    rig.put("keyed", "k=2")
+    await rig.cleanup.compact("keyed")
+    await eventually(lambda: old() is None)
 
 
 async def test_a_slow_round_gives_way_to_a_deletion_and_to_a_stop(start, events):
