@@ -12,6 +12,7 @@ from broker.groups.records import (
     OFFSET_VERSION_WITH_EXPIRY,
     OffsetKey,
     OffsetValue,
+    encode_bare_offset,
     encode_key,
     encode_value,
 )
@@ -153,8 +154,12 @@ def _store(step: Step, group_id: str, positions: Positions, retention_ms: int) -
             previous = known.get((topic.name, index))
             key = previous.key if previous else encode_key(OffsetKey(group_id, topic.name, index))
             offset, epoch = position.committed_offset, max(position.committed_leader_epoch, -1)
-            value = OffsetValue(offset, epoch, metadata, now_ms, expiry_ms, topic.id)
-            step.changes.append(Change(key, encode_value(value, version)))
+            if metadata or version != OffsetValue.WRITTEN_VERSION:
+                value = OffsetValue(offset, epoch, metadata, now_ms, expiry_ms, topic.id)
+                encoded = encode_value(value, version)
+            else:
+                encoded = encode_bare_offset(offset, epoch, now_ms, topic.id)
+            step.changes.append(Change(key, encoded))
             codes.append(ErrorCode.NONE)
     return codes
 

@@ -5,6 +5,7 @@ A key starts with its record type and a value with its version, each an int16.
 
 # ruff: noqa: RUF012  (msgspec gives each instance its own empty list)
 
+import struct
 from typing import Annotated, ClassVar, TypeVar
 
 from msgspec import Struct, field
@@ -206,6 +207,8 @@ class PatternKey(Key):
     pattern: str
 
 
+# The version, two fields, an empty string, the time, and the header and value of the one tag.
+_BARE_OFFSET = struct.Struct(">hqicq3s16s")
 _LEGACY_OFFSET_TYPE = 0
 _KEYS: dict[int, type[Key]] = {
     _LEGACY_OFFSET_TYPE: OffsetKey,
@@ -236,6 +239,11 @@ def encode_key(key: Key) -> bytes:
 def encode_value(value: Value, version: int | None = None) -> bytes:
     version = value.WRITTEN_VERSION if version is None else version
     return version.to_bytes(2) + encoder(type(value), version)(value)
+
+
+def encode_bare_offset(offset: int, leader_epoch: int, timestamp: int, topic_id: bytes) -> bytes:
+    """`encode_value` for the usual commit, without metadata or expiry, only faster."""
+    return _BARE_OFFSET.pack(4, offset, leader_epoch, b"\1", timestamp, b"\1\0\x10", topic_id)
 
 
 def decode_key(data: bytes) -> Key | None:

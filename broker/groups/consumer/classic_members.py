@@ -98,6 +98,7 @@ def heartbeat(step: Step, group: ConsumerGroup, request: HeartbeatRequest) -> Er
     sessions.renew(step, group.id, member)
     progress = member.holding.progress
     can_go_on = progress == Progress.WAITING and not waits_for_others(group, member)
+    # Its join computes the targets if need be: there may be nobody else to set that off.
     if member.holding.epoch < group.epoch or progress == Progress.REVOKING or can_go_on:
         sessions.expect(step, Timeout.MEMBER_JOIN, group.id, member)
         return ErrorCode.REBALANCE_IN_PROGRESS

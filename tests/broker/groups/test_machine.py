@@ -4,7 +4,13 @@ import pytest
 
 from broker.coordination.machine import Change
 from broker.groups.overview import MemberOverview, overview_of
-from broker.groups.records import OffsetKey, encode_key
+from broker.groups.records import (
+    OffsetKey,
+    OffsetValue,
+    encode_bare_offset,
+    encode_key,
+    encode_value,
+)
 from protocol.errors import ErrorCode
 from tests.broker.groups.clients import REBALANCE_MS, SESSION_MS, ClassicClient, ConsumerClient
 from tests.broker.groups.rig import GROUP, WEEK_MS, Rig
@@ -190,3 +196,9 @@ def test_records_in_unknown_formats_are_passed_over(rig):
     assert rig.offsets() == {"t": 1}
     rig.restart()
     assert rig.offsets() == {"t": 1}
+
+
+def test_the_shortcut_encodes_an_offset_as_the_codec_does():
+    topic_id = bytes(range(16))
+    value = OffsetValue(2**62, -1, "", 1_700_000_000_000, topic_id=topic_id)
+    assert encode_bare_offset(2**62, -1, 1_700_000_000_000, topic_id) == encode_value(value)
