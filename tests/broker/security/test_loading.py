@@ -1,0 +1,11 @@
+import subprocess
+import sys
+
+from tests.support.processes import REPOSITORY
+
+
+def test_a_plain_broker_loads_no_security_code():
+    script = "import sys, broker.daemon; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
+    loaded = {each for each in printed.split() if each.startswith(("broker.security.", "crypto"))}
+    assert loaded - {"broker.security.exposure"} == {"broker.security.access"}
