@@ -14,7 +14,9 @@ STARTED_MS = now_ms()
 ABSENT = "absent"
 
 # Fields that hold something each broker makes up for itself.
-_MADE_UP = re.compile(r"topic_id|producer_id|member_id|leader$|cluster_id|^port$|log_dir")
+_MADE_UP = re.compile(
+    r"topic_id|producer_id|session_id|member_id|leader$|cluster_id|^port$|log_dir"
+)
 _TIMES = re.compile(r"timestamp|(append|start)_time_ms")
 _IDENTITY = (
     *("name", "topic", "topic_name", "resource_type", "resource_name", "key", "user", "api_key"),
@@ -55,12 +57,22 @@ def plain(value, aliases, field=""):
     if isinstance(value, Struct):
         value = asdict(value)
     if isinstance(value, dict):
-        return {name: plain(item, aliases, name) for name, item in value.items()}
+        fields = {name: plain(item, aliases, name) for name, item in value.items()}
+        return _with_relevant_aborts(fields) if "aborted_transactions" in fields else fields
     if isinstance(value, list):
         return _regrouped([plain(item, aliases, field) for item in value])
     if _TIMES.search(field) and value >= STARTED_MS:
         return "now"
     return translated(value, aliases, field)
+
+
+def _with_relevant_aborts(fetched):
+    """Kafka also lists transactions that begin after the records that it sends."""
+    last = max((each["last_offset"] for each in fetched["records"]), default=-1)
+    aborts = [
+        each for each in fetched["aborted_transactions"] or () if each["first_offset"] <= last
+    ]
+    return fetched | {"aborted_transactions": aborts}
 
 
 def _regrouped(items):

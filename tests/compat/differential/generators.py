@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 from protocol.api_keys import ApiKey
 from protocol.codec import encode
 from protocol.messages.consumer_protocol import ConsumerProtocolSubscription
+from protocol.messages.create_topics import CreatableReplicaAssignment
 from protocol.messages.fetch import ReplicaState
 from protocol.messages.join_group import JoinGroupRequestProtocol
 from protocol.messages.leave_group import MemberIdentity
@@ -37,24 +38,24 @@ _MAY_REPEAT = {
     *(ApiKey.DESCRIBE_USER_SCRAM_CREDENTIALS, ApiKey.ALTER_USER_SCRAM_CREDENTIALS),
 }
 
-# Values that move no data, and wrong ones.
+# Right values, which move no data, and wrong ones.
 TOPIC_SETTINGS = {
-    "cleanup.policy": ["delete", "compact", "compact,delete", " delete ", "Compact", "shred", ""],
-    "compression.type": ["producer", "uncompressed", "zstd", "gzip", "zip"],
-    "max.message.bytes": ["150", "1000000", "-1", "1e6"],
-    "message.timestamp.type": ["CreateTime", "LogAppendTime", "createtime"],
-    "min.cleanable.dirty.ratio": ["0.25", "1", ".5", "1.5", "half"],
-    "min.insync.replicas": ["1", "2", "0"],
-    "preallocate": ["false", "FALSE", "no"],
-    "retention.ms": ["-1", "999999999999", " 999999999999", "-2", "soon"],
-    "segment.bytes": ["1048576", "1048575", "2147483648"],
-    "no.such.key": ["1"],
+    "cleanup.policy": (["delete", "compact", "compact,delete", " delete "], ["Compact", "shred"]),
+    "compression.type": (["producer", "uncompressed", "zstd", "gzip"], ["zip", ""]),
+    "max.message.bytes": (["300", "1000000"], ["-1", "1e6"]),
+    "message.timestamp.type": (["CreateTime", "LogAppendTime"], ["createtime"]),
+    "min.cleanable.dirty.ratio": (["0.25", "1", ".5"], ["1.5", "half"]),
+    "min.insync.replicas": (["1", "2"], ["0"]),
+    "preallocate": (["false", "FALSE"], ["no"]),
+    "retention.ms": (["-1", "999999999999", " 999999999999"], ["-2", "soon"]),
+    "segment.bytes": (["1048576"], ["1048575", "2147483648"]),
 }
 
 
 def generate(api, version, world):
     title = api.name.title().replace("_", "")
     cls = getattr(import_module(f"protocol.messages.{api.name.lower()}"), f"{title}Request")
+    world.has_erred = False
     values = _everywhere(world) | GENERATORS[api](world, version)
     choices = {
         name: (lambda _, value=value: value() if callable(value) else value)
@@ -106,8 +107,10 @@ def _nothing_special(w, version):
 @generates("PRODUCE")
 def _produce(w, version):
     enrolled = [name for name in w.transactions if w.enrolled[name]]
-    name = w.pick(None, *enrolled * 3, w.mostly(None, *w.transactions))
+    name = w.mostly(w.pick(None, *enrolled * 3), *w.transactions)
     producer = w.producer(name) if name or w.pick(False, True) else (-1, -1)
+    if name:  # after a refused write from a future epoch, Kafka refuses the right ones too
+        producer = producer[0], min(producer[1], w.producers[name][1])
 
     def record():
         key, value = w.mostly(w.pick(b"a", b"b"), None), w.pick(b"v" * 100, b"w" * 300)
@@ -119,8 +122,9 @@ def _produce(w, version):
         sequence = -1 if producer[0] == -1 else w.mostly(due, due + 1, max(due - 1, 0), 0)
         records = [record() for _ in range(w.pick(1, 1, 3))]
         damage = w.mostly(w.mostly(None, *DAMAGE), *DAMAGE)
+        codec = w.pick(*CODECS) if version >= 7 else w.mostly(w.pick(*CODECS[:-1]), "zstd")
         transactional = bool(name) and min(producer) >= 0
-        draft = Draft(records, w.pick(*CODECS), *producer, sequence, transactional, damage)
+        draft = Draft(records, codec, *producer, sequence, transactional, damage)
         if min(producer) < 0:
             draft.producer_id = draft.producer_epoch = draft.base_sequence = -1
         return TopicProduceData(place[0], [PartitionProduceData(place[1], draft)])
@@ -134,7 +138,9 @@ def _produce(w, version):
 
 @generates("FETCH")
 def _fetch(w, version):
-    session_id, session_epoch = w.mostly((0, -1), (0, 0), (7, 1), (7, -1), (0, 1))
+    session_id, session_epoch = w.mostly(
+        w.pick((0, -1), w.session), (0, 0), (7, 1), (7, -1), (0, 1), (w.session[0], 99)
+    )
     return {
         "cluster_id": None,
         "replica_state": ReplicaState(),
@@ -148,7 +154,8 @@ def _fetch(w, version):
         "fetch_offset": lambda: w.mostly(w.pick(0, 0, 0, 1, 2, 4), -1, 10**6),
         "last_fetched_epoch": lambda: w.mostly(-1, 0, 1),
         "log_start_offset": -1,
-        "forgotten_topics_data": [],
+        "ForgottenTopic.partitions": lambda: w.some(w.partition),
+        **({} if session_epoch > 0 else {"forgotten_topics_data": []}),
         "rack_id": w.pick("", "rack"),
     }
 
@@ -187,13 +194,19 @@ def _setting(w):
 
     def name():
         names.append(w.pick(*TOPIC_SETTINGS))
-        return names[-1]
+        return w.mostly(names[-1], "no.such.key")
+
+    def operation():
+        """Set or delete; or append or subtract, which only a list allows."""
+        is_list = names[-1] == "cleanup.policy"
+        return w.pick(0, 1, 2, 3) if is_list else w.mostly(w.pick(0, 0, 1), 2, 3)
 
     def value():
-        options = TOPIC_SETTINGS[names[-1]]
-        return w.mostly(w.pick(options[0], *options), None)
+        right, wrong = TOPIC_SETTINGS[names[-1]]
+        return w.mostly(w.mostly(w.pick(*right), *wrong, None), *wrong)
 
-    return {"CreatableTopicConfig.name": name, "AlterableConfig.name": name, "value": value}
+    entry = {"config_operation": operation, "value": value}
+    return entry | {"CreatableTopicConfig.name": name, "AlterableConfig.name": name}
 
 
 def _replicas(w):
@@ -210,12 +223,15 @@ def _create_topics(w, version):
     by_assignment = {
         "num_partitions": lambda: w.mostly(-1, 1),
         "replication_factor": lambda: w.mostly(-1, 1),
-        "broker_ids": lambda: _replicas(w),
+        "assignments": lambda: [
+            CreatableReplicaAssignment(w.mostly(index, 0, 5), _replicas(w)) for index in (0, 1)
+        ],
     }
 
     def name():
-        unusual = (w.topic(), f"{w.prefix}a.b", f"{w.prefix}a_b", w.prefix + "x" * 249)
-        return w.pick(w.topic(), w.pick(*unusual), f"{w.prefix}new-{w.rng.randrange(20)}")
+        taken = (*w.topics, f"{w.prefix}a.b", f"{w.prefix}a_b")
+        bad = ("", "..", "not/valid", w.prefix + "x" * 249)
+        return w.mostly(w.mostly(f"{w.prefix}new-{w.rng.getrandbits(24)}", *taken), *bad)
 
     return {"CreatableTopic.name": name, **_setting(w), **w.pick(by_count, by_count, by_assignment)}
 
@@ -243,7 +259,7 @@ def _describe_configs(w, version):
             "configuration_keys": lambda: w.rng.sample(keys, 3),
         }
     return {
-        "resource_type": lambda: w.mostly(2, 0, 99),
+        "resource_type": w.mostly(2, 0, 99),  # for all: with one unknown, Kafka refuses the rest
         "resource_name": w.topic,
         "configuration_keys": lambda: w.pick(None, w.some(lambda: w.pick(*TOPIC_SETTINGS))),
     }
@@ -254,7 +270,6 @@ def _alter_configs(w, version):
     return {
         "resource_type": lambda: w.mostly(2, 0, 99),
         "resource_name": w.topic,
-        "config_operation": lambda: w.pick(0, 0, 0, 1, 2, 3),
         **_setting(w),
     }
 

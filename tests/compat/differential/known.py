@@ -3,17 +3,29 @@
 import re
 
 from protocol.api_keys import ApiKey
-from protocol.errors import ErrorCode
+from protocol.errors import ErrorCode as Code
 from tests.compat.differential.comparing import ABSENT
 
 _EPISODE = re.compile(r"episode-\d+-")
 
-# An entry with several of these faults is refused for whichever a broker checks first.
+# What we name, and what Kafka may name instead, when the state adds a second fault to a mistake.
+_SETTINGS_FAULTS = (
+    {Code.UNKNOWN_TOPIC_OR_PARTITION, Code.INVALID_TOPIC_EXCEPTION},
+    {Code.INVALID_CONFIG, Code.INVALID_REQUEST},
+)
 _RIVAL_FAULTS = {
-    "ALTER_CONFIGS": "UNKNOWN_TOPIC_OR_PARTITION INVALID_CONFIG",
-    "INCREMENTAL_ALTER_CONFIGS": "UNKNOWN_TOPIC_OR_PARTITION INVALID_CONFIG",
-    "CREATE_TOPICS": "INVALID_REPLICA_ASSIGNMENT INVALID_TOPIC_EXCEPTION INVALID_CONFIG",
-    "CONSUMER_GROUP_HEARTBEAT": "INVALID_REGULAR_EXPRESSION FENCED_MEMBER_EPOCH",
+    ApiKey.ALTER_CONFIGS: _SETTINGS_FAULTS,
+    ApiKey.INCREMENTAL_ALTER_CONFIGS: _SETTINGS_FAULTS,
+    ApiKey.PRODUCE: (
+        {Code.MESSAGE_TOO_LARGE, Code.INVALID_RECORD, Code.CORRUPT_MESSAGE},
+        {
+            Code.INVALID_TXN_STATE,
+            Code.TRANSACTION_ABORTABLE,
+            Code.INVALID_PRODUCER_EPOCH,
+            Code.INVALID_PRODUCER_ID_MAPPING,
+            Code.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+        },
+    ),
 }
 
 
@@ -24,15 +36,20 @@ def is_known(request, difference, prefix):
     match request.API_KEY, difference.field.rpartition(".")[2]:
         case _, "error_message" | "batch_index_error_message" | "documentation":
             return True
-        case api, "error_code":
-            faults = _RIVAL_FAULTS.get(api.name, "").split()
-            return {ErrorCode(ours).name, ErrorCode(kafkas).name} <= set(faults)
+        case api, "error_code" if api in _RIVAL_FAULTS:
+            return ours in _RIVAL_FAULTS[api][0] and kafkas in _RIVAL_FAULTS[api][1]
         case ApiKey.API_VERSIONS, name:
-            return "features" in name or name == "max_version" or ours == ABSENT
+            if name in ("min_version", "max_version") and "api_keys" in path:
+                return ours < kafkas
+            return "features" in name or ours == ABSENT
         case ApiKey.PRODUCE, "log_start_offset":
             return kafkas == -1
-        case ApiKey.FETCH, "aborted_transactions":
-            return not ours and not kafkas
+        case ApiKey.FETCH, "session_id":
+            return not any(topic.partitions for topic in request.topics)
+        case ApiKey.ELECT_LEADERS, "error_code":
+            return not request.topic_partitions and ours == Code.INVALID_REQUEST
+        case ApiKey.CREATE_TOPICS, "value" if kafkas in _values_in(request):
+            return ours in (kafkas.strip().lower(), _as_double(kafkas))
         case ApiKey.DESCRIBE_LOG_DIRS, name:
             return name in ("total_bytes", "usable_bytes") or "[__" in path
         case ApiKey.ALTER_PARTITION_REASSIGNMENTS, "allow_replication_factor_change":
@@ -42,8 +59,20 @@ def is_known(request, difference, prefix):
     return False
 
 
+def _values_in(request):
+    return {entry.value for topic in request.topics for entry in topic.configs}
+
+
+def _as_double(text):
+    return str(float(text)) if re.fullmatch(r"[\d.]+", text) else None
+
+
 def _is_known_setting(name, difference):
-    path, _, kafkas = difference
+    path, ours, kafkas = difference
+    if re.search(r"\[(local|remote)\..*synonyms", path):
+        return ours == ABSENT
+    if "[node.id].synonyms" in path:  # which has a default here
+        return kafkas == ABSENT
     if "[min.insync.replicas]" in path:  # Kafka stores a cluster-wide default as it starts
         return "synonyms" in path or (name, kafkas) == ("config_source", 3)
     return name == "value" and "[max.decompressed.message.bytes]" in path

@@ -15,6 +15,7 @@ from protocol.messages.describe_groups import DescribeGroupsRequest
 from protocol.messages.heartbeat import HeartbeatRequest
 from protocol.messages.list_transactions import ListTransactionsRequest
 from protocol.messages.sync_group import SyncGroupRequest
+from protocol.uuids import ZERO_UUID
 from tests.compat.differential.comparing import differences, plain, translated
 from tests.compat.differential.known import is_known
 from tests.support.client import Client
@@ -232,12 +233,18 @@ class Pair:
     def _match_ids(self, request, ours, kafkas):
         if request.API_KEY is ApiKey.INIT_PRODUCER_ID:
             self._alias("producer_id", ours.producer_id, kafkas.producer_id)
+        elif request.API_KEY is ApiKey.FETCH and ours.session_id and kafkas.session_id:
+            self._alias("session_id", ours.session_id, kafkas.session_id)
+        elif request.API_KEY is ApiKey.CREATE_TOPICS:  # a validation makes up ids too
+            ids = {topic.name: topic.topic_id for topic in kafkas.topics}
+            for topic in ours.topics:
+                self._alias("topic_id", topic.topic_id, ids.get(topic.name))
         elif request.API_KEY in (ApiKey.JOIN_GROUP, ApiKey.CONSUMER_GROUP_HEARTBEAT):
             self._alias("member_id", ours.member_id, kafkas.member_id)
 
     def _alias(self, kind, ours, kafkas):
         """Only two values that are both new, and both real, stand for each other."""
         aliases = self.ours.aliases
-        is_real = not {ours, kafkas} & {-1, "", None}
+        is_real = not {ours, kafkas} & {-1, "", None, ZERO_UUID}
         if is_real and all(own != ours for (k, _), own in aliases.items() if k == kind):
             aliases.setdefault((kind, kafkas), ours)

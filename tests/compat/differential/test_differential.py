@@ -28,7 +28,6 @@ SETTINGS = {
     "log.initial.task.delay.ms": 10**9,
 }
 KAFKA_SETTINGS = {
-    "max.incremental.fetch.session.cache.slots": 0,
     "controller.quorum.append.linger.ms": 0,
     "group.coordinator.append.linger.ms": 0,
     "group.consumer.assignment.interval.ms": 0,

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from protocol.api_keys import ApiKey
 from protocol.uuids import ZERO_UUID
 
-MISTAKE_RATE = 0.07  # of each field
+MISTAKE_RATE = 0.1  # of each field, until a request has one
 
 
 class World:
@@ -18,7 +18,9 @@ class World:
             [f"{prefix}{kind}-{number}" for number in range(2)]
             for kind in ("topic", "classic", "consumer", "transaction")
         )
+        self.has_erred = False
         self.topic_ids = {}
+        self.session = 0, 0  # of fetches: its id and its next epoch
         self.producers = {}  # transactional id, or None -> (producer id, epoch)
         self.sequences = Counter()  # by producer id, epoch, topic and partition
         self.enrolled = defaultdict(list)  # transactional id -> (topic, partition)
@@ -31,7 +33,11 @@ class World:
         return self.rng.choice(options)
 
     def mostly(self, right, *wrong):
-        return self.pick(*wrong) if self.rng.random() < MISTAKE_RATE else right
+        """One mistake a request: of several, each broker may name a different one."""
+        if self.has_erred or self.rng.random() >= MISTAKE_RATE:
+            return right
+        self.has_erred = True
+        return self.pick(*wrong)
 
     def some(self, draw):
         return [draw() for _ in range(self.pick(0, 1, 1, 1, 2, 3))]
@@ -82,6 +88,8 @@ class World:
                     for result in topic.results_by_partition
                     if not result.partition_error_code
                 )
+            case ApiKey.FETCH if reply.session_id and any(t.partitions for t in request.topics):
+                self.session = reply.session_id, request.session_epoch + 1
             case ApiKey.PRODUCE:
                 self._learn_sequences(request, reply)
             case ApiKey.JOIN_GROUP:
