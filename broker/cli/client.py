@@ -96,10 +96,11 @@ class Client:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 connection = await create_conn(*address, **self._security)
-        except ssl.SSLError as error:
-            cause = getattr(error, "verify_message", None) or error.reason or error
-            raise Failure(f"TLS with {where} failed: {cause}.", Exit.DENIED) from None
         except (OSError, errors.KafkaConnectionError, UnicodeError) as error:
+            # With TLS 1.3, a refused certificate shows only after the handshake.
+            if isinstance(tls := error.__cause__ or error, ssl.SSLError):
+                cause = getattr(tls, "verify_message", None) or tls.reason or tls
+                raise Failure(f"TLS with {where} failed: {cause}.", Exit.DENIED) from None
             message = f"Cannot reach a broker at {where}: {self._cause(error)}."
             raise Failure(message, Exit.UNREACHABLE) from None
         except (errors.KafkaError, ValueError) as error:
