@@ -91,16 +91,15 @@ class GroupCoordinator(Coordinator["GroupMachine"]):
         return GroupMachine(lambda: self.services.metadata.image, random_uuid)
 
     def _notice_deleted_topics(self, previous: Image, image: Image) -> None:
-        if (
-            previous.topics is not image.topics
-            and previous.topics_by_id.keys() - image.topics_by_id
-        ):
-            self._drop_orphaned_offsets()
+        if self._shards and previous.topics is not image.topics:
+            gone = previous.topics_by_id.keys() - image.topics_by_id.keys()
+            if names := {previous.topics_by_id[topic_id].name for topic_id in gone}:
+                self._drop_orphaned_offsets(names)
 
-    def _drop_orphaned_offsets(self) -> None:
+    def _drop_orphaned_offsets(self, topics: set[str] | None = None) -> None:
         """Readers pass over these anyway, and the next sweep takes any that are left."""
         for shard in self._shards.values():
             try:
-                shard.write_each(shard.machine.orphaned_offsets())
+                shard.write_each(shard.machine.orphaned_offsets(topics))
             except KafkaError as error:
                 log.warning("offsets not removed", partition=shard.partition.name, cause=str(error))

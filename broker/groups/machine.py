@@ -3,7 +3,7 @@
 A request is a function of a `Step`: see `membership`, `commits` and `consumer.heartbeat`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import Any, TypeVar
 
 import structlog
@@ -26,7 +26,7 @@ from broker.groups.records import (
 )
 from broker.groups.table import GroupTable, Step
 from broker.metadata.image import Image
-from protocol.errors import KafkaError, MalformedMessage
+from protocol.errors import ErrorCode, KafkaError, MalformedMessage, UnencodableMessage
 from protocol.records.markers import Marker
 from protocol.records.record import Record
 
@@ -47,6 +47,8 @@ class GroupMachine:
             return step.finish(decide(step))
         except KafkaError as error:
             return step.fail(error)
+        except UnencodableMessage as error:  # a name that is too long for its record
+            return step.fail(KafkaError(ErrorCode.UNKNOWN_SERVER_ERROR, str(error)))
 
     def replay(self, record: Record, producer_id: int) -> None:
         self.table.replayed += 1
@@ -87,8 +89,8 @@ class GroupMachine:
     def sweep(self, now: Now) -> Sequence[Change]:
         return removal.expired(self.table, now.wall_ms)
 
-    def orphaned_offsets(self) -> Sequence[Change]:
-        return removal.orphaned(self.table)
+    def orphaned_offsets(self, topics: Set[str] | None = None) -> Sequence[Change]:
+        return removal.orphaned(self.table, topics)
 
     def forget_everything(self, step: Step) -> None:
         for group in self.table.groups.values():

@@ -252,11 +252,7 @@ def decode_key(data: bytes) -> Key | None:
     return None if cls is None else decoder(cls, 0)(memoryview(data), 2)
 
 
-def is_readable(cls: type[Value], data: bytes) -> bool:
-    return int.from_bytes(data[:2]) in cls.VERSIONS
-
-
 def decode_value(cls: type[V], data: bytes) -> V:
-    if not is_readable(cls, data):
-        raise MalformedMessage(f"{cls.__name__} has no version {int.from_bytes(data[:2])}")
-    return decoder(cls, int.from_bytes(data[:2]))(memoryview(data), 2)
+    if (version := int.from_bytes(data[:2])) not in cls.VERSIONS:
+        raise MalformedMessage(f"{cls.__name__} has no version {version}")
+    return decoder(cls, version)(memoryview(data), 2)

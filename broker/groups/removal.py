@@ -39,12 +39,16 @@ def delete_offsets(step: Step, group_id: str, places: Set[TopicPartition]) -> se
     return spared
 
 
-def orphaned(table: GroupTable) -> list[Change]:
-    """The tombstones for offsets whose topic was deleted."""
+def orphaned(table: GroupTable, topics: Set[str] | None = None) -> list[Change]:
+    """The tombstones for offsets whose topic was deleted, if given only among `topics`."""
     return [
         change(OffsetKey(group_id, *place), None)
-        for group_id, place, commit in table.offsets
-        if table.is_orphan(place[0], commit.read()) and not _is_rewritten(table, group_id, place)
+        for group_id, place, _ in table.offsets
+        if (topics is None or place[0] in topics)
+        # A tombstone would also take what a transaction holds for a new topic of the same name.
+        and all(
+            table.is_orphan(place[0], c.read()) for c in table.offsets.commits_at(group_id, place)
+        )
     ]
 
 
@@ -69,12 +73,6 @@ def expired(table: GroupTable, wall_ms: int) -> list[Change]:
         if group.is_empty and len(old) == len(offsets) and not pending and not awaits_member:
             changes += group.tombstones()
     return changes
-
-
-def _is_rewritten(table: GroupTable, group_id: str, place: TopicPartition) -> bool:
-    """A tombstone would also take an offset in a new topic of the same name."""
-    commits = table.offsets.commits_at(group_id, place)
-    return not all(table.is_orphan(place[0], commit.read()) for commit in commits)
 
 
 def _loses_offsets(group: Group) -> bool:

@@ -55,7 +55,7 @@ class Draft:
         if self.group is self.stored:
             self.group = self.stored.copy()
             if self.step.table.groups.get(self.group.id) is self.stored:
-                self.step.if_unwritten(lambda repair: sessions.restart_all(repair, self.stored))
+                self.step.if_unwritten(self._take_back)
         self.group.apply(key, value)
         self._changes.append(change(key, value))
 
@@ -90,11 +90,15 @@ class Draft:
             topics = [TargetTopic(*entry) for entry in by_topic(target).items()]
             self.write(TargetKey(self.group.id, member_id), TargetValue(topics))
 
-    def set_matches(self, matches: Matches) -> None:
+    def set_matches(self, matches: Matches, revision: int) -> None:
+        """They were found in that revision of the metadata, which may be outdated by now."""
+        stored = self.stored
+        if revision < stored.matched_revision or matches.keys() >= stored.patterns.keys():
+            stored.matched_revision = revision
         wanted = self.group.wanted_patterns() if matches else set()
         for pattern, names in matches.items():
             if pattern in wanted and self.group.patterns.get(pattern) != names:
-                value = PatternValue(sorted(names), self._image.revision, self.step.now.real_ms)
+                value = PatternValue(sorted(names), revision, self.step.now.real_ms)
                 self.write(PatternKey(self.group.id, pattern), value)
                 self._outdated = True
 
@@ -146,6 +150,10 @@ class Draft:
         for member_id, target in assign(subscribers, self._partition_counts()).items():
             self.set_target(member_id, target)
         self.write(TargetEpochKey(group.id), TargetEpochValue(group.epoch, self.step.now.real_ms))
+
+    def _take_back(self, repair: Step) -> None:
+        self.stored.matched_revision = -1
+        sessions.restart_all(repair, self.stored)
 
     def _erase(self, member_id: str) -> None:
         for key in member_keys(self.group.id, member_id):

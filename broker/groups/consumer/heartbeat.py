@@ -65,11 +65,9 @@ def heartbeat(
     before = _admit(draft, request) if joins else _recognise(draft.group, request, reported)
 
     member = draft.set_profile(before, _profile(before.profile, request, caller))
-    draft.set_matches(matches)
+    draft.set_matches(matches, matched_revision)
     member = draft.advance(member, reported)
     draft.save()
-    if draft.group is draft.stored and matches.keys() >= draft.stored.patterns.keys():
-        draft.stored.matched_revision = matched_revision
 
     sessions.renew(step, request.group_id, member)
     if before.is_classic or member.holding != before.holding:

@@ -35,8 +35,9 @@ class ClassicClient:
             self._next(answer) if not answer.error_code else self._recover(answer)
         return self
 
-    def settle(self):
-        return self.act().act()
+    def rejoin(self):
+        self._next = self._join
+        return self.act()
 
     def reconnect(self):
         if self.answers is not None:

@@ -28,6 +28,7 @@ class Rig:
         self.random = random.Random(seed)
         self.now = Now(monotonic_ms=5, wall_ms=1_700_000_000_000, real_ms=1_700_000_000_000)
         self.image = SimpleNamespace(revision=0, topics={}, topics_by_id={})
+        self._overrides = {}
         self.configure(**settings)
         self.log = []  # of (record or marker, producer id)
         self.disk_is_full = False
@@ -36,9 +37,7 @@ class Rig:
         self.restart()
 
     def configure(self, **settings):
-        self._overrides = getattr(self, "_overrides", {}) | {
-            name.replace("_", "."): str(value) for name, value in settings.items()
-        }
+        self._overrides |= {name.replace("_", "."): str(value) for name, value in settings.items()}
         self.image.config = load(None, self._overrides, {})
 
     def set_topic(self, name, partitions):

@@ -3,6 +3,7 @@
 import pytest
 
 from broker.coordination.machine import Change
+from broker.groups.consumer.heartbeat import heartbeat
 from broker.groups.overview import MemberOverview, overview_of
 from broker.groups.records import (
     OffsetKey,
@@ -11,7 +12,10 @@ from broker.groups.records import (
     encode_key,
     encode_value,
 )
+from broker.groups.table import Caller
 from protocol.errors import ErrorCode
+from protocol.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest
+from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from tests.broker.groups.clients import REBALANCE_MS, SESSION_MS, ClassicClient, ConsumerClient
 from tests.broker.groups.rig import GROUP, WEEK_MS, Rig
 
@@ -39,12 +43,10 @@ def test_a_new_group_waits_for_as_long_as_members_keep_coming():
 
 
 def test_a_parked_member_outlives_its_session(rig):
-    slow, parked = settled(ClassicClient, rig), ClassicClient(rig).act()
-    slow.act().act(), parked.act().act(), slow.act(), parked.act()
+    parked, slow = settled(ClassicClient, rig), ClassicClient(rig).act()
+    parked.act().act().act(), slow.act().act()
     assert rig.group.state == "Stable"
-    parked.topics = ("t", "u")
-    parked._join()
-    parked._next = parked._join
+    parked.rejoin()
     for _ in range(3):
         rig.commit(1, epoch=slow.epoch, member_id=slow.id)  # which counts as a heartbeat
         assert parked.answers == []
@@ -95,7 +97,7 @@ def test_nobody_works_in_a_generation_that_was_not_stored(rig):
     assert member.act().errors == [ErrorCode.COORDINATOR_NOT_AVAILABLE] and not member.owned
     assert rig.group.state == "PreparingRebalance"
     rig.disk_is_full = False
-    assert len(member.settle().owned) == 4
+    assert len(member.act().act().owned) == 4
 
 
 def test_a_timeout_that_cannot_be_stored_is_tried_again(rig):
@@ -202,3 +204,20 @@ def test_the_shortcut_encodes_an_offset_as_the_codec_does():
     topic_id = bytes(range(16))
     value = OffsetValue(2**62, -1, "", 1_700_000_000_000, topic_id=topic_id)
     assert encode_bare_offset(2**62, -1, 1_700_000_000_000, topic_id) == encode_value(value)
+
+
+def test_a_match_that_was_overtaken_is_made_again(rig):
+    member = ConsumerClient(rig, (), pattern="u").act()
+    outdated = rig.image.revision
+    rig.set_topic("u", 1)
+    assert member.act().act().owned == {("u", 0)}
+    late = ConsumerGroupHeartbeatRequest(GROUP, member.id, member.epoch)
+    rig.run(lambda step: heartbeat(step, late, Caller("", "", 1), {"u": frozenset()}, outdated))
+    assert member.act().act().owned == {("u", 0)}
+
+
+def test_a_name_too_long_for_its_record_leaves_nothing_behind(rig):
+    protocols = [JoinGroupRequestProtocol("range")]
+    request = JoinGroupRequest("é" * 20_000, SESSION_MS, 0, "", None, "consumer", protocols)
+    assert rig.join(request)[0].error_code == ErrorCode.UNKNOWN_SERVER_ERROR
+    assert rig.table.groups == {}
