@@ -16,7 +16,14 @@ from storage.files import Bytes
 from storage.folder import File, Folder, Removal
 from storage.log import Log
 from storage.seek import slot_of
-from storage.segment import LOG, SNAPSHOT, AbortedTransaction, DamagedSegment, Segment, parse_file_name
+from storage.segment import (
+    LOG,
+    SNAPSHOT,
+    AbortedTransaction,
+    DamagedSegment,
+    Segment,
+    parse_file_name,
+)
 
 CLEANED = ".cleaned"
 SWAP = ".swap"

@@ -95,6 +95,9 @@ class Fetcher:
         self._peer = peer = await self._peers.connect(self._leader)
         while self._following:
             self._changed.clear()
+            for partition in [each for each in self._stale if each.hole is not None]:
+                if partition in self._following:
+                    await follower.reopen_hole(partition, self._services.workers)
             request = self._next_request()
             self._waiting_on_leader = True
             try:
@@ -148,9 +151,13 @@ class Fetcher:
         if partition not in self._following or partition in self._resting or not partition.online:
             return False
         # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
-        if partition.cutting or (
-            self._identity.replica_id not in partition.state.in_sync
-            and owes_erase(self._services.metadata.image, partition, self._leader)
+        if (
+            partition.cutting
+            or partition.hole is not None
+            or (
+                self._identity.replica_id not in partition.state.in_sync
+                and owes_erase(self._services.metadata.image, partition, self._leader)
+            )
         ):
             self._rest(partition)
             return False
@@ -222,6 +229,12 @@ class Fetcher:
             self._rest(partition)
         else:
             await follower.restart(partition, offset, workers)
+            # The leader would not serve this batch again: it begins before the leader's start.
+            if answer.records and partition.leader_epoch == asked.current_leader_epoch:
+                try:
+                    follower.append(partition, answer)
+                except KafkaError as error:
+                    self._rest(partition, error)
 
     async def _leaders_start(self, partition: Partition, asked: FetchPartition) -> int | None:
         wanted = ListOffsetsPartition(partition.index, asked.current_leader_epoch, EARLIEST)

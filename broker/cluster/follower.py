@@ -32,6 +32,8 @@ def next_fetch(partition: Partition, max_bytes: int) -> FetchPartition:
 def append(partition: Partition, answer: PartitionData) -> None:
     """Raises KafkaError if the batches cannot be taken."""
     log = partition.log
+    if not partition.online:
+        raise partition.refusal()
     if isinstance(answer.records, memoryview) and answer.records:
         if partition.volume.full:
             raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "the disk is full")
@@ -50,7 +52,7 @@ def append(partition: Partition, answer: PartitionData) -> None:
 def starts_earlier(partition: Partition, answer: PartitionData) -> int | None:
     """An empty log that was begun inside a batch has to begin again where that batch does."""
     records, log = answer.records, partition.log
-    if isinstance(records, memoryview) and len(records) >= HEADER_SIZE and not log.segments[0].size:
+    if isinstance(records, memoryview) and len(records) >= HEADER_SIZE:
         base_offset = read_header(records).base_offset
         if base_offset < log.end_offset and not log.size:
             return base_offset
@@ -62,8 +64,19 @@ async def cut_back(partition: Partition, leaders: EpochEndOffset, workers: Worke
     log = partition.log
     _, own_end = log.end_of_epoch(leaders.epoch)
     offset = leaders.end_offset if own_end < 0 else min(leaders.end_offset, own_end)
+    await _truncate(partition, offset, workers)
+
+
+async def reopen_hole(partition: Partition, workers: Workers) -> None:
+    """Go back to where records were lost to damage, in order to copy them again."""
+    if partition.hole is not None and await _truncate(partition, partition.hole, workers):
+        partition.hole = None
+
+
+async def _truncate(partition: Partition, offset: int, workers: Workers) -> bool:
+    log = partition.log
     logger.info("log cut back", partition=partition.name, old_end=log.end_offset, new_end=offset)
-    await _cut(
+    return await _cut(
         partition,
         lambda: truncation.truncate_to(partition.directory, partition.key, log, offset),
         workers,
@@ -81,11 +94,12 @@ async def restart(partition: Partition, offset: int, workers: Workers) -> None:
 
 async def _cut(
     partition: Partition, plan: Callable[[], Truncation | None], workers: Workers
-) -> None:
+) -> bool:
+    """False if a new leader came first."""
     epoch = partition.leader_epoch
     async with partition.maintenance:
         if partition.leader_epoch != epoch:
-            return
+            return False
         async with partition.cutting_back():
             try:
                 if partition.online and (job := plan()):
@@ -96,3 +110,4 @@ async def _cut(
             except BaseException:
                 partition.fail(InterruptedError("stopped while cutting the log back"))
                 raise
+    return True

@@ -78,6 +78,7 @@ class Clustered:
         await self._drop_outdated_copies()
         reporter = Reporter(node.services, presence.incarnation)
         try:
+            await self._own_up_to_damage()
             await reporter.report()
             await presence.register(dict(addresses))
         except (KafkaError, StoreUnavailable) as error:
@@ -130,8 +131,7 @@ class Clustered:
         def own_up(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
             state = topic.partitions[index]
             is_there = TopicPartition(topic.name, index) in directories.partitions
-            trusted = self._node_id in (*state.in_sync, *state.eligible, *state.suspect)
-            if not trusted or (is_there and directories.were_clean):
+            if not state.counts_on(self._node_id) or (is_there and directories.were_clean):
                 return state
             emptied = directories.has_new_disk and not is_there
             return leadership.distrust(state, self._node_id, outlook, emptied)
@@ -139,12 +139,24 @@ class Clustered:
         await metadata.change(lambda _: CLEANED.delete(self._node_id))
         await revise(metadata, metadata.image.topics, own_up)
 
+    async def _own_up_to_damage(self) -> None:
+        """Recovery can find damage after a clean stop too."""
+        damaged = {each.key for each in self._services.partitions.all() if each.hole is not None}
+
+        def own_up(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+            state = topic.partitions[index]
+            if (topic.name, index) in damaged and state.counts_on(self._node_id):
+                return leadership.distrust(state, self._node_id, outlook, emptied=False)
+            return state
+
+        await revise(self._metadata, {key.topic for key in damaged}, own_up)
+
     async def _drop_outdated_copies(self) -> None:
         """A replica that was taken away and given back meanwhile may have missed tombstones."""
         for partition in self._services.partitions.all():
             state = partition.state
-            trusted = self._node_id in (*state.in_sync, *state.eligible, *state.suspect)
-            if self._node_id in state.adding and not trusted and partition.log.end_offset:
+            is_new = self._node_id in state.adding and not state.counts_on(self._node_id)
+            if is_new and partition.log.end_offset:
                 await follower.restart(partition, 0, self._workers)
 
     def _on_image(self, previous: Image, image: Image) -> None:
@@ -154,7 +166,9 @@ class Clustered:
     def _assign_fetchers(self) -> None:
         by_leader: dict[int, dict[Partition, int]] = {leader: {} for leader in self._fetchers}
         for partition in self._services.partitions.all():
-            if (leader := partition.state.leader) not in (self._node_id, NO_LEADER):
+            if partition.leading:
+                partition.hole = None
+            elif (leader := partition.state.leader) not in (self._node_id, NO_LEADER):
                 by_leader.setdefault(leader, {})[partition] = partition.leader_epoch
         for leader, partitions in by_leader.items():
             if leader not in self._fetchers:

@@ -40,7 +40,8 @@ class Reporter:
         for partition in self._partitions.all():
             log, state = partition.log, partition.state
             if state.leader == NO_LEADER and partition.online and not partition.cutting:
-                position = Position(log.epochs.epoch_at(log.end_offset - 1), log.end_offset)
+                end_offset = log.end_offset if partition.hole is None else partition.hole
+                position = Position(log.epochs.epoch_at(end_offset - 1), end_offset)
                 positions[label(partition.topic_id, partition.index)] = state.leader_epoch, position
             if log.cleaner_offset and len(state.replicas) > 1:
                 cleaned[label(partition.topic_id, partition.index)] = log.cleaner_offset

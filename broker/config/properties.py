@@ -10,8 +10,6 @@ import javaproperties
 
 from broker.config.given import Given
 from broker.config.kinds import Verbatim
-from broker.config.settings import DECLARED
-from broker.config.topic_keys import TOPIC_KEYS
 from broker.errors import StartupError
 
 MAX_FILE_BYTES = 2**20
@@ -61,6 +59,12 @@ def _repaired(line: str) -> str:
     if re.fullmatch(r"(#|!|;|//|\uff03).*|\[[\w .-]+\]", line):
         return ""
     line = re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)
+    if "\\" not in line or "#" not in line:
+        return line
+    # Imported here, so that `cordwood health` reads a file without loading pydantic.
+    from broker.config.settings import DECLARED
+    from broker.config.topic_keys import TOPIC_KEYS
+
     key = line.partition("=")[0].lower()
     if key in TOPIC_KEYS or (
         key in DECLARED and not isinstance(DECLARED[key].facts.kind, Verbatim)

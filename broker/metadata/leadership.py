@@ -91,8 +91,9 @@ def reassign(state: PartitionState, target: Replicas, outlook: Outlook) -> Parti
     """Start moving to `target`, in place of any earlier move."""
     settled = _without(state.replicas, state.adding)
     # A replica that an earlier move added stays until this one is complete, if it is of use.
-    useful = (*state.in_sync, *state.eligible, *state.suspect)
-    removing = tuple(r for r in _without(state.replicas, target) if r in settled or r in useful)
+    removing = tuple(
+        r for r in _without(state.replicas, target) if r in settled or state.counts_on(r)
+    )
     new = replace(
         state, replicas=target + removing, adding=_without(target, settled), removing=removing
     )

@@ -223,7 +223,7 @@ class Partitions:
             logger.warning(facts.pop("finding"), partition=str(key), **facts)
         partition = Partition(topic, index, log, volume, self._workers)
         self._by_topic.setdefault(topic.name, {})[index] = partition
-        if log.recovery_point < log.end_offset:
+        if log.recovery_point < log.end_offset or log.wants_flush:
             partition.flusher.request()
 
     async def checkpoint(self) -> None:

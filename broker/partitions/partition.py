@@ -49,6 +49,10 @@ class Partition:
         self.term = 0  # rises whenever it stops leading
         self.online = True
         self.cutting = False  # a thread is cutting the log back, and nothing else may use it
+        # Where recovery had to take damaged records out, unless this log has led since.
+        self.hole = min(
+            (note.offset for note in log.notes if note.offset is not None), default=None
+        )
         self._elected = False
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on

@@ -43,14 +43,13 @@ class Cluster:
     def adopt(self, broker, settings=None):
         node, etcd_url = broker.node_id, self.etcd.url
         if self.links:
-            inner, etcd_url = (
-                free_port(),
-                f"{LOOPBACK}:{self.links.relay(ETCD, self.etcd.port, node)}",
-            )
+            etcd_url = f"{LOOPBACK}:{self.links.relay(ETCD, self.etcd.port, node)}"
+            inner = free_port()
+            relayed = self.links.relay(node, inner)
             outer = f"PLAINTEXT://{broker.bootstrap}"
             broker.settings |= {
                 "listeners": f"{outer},INNER://{LOOPBACK}:{inner}",
-                "advertised.listeners": f"{outer},INNER://{LOOPBACK}:{self.links.relay(node, inner)}",
+                "advertised.listeners": f"{outer},INNER://{LOOPBACK}:{relayed}",
                 "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,INNER:PLAINTEXT",
                 "inter.broker.listener.name": "INNER",
             }

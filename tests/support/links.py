@@ -23,7 +23,7 @@ class Links:
         self._thread.start()
 
     def relay(self, target, port, source=None):
-        """A port that leads to `port` on node `target`. Without `source`, the caller names itself."""
+        """A port that leads to `port` on node `target`. By default the caller names itself."""
         entrance = free_port()
 
         async def serve(reader, writer):

@@ -72,7 +72,12 @@ class LogSettings:
     ] = 4096
     log_preallocate: Annotated[
         bool,
-        Is(Boolean(), "Whether to reserve a new segment's space.", live=True, topic="preallocate"),
+        Is(
+            Boolean(),
+            "Has no effect: files grow as they are written.",
+            live=True,
+            topic="preallocate",
+        ),
     ] = False
 
     message_max_bytes: Annotated[

@@ -89,7 +89,7 @@ def test_after_a_power_cut_the_longest_log_leads_and_never_an_emptied_disk(clust
     wait_until(lambda: not cluster.etcd.call("lease/leases").get("leases"))
 
     cluster.start(1, 2)
-    assert cluster.brokers[1].connect().create_topic()  # so a controller is at work
+    cluster.brokers[1].connect().produce(cluster.create_topic([1, 2]), b"the rest works")
     assert cluster.partitions(topic)[0].leader_id == NO_LEADER
     cluster.start(3)
     cluster.wait_for(topic, seen_by=3, leader=3, in_sync={1, 2, 3})

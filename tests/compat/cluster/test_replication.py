@@ -67,8 +67,9 @@ def test_leases_that_expire_together_move_no_leader(cluster):
 
     for node in ALL:
         wait_until(lambda: cluster.brokers[node].events("lease lost, registering again"))  # noqa: B023
-    other = cluster.create_topic(ALL)
-    cluster.brokers[1].connect().produce(other, b"x")
+    client = cluster.brokers[1].connect()
+    wait_until(lambda: len(client.metadata([]).brokers) == 3)
+    client.produce(cluster.create_topic(ALL), b"x")
     assert [(p.leader_id, p.leader_epoch) for p in cluster.partitions(topic)] == [
         (1, 0),
         (2, 0),

@@ -1,0 +1,103 @@
+"""The decisions about leaders and in-sync sets, under seeded random schedules."""
+
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from broker.metadata import leadership, placement
+from broker.metadata.leadership import Outlook, Position
+from broker.metadata.topics import NO_LEADER, PartitionState
+from broker.partitions.followers import Followers
+from tests.broker.metadata.simulation import Simulation
+
+SEEDS = range(120)
+WEIGHTS = {
+    "hear": 30, "write": 20, "fetch": 40, "propose": 10, "land": 6, "settle": 8, "register": 6,
+    "administer": 1, "lose_lease": 1, "crash": 0.7,
+}  # fmt: skip
+HEALTHY = PartitionState((1, 2, 3), (1, 2, 3), 1, 0)
+
+
+def simulate(seed):
+    random = Random(seed)
+    world = Simulation(random)
+    for step in random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=600):
+        node = random.randint(1, 4)
+        if world.replicas[node].running or step in ("land", "settle", "lose_lease"):
+            getattr(world, step)(node)
+        elif random.random() < 0.1:
+            world.restart(node)
+        world.check()
+    return world
+
+
+def heal(world):
+    for _ in range(40):
+        for node, replica in world.replicas.items():
+            if not replica.running:
+                world.restart(node)
+            for step in (world.register, world.hear, world.fetch, world.land, world.settle):
+                step(node)
+            world.propose(node, impatience=0)
+            world.check()
+
+
+def test_nothing_committed_is_lost_and_a_healed_cluster_converges():
+    committed = 0
+    for seed in SEEDS:
+        print("seed", seed)
+        heal(world := simulate(seed))
+        state = world.state
+        assert set(state.in_sync) == set(state.replicas) and not state.adding + state.removing
+        assert all(world.replicas[node].log == world.committed for node in state.replicas)
+        committed += len(world.committed)
+    assert committed > 10 * len(SEEDS)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "bug"),
+    [
+        (Followers, "propose", lambda self, replicas: None),
+        (Followers, "may_join", lambda self, replica, high_watermark: True),
+        (leadership, "distrust", lambda state, *_: state),
+    ],
+    ids=["ignores a pending change", "admits a laggard", "trusts a crashed replica"],
+)
+def test_the_simulation_notices_a_planted_bug(monkeypatch, owner, name, bug):
+    monkeypatch.setattr(owner, name, bug)
+    with pytest.raises(AssertionError):  # noqa: PT012
+        for seed in SEEDS:
+            simulate(seed)
+
+
+def test_the_last_to_leave_are_waited_for_even_if_another_replica_is_back():
+    state = leadership.settle(HEALTHY, Outlook({1, 2}, min_in_sync=2))
+    state = leadership.settle(state, Outlook({3}, min_in_sync=2))
+    assert (state.leader, state.eligible) == (NO_LEADER, (1, 2))
+    assert leadership.settle(state, Outlook({3}, min_in_sync=2)) is state
+    assert leadership.settle(state, Outlook({3}, min_in_sync=2, unclean=True)).leader == 3
+    assert leadership.settle(state, Outlook({2, 3}, min_in_sync=2)).in_sync == (2,)
+
+
+def test_among_suspects_the_later_epoch_beats_the_longer_log():
+    state = replace(HEALTHY, leader=NO_LEADER, in_sync=(), suspect=(1, 2))
+    positions = {1: Position(4, 90)}
+    assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)) is state
+    positions |= {2: Position(5, 80), 3: Position(6, 99)}
+    assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)).leader == 2
+
+
+def test_a_leaving_broker_keeps_only_what_nobody_else_can_lead():
+    outlook = Outlook({1, 2, 3}, leaving={1})
+    assert leadership.settle(HEALTHY, outlook).leader == 2
+    alone = replace(HEALTHY, in_sync=(1,))
+    assert leadership.settle(alone, outlook) is alone
+
+
+def test_leaders_and_replicas_are_spread_evenly():
+    racks = {1: "a", 2: "a", 3: "b", 4: "b", 5: "c", 6: "c"}
+    assignment = placement.spread(racks, range(12), 3)
+    assert all({racks[node] for node in replicas} == set("abc") for replicas in assignment)
+    assert sorted(replicas[0] for replicas in assignment) == sorted([*racks] * 2)
+    assert sorted(sum(assignment, ())) == sorted([*racks] * 6)
