@@ -11,8 +11,9 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c '$(NEW_ENOUGH)' 2>/dev/null && echo $$name && exit; done; echo python3)
 
 PYTEST := $(BIN)/python -m pytest
-# Which tests `make compat` repeats on Apache Kafka.
+# Which tests `make compat` runs on each broker, as pytest's marker expressions.
 ON_KAFKA ?= not cordwood_only
+ON_CORDWOOD ?=
 
 .PHONY: help run demo cluster test lint format compat compat-cordwood compat-kafka soak bench clean bytecode
 .NOTPARALLEL:
@@ -45,7 +46,7 @@ format: $(VENV)/has-dev ## Fix what ruff can fix
 compat: compat-cordwood compat-kafka ## Run both of the next two
 
 compat-cordwood: $(VENV)/has-test bytecode ## Test with Java, Go, Node, kcat, pip and Docker
-	$(PYTEST) tests/compat $(ARGS)
+	$(PYTEST) tests/compat -m "$(ON_CORDWOOD)" $(ARGS)
 
 compat-kafka: $(VENV)/has-test bytecode ## Check the tests themselves against Apache Kafka
 	$(PYTEST) tests/blackbox tests/compat --broker=kafka -m "$(ON_KAFKA)" $(ARGS)

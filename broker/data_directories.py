@@ -26,7 +26,7 @@ from storage.directory import (
     LogDirectory,
     inspect_directory,
 )
-from storage.files import Files
+from storage.files import Files, UnsyncedFiles
 from storage.folder import OpenFiles
 
 log = structlog.get_logger()
@@ -91,7 +91,7 @@ class DataDirectories:
 def claim(settings: Settings, clock: Clock) -> Iterator[DataDirectories]:
     descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     open_files = OpenFiles(min(descriptors // 4, MAX_OPEN_SEGMENT_FILES))
-    files = Files()
+    files = Files() if settings.cordwood_fsync else UnsyncedFiles()
     directories = [LogDirectory(str(path), files, open_files, clock) for path in settings.data_dirs]
     with ExitStack() as locks:
         for directory in directories:  # before a lock file is made in any of them

@@ -32,7 +32,7 @@ class Standalone:
         self._static = static
         self._directories = directories
         self._workers = workers
-        self._store = SqliteStore(directories.metadata_path)
+        self._store = SqliteStore(directories.metadata_path, sync=static.settings.cordwood_fsync)
 
     async def prepare(self) -> tuple[Metadata, str]:
         directories, settings = self._directories, self._static.settings

@@ -94,6 +94,16 @@ class Files:
         os.fsync(directory.fd)
 
 
+class UnsyncedFiles(Files):
+    """For throwaway data: it survives a crash of the process, but not one of the machine."""
+
+    def sync(self, file: OpenFile) -> None:
+        pass
+
+    def sync_directory(self, directory: OpenFile) -> None:
+        pass
+
+
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 

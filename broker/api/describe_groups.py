@@ -51,7 +51,7 @@ def _describe(group_id: str, step: Step) -> DescribedGroup:
             member.client_id,
             member.client_host,
             group.metadata_of(member) if stable else b"",
-            member.assignment if stable else b"",
+            member.assignment,
         )
         for member in group.members.values()
     ]

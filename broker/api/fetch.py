@@ -5,7 +5,7 @@ import asyncio
 from broker.api.context import Call
 from broker.fetching.reading import Reading, divergence
 from broker.fetching.sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
-from broker.partitions.partition import Partition
+from broker.partitions.partition import ANY_EPOCH, Partition
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchableTopicResponse, FetchRequest, FetchResponse
@@ -127,7 +127,8 @@ class _Fetch:
             call.require(Operation.READ, Resource.TOPIC, name)
         elif not call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
             raise KafkaError(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
-        partition = call.node.partitions.lead(name, index, asked.current_leader_epoch)
+        epoch = asked.current_leader_epoch
+        partition = call.node.partitions.lead(name, index, epoch if epoch >= 0 else ANY_EPOCH)
         interest.partition = partition
         if self._replica >= 0:
             self._note_follower(partition, interest)

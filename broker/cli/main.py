@@ -22,6 +22,7 @@ SUBCOMMANDS = {
     "erase": "broker.cli.erase",
     "dump": "broker.cli.dump",
     "verify": "broker.cli.verify",
+    "backup": "broker.cli.backup",
     "users": "broker.cli.users",
     "cluster": "broker.cli.cluster",
     "kafka-topics": "broker.cli.kafka_topics",

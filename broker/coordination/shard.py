@@ -49,6 +49,7 @@ class Shard(Generic[M]):
         self._timer: asyncio.TimerHandle | None = None
         self._timer_due = 0
         self._closed = False
+        self._writing: tuple[list[Record], int] | None = None  # with their producer's id
 
     @property
     def deposed(self) -> bool:
@@ -66,7 +67,7 @@ class Shard(Generic[M]):
             await self._workers.run(partial(self._replay_all, batches))
         if self.deposed:
             raise self.partition.refusal()
-        self.partition.on_append = self._replay
+        self.partition.on_append = self._on_append
         self.machine.resume(self.now())
         self._arm_timer()
 
@@ -108,7 +109,8 @@ class Shard(Generic[M]):
         if self._closed or self.deposed:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         timestamp = self._clock.real_ms()
-        records = [Record(key, value, timestamp) for key, value in changes]
+        numbered = enumerate(changes, self.partition.log.end_offset)
+        records = [Record(key, value, timestamp, offset) for offset, (key, value) in numbered]
         if producer is None:
             batch = build_batch(records)
         else:
@@ -119,7 +121,19 @@ class Shard(Generic[M]):
                 base_sequence=0,
                 transactional=True,
             )
-        self.partition.append_own(batch)
+        self._writing = records, -1 if producer is None else producer.id
+        try:
+            self.partition.append_own(batch)
+        finally:
+            self._writing = None
+
+    def _on_append(self, batch: memoryview) -> None:
+        if self._writing is None:
+            self._replay(batch)
+            return
+        (records, producer_id), self._writing = self._writing, None
+        for record in records:  # our own, which need no decoding
+            self.machine.replay(record, producer_id)
 
     def _replay_all(self, batches: Iterable[memoryview]) -> None:
         for batch in batches:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 # A journal that persists keeps its disk space, so small writes still succeed on a full disk.
 _SETUP = """
 PRAGMA journal_mode = PERSIST;
-PRAGMA synchronous = FULL;
+PRAGMA synchronous = {synchronous};
 PRAGMA fullfsync = ON;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
@@ -26,7 +26,8 @@ CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) W
 class SqliteStore:
     """The directory's lock makes this process the only writer, so revisions need not be stored."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, sync: bool = True) -> None:
+        self._setup = _SETUP.format(synchronous="FULL" if sync else "OFF")
         self._path = path
         self._thread = ThreadPoolExecutor(1, "metadata")
         self._connection: sqlite3.Connection | None = None
@@ -76,7 +77,7 @@ class SqliteStore:
             try:
                 if self._connection is None:
                     self._connection = sqlite3.connect(self._path)
-                    self._connection.executescript(_SETUP)
+                    self._connection.executescript(self._setup)
                 return work(self._connection)
             except sqlite3.Error as error:
                 raise StoreUnavailable(f"{self._path}: {error}") from error

@@ -36,11 +36,13 @@ class LocalMarkerWriter:
             try:
                 partition = self._partitions.lead(*target)
                 partition.append_own(batch.copy())
-                appended.append((target, partition, partition.log.end_offset))
+                appended.append((target, partition, partition.term, partition.log.end_offset))
             except KafkaError as error:
                 results[target] = error.code
-        for target, partition, end_offset in appended:
+        for target, partition, term, end_offset in appended:
             try:
+                if partition.term != term:  # lost meanwhile, and perhaps the marker with it
+                    raise partition.refusal()
                 await partition.committed(end_offset)
             except KafkaError as error:
                 results[target] = error.code

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from protocol.codec.declare import (
+    Float64,
     Int8,
     Int16,
     Int32,
@@ -31,6 +32,7 @@ from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 __all__ = [
     "MAX_ELEMENTS",
     "MAX_STRING_BYTES",
+    "Float64",
     "Int8",
     "Int16",
     "Int32",

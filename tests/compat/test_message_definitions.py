@@ -20,6 +20,7 @@ PRIMITIVES = {
     "int16": (Fixed("h"), 0),
     "int32": (Fixed("i"), 0),
     "int64": (Fixed("q"), 0),
+    "float64": (Fixed("d"), 0.0),
     "uuid": (Fixed("16s"), bytes(16)),
     "string": (Blob.STRING, ""),
     "bytes": (Blob.BYTES, b""),

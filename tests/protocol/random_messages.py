@@ -62,6 +62,8 @@ def _value(shape, rng, choices):
             return rng.random() < 0.5
         case Fixed("16s"):
             return rng.randbytes(16)
+        case Fixed("d"):
+            return rng.uniform(-1e9, 1e9)
         case Fixed(format):
             return _integer(format, rng)
         case Blob.STRING:

@@ -56,6 +56,9 @@ class NodeSettings:
     cordwood_testing: Annotated[
         bool, Is(Boolean(), "Allow moving the clock and injecting faults.")
     ] = False
+    cordwood_fsync: Annotated[
+        bool, Is(Boolean(), "False never waits for the disk: only for data that may be lost.")
+    ] = True
     cordwood_cluster_id: Annotated[
         str | None,
         Is(

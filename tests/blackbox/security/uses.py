@@ -197,7 +197,8 @@ def _of_the_cluster(name):
     yield Use(ApiKey.DELETE_ACLS, {"filters": [selection]}, altering)
     user = {"name": name, "mechanism": 1, "iterations": 4096, "salted_password": b"key"}
     yield Use(ApiKey.ALTER_USER_SCRAM_CREDENTIALS, {"upsertions": [user]}, altering)
-    yield Use(ApiKey.DESCRIBE_USER_SCRAM_CREDENTIALS, {"users": None}, describing)
+    yield Use(ApiKey.DESCRIBE_USER_SCRAM_CREDENTIALS, {"users": []}, describing)
+    yield Use(ApiKey.DESCRIBE_CLIENT_QUOTAS, {}, [(Operation.DESCRIBE_CONFIGS, CLUSTER)])
 
     # These need a login at most.
     yield Use(ApiKey.DESCRIBE_CLUSTER, {}, [])
