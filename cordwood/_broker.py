@@ -85,8 +85,8 @@ class Broker:
     def reset(self) -> None:
         """Makes the broker as it was at its start, without a new process.
 
-        Connections, topics, groups, transactions, ACLs, users, changed settings, faults and moves
-        of the clock all go.
+        Topics, groups, transactions, ACLs, users, changed settings, faults and moves of the clock
+        all go. Clients stay connected.
         """
         self._settle_faults()
         self._api.post("/reset")

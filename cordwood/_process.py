@@ -65,7 +65,11 @@ class Daemon:
 
     def __init__(self, settings: dict[str, str]) -> None:
         self._scratch = Scratch()
-        self._settings = {**DEFAULTS, "log.dir": str(self._scratch.path / "data"), **settings}
+        self._throwaway = not (settings.get("log.dirs") or settings.get("log.dir"))
+        self._settings = DEFAULTS | settings
+        if self._throwaway:
+            self._settings["log.dir"] = str(self._scratch.path / "data")
+            self._settings.setdefault("cordwood.fsync", "false")
         if self._settings.get("cordwood.log.level", "").lower() in ("warning", "error"):
             del self._settings["cordwood.log.level"]  # it would hide the line that says "ready"
         self._process: subprocess.Popen[bytes] | None = None
@@ -131,7 +135,7 @@ class Daemon:
 
     def remove(self) -> None:
         try:
-            self.end(gently=not self.data_dir.is_relative_to(self._scratch.path))
+            self.end(gently=not self._throwaway)
         finally:
             self._reservations.close()
             self._scratch.remove()

@@ -82,10 +82,10 @@ def cordwood_broker(pytestconfig: pytest.Config, cordwood_config: Config) -> Bro
     """An empty Kafka broker. Tests with the same settings share a process, which is reset."""
     brokers, wanted = _brokers(pytestconfig), _settings(pytestconfig, cordwood_config)
     broker, config = brokers.running.get(_PER_TEST, (None, None))
-    if broker and broker.running and config == wanted:
-        broker.reset()
-        return broker
-    return brokers.start(_PER_TEST, wanted)
+    if not (broker and broker.running and config == wanted):
+        broker = brokers.start(_PER_TEST, wanted)
+    broker.reset()  # a new one too: its first HTTP call is slow, and belongs with its start
+    return broker
 
 
 @pytest.fixture(scope="session")

@@ -50,7 +50,7 @@ def refuse(request: Any, call: Call, code: ErrorCode, topic: str | None) -> Refu
         fits = decode(kind, call.version, encode(response, call.version)).error_code
         return Refused(response) if fits else None
     level, whole_path = path[0], full_path(api, call.version)
-    struck, spared = [], []
+    struck, spared = list[Any](), list[Any]()
     for entry in _entries(request, level, call):
         hit = topic is None or _names(entry, whole_path, call, topic)
         (struck if hit else spared).append(entry)

@@ -6,6 +6,8 @@ from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.metadata.topics import DELETED_TOPICS, Deletion
 from broker.node import Node
+from broker.security.listener_settings import ListenerSettings
+from broker.security.sasl import Sasl
 from protocol.uuids import uuid_to_text
 
 # A producer id is never given twice, and a deletion stays on record until its files are gone.
@@ -13,10 +15,15 @@ _KEPT = (COUNTERS.key(""), DELETED_TOPICS.key(""))
 
 
 async def reset(node: Node) -> None:
-    """Groups and transactions go with their topics, and the clock's moves with their rows."""
-    node.connections.drop_all()
+    """Groups and transactions go with their topics, and the clock's moves with their rows.
+
+    Connections stay. An idle producer that lost its own would ask for its topics, creating them.
+    """
     node.fetch_sessions = FetchSessions()
     await node.metadata.change(_emptying)
+    for endpoint in node.config.settings.endpoints:
+        if (listener := ListenerSettings(node.config.static, endpoint)).has_sasl:
+            await Sasl(listener).add_own_users(node.metadata)
     for wish in node.config.settings.cordwood_create_topics:
         config = {"cleanup.policy": wish.policy} if wish.policy else {}
         await node.controller.create_topic(

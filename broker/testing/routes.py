@@ -15,7 +15,9 @@ from broker.metadata.topics import check_name
 from broker.testing.faults import Fault, Faults, Rule
 from broker.testing.reset import reset
 from broker.testing.shapes import names_topics
+from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
+from storage.clock import Clock
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()
@@ -39,8 +41,7 @@ def attach(app: web.Application) -> None:
 
 @routes.get(f"{API}/clock")
 async def tell_time(request: web.Request) -> web.Response:
-    clock = node_of(request).clock
-    return reply({"now_ms": clock.now_ms(), "moved_ms": clock.moved_ms})
+    return _time(node_of(request).clock)
 
 
 @routes.post(f"{API}/clock")
@@ -51,7 +52,7 @@ async def advance_time(request: web.Request) -> web.Response:
     await node.transactions.sweep()
     await node.expire_producers()
     log.info("clock moved", by_ms=move.advance_ms)
-    return await tell_time(request)
+    return _time(node.clock)
 
 
 @routes.post(f"{API}/faults")
@@ -90,9 +91,15 @@ async def reset_broker(request: web.Request) -> web.Response:
     return reply({})
 
 
+def _time(clock: Clock) -> web.Response:
+    return reply({"now_ms": clock.now_ms(), "moved_ms": clock.moved_ms})
+
+
 def _fault_for(rule: Rule) -> Fault:
     api = _named("API", rule.api, _APIS)
     error = None if rule.error is None else _named("error", rule.error, _ERRORS)
+    if api in (ApiKey.SASL_HANDSHAKE, ApiKey.SASL_AUTHENTICATE):
+        raise Refusal("The SASL login cannot be struck; use a wrong password.")
     if rule.error is None and rule.drop is None and rule.delay_ms is None:
         raise Refusal("A fault needs an error, a drop or a delay.")
     if error and rule.drop:
