@@ -220,6 +220,7 @@ class _Recovery:
         for snapshot in self.snapshots:
             if snapshot > end_offset:  # it tells of batches that are not there
                 File(folder, file_name(snapshot, SNAPSHOT)).unlink()
+        folder.sync()  # the recovery point will be `offset`
 
     def finish(self) -> Log:
         segments, state, saved = self.segments, self._state, self._saved

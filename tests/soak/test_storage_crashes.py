@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from storage.cleaner.transactions import Transactions
+from storage.cleaner import transactions
 from tests.storage.crashes.explore import Explorer, moments_of, random_script
 from tests.storage.crashes.machine import run_machine
 from tests.storage.crashes.test_every_step import SCENES, explore
@@ -32,6 +32,6 @@ def test_the_state_machine():
 
 
 def test_the_state_machine_catches_a_cleaner_that_overlooks_aborts(monkeypatch):
-    monkeypatch.setattr(Transactions, "is_aborted", lambda self, header: False)
+    monkeypatch.setattr(transactions, "aborted_between", lambda *_: [])
     with pytest.raises(AssertionError, match=r"is shown|wrong value"):
         run_machine(1, examples=1000, shrink=False)

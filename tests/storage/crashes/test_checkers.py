@@ -3,8 +3,8 @@
 import pytest
 
 from storage import damage, flush, folder, log, offsets, recovery
+from storage.cleaner import transactions
 from storage.cleaner.round import Round
-from storage.cleaner.transactions import Transactions
 from storage.directory import LogDirectory
 from storage.layout import discarded_name
 from storage.producers import Producers
@@ -98,7 +98,13 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
         "deletion",
         "topic is back",
     ),
-    "the cleaner overlooks aborts": (Transactions, "is_aborted", nothing, "merging", "shown|value"),
+    "the cleaner overlooks aborts": (
+        transactions,
+        "aborted_between",
+        nothing,
+        "merging",
+        "shown|value",
+    ),
     "the cleaner drops records": (Round, "_sift_chunk", lambda *_: b"", "cleaning", "wrong value"),
     "the cleaner claims too much": (Round, "finish", claim_all, "cleaning", "count as clean"),
     "truncation does nothing": (folder.File, "truncate", nothing, "truncation", "still there"),

@@ -52,6 +52,12 @@ def test_the_log_keeps_its_promises(tmp_path, scene):
     assert explore(tmp_path, scene, recovery_share=0.02) > 10
 
 
+def test_a_crash_while_a_log_that_ends_before_its_start_is_begun_anew(tmp_path):
+    last = moments_of(tmp_path / "live", *SCENES["checkpoint"])[-1]
+    explorer = Explorer(tmp_path / "crashed", random.Random(1), random_cuts=6, recovery_share=1)
+    explorer.crash_at([last])
+
+
 @pytest.mark.parametrize("scene", ["cleaning", "retention"])
 def test_no_start_needs_room_on_the_disk(tmp_path, scene):
     for moment in moments_of(tmp_path / "live", *SCENES[scene]):
