@@ -78,20 +78,21 @@ static void md5_one(md5_input salt, md5_input key, md5_digest *digest) {
     md5_absorb(digest, bytes);
 }
 
-/* Hashes up to MD5_LANES keys, each of which fits in one block together with the salt. */
+/* Hashes up to MD5_LANES keys, each of which fits in one block after a salt of whole words. */
 static void md5_side_by_side(md5_input salt, const md5_input *keys, int count, md5_digest *digests) {
-    uint8_t bytes[MD5_LANES][56] = {{0}};
     uint32_t words[16][MD5_LANES] = {{0}};
     md5_vector state[4], block[16];
+    for (size_t i = 0; i < salt.size / 4; i++)
+        for (int lane = 0; lane < MD5_LANES; lane++) words[i][lane] = md5_word(salt.data + 4 * i);
     for (int lane = 0; lane < count; lane++) {
-        size_t size = salt.size + keys[lane].size;
-        memcpy(bytes[lane], salt.data, salt.size);
-        memcpy(bytes[lane] + salt.size, keys[lane].data, keys[lane].size);
-        bytes[lane][size] = 0x80;
-        words[14][lane] = (uint32_t)(8 * size);
+        const uint8_t *at = keys[lane].data;
+        size_t i = salt.size / 4, left = keys[lane].size;
+        uint32_t last = 0x80;
+        for (; left >= 4; left -= 4, at += 4) words[i++][lane] = md5_word(at);
+        while (left) last = last << 8 | at[--left];
+        words[i][lane] = last;
+        words[14][lane] = (uint32_t)(8 * (salt.size + keys[lane].size));
     }
-    for (int lane = 0; lane < count; lane++)
-        for (int i = 0; i < 14; i++) words[i][lane] = md5_word(bytes[lane] + 4 * i);
     memcpy(block, words, sizeof block);
     for (int i = 0; i < 4; i++) state[i] = (md5_vector){0} + MD5_START[i];
     md5_mix_lanes(state, block);
@@ -102,7 +103,7 @@ static void md5_side_by_side(md5_input salt, const md5_input *keys, int count, m
 static void md5_many(md5_input salt, const md5_input *keys, int count, md5_digest *digests) {
     for (int first = 0; first < count; first += MD5_LANES) {
         int lanes = count - first < MD5_LANES ? count - first : MD5_LANES;
-        int worthwhile = lanes > 2;
+        int worthwhile = lanes > 2 && salt.size % 4 == 0;
         for (int i = first; i < first + lanes; i++)
             worthwhile &= salt.size + keys[i].size <= MD5_ONE_BLOCK;
         if (worthwhile) md5_side_by_side(salt, keys + first, lanes, digests + first);
