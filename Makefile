@@ -15,7 +15,7 @@ PYTEST := $(BIN)/python -m pytest
 ON_KAFKA ?= not cordwood_only
 ON_CORDWOOD ?=
 
-.PHONY: help run demo cluster test lint format compat compat-cordwood compat-kafka soak bench clean bytecode
+.PHONY: help run demo cluster test lint format compat compat-cordwood compat-kafka soak bench bench-scaling clean bytecode
 .NOTPARALLEL:
 
 help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
@@ -56,6 +56,9 @@ soak: $(VENV)/has-test bytecode ## Run the long tests
 
 bench: $(VENV)/has-test bytecode ## Measure cordwood beside Apache Kafka
 	$(BIN)/python -m bench $(ARGS)
+
+bench-scaling: $(VENV)/has-test bytecode ## Measure how cordwood's costs grow with its work
+	$(BIN)/python -m bench.scaling $(ARGS)
 
 clean: ## Remove the environment and what was built; keep data and downloads
 	rm -rf $(VENV) build dist *.egg-info protocol/records/_kernel.*.so

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from bench import cluster
 from bench.catalogue import WORKLOADS
 from bench.contestants import NAMES
 from bench.machine import limits
@@ -17,11 +18,14 @@ from tests.support.processes import REPOSITORY
 QUICK_SCALE = 0.02
 WARMUPS = 3
 
-_LISTING = "\n".join(f"  {name:14}{workload.title}" for name, workload in WORKLOADS.items())
+CLUSTER = "cluster"
+TITLES = {name: workload.title for name, workload in WORKLOADS.items()}
+TITLES[CLUSTER] = "three brokers: acks=all, and failover (needs etcd)"
+_LISTING = "\n".join(f"  {name:14}{title}" for name, title in TITLES.items())
 
 
 @click.command(epilog=f"\b\nWorkloads:\n{_LISTING}")
-@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
+@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(TITLES)))
 @click.option("--rounds", type=click.IntRange(1), help="Measured rounds.  [default: 3]")
 @click.option("--broker", type=click.Choice(NAMES), help="Run only this one, as for profiling.")
 @click.option("--quick", is_flag=True, help="One small, cold round: a check that it all runs.")
@@ -35,7 +39,9 @@ def main(names: tuple[str, ...], rounds: int | None, broker: str | None, quick: 
     with tempfile.TemporaryDirectory(prefix="bench-", dir=cache) as directory:
         runner = Runner([broker] if broker else NAMES, Path(directory), scale, warmups, rounds)
         try:
-            rows = runner.run([WORKLOADS[name] for name in names or WORKLOADS])
+            rows = runner.run([WORKLOADS[name] for name in names or WORKLOADS if name != CLUSTER])
+            if CLUSTER in names or not names:
+                rows += cluster.run(runner.brokers, Path(directory), scale, warmups, rounds)
         except RecordsLost as error:
             raise click.ClickException(str(error)) from None
         ceilings = [limits(Path(directory), scale) for _ in range(rounds)]

@@ -47,7 +47,11 @@ class Row:
 
 
 def table(rows: Sequence[Row]) -> str:
-    lines = [HEADINGS, *(line for row in rows for line in row.lines())]
+    return aligned([HEADINGS, *(line for row in rows for line in row.lines())])
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    lines = list(rows)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

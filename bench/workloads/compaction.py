@@ -1,7 +1,7 @@
 """One round of the cleaner over a log that is all dirty."""
 
 import time
-from functools import cache
+from functools import lru_cache
 from random import Random
 
 from bench.measure import Figures, Round, expect
@@ -16,7 +16,7 @@ RECORDS_PER_KEY = 10
 
 
 def compaction(this: Round) -> Figures:
-    batches, keys = _history(this.scaled(2_000_000 // RECORDS_PER_BATCH))
+    batches, keys = history(this.scaled(2_000_000 // RECORDS_PER_BATCH), RECORDS_PER_KEY)
     with this.topic(1, ROLLING) as topic, this.broker.connect() as client:
         replay(this, [[produce_frame(topic, 0, each) for each in batches]])
         end = client.produce(topic, Record(b"last", b"rolls the segment"))
@@ -30,22 +30,26 @@ def compaction(this: Round) -> Figures:
     return cost.of_bytes(sum(map(len, batches)))
 
 
-@cache
-def _history(batches: int) -> tuple[tuple[bytes, ...], int]:
+@lru_cache(maxsize=1)
+def history(batches: int, per_key: int) -> tuple[tuple[bytes, ...], int]:
     """Batches of 100-byte records with keys drawn at random, and the number of distinct keys."""
     random, written = Random(0), now_ms() - HOUR
     count = batches * RECORDS_PER_BATCH
-    keys = [b"%010d" % random.randrange(count // RECORDS_PER_KEY) for _ in range(count)]
+    keys = [b"%010d" % random.randrange(count // per_key) for _ in range(count)]
     records = (Record(key, random.randbytes(90), written) for key in keys)
     built = tuple(batch(*(next(records) for _ in range(RECORDS_PER_BATCH))) for _ in range(batches))
     return built, len(set(keys))
 
 
+def is_clean(this: Round, topic: str, end: int) -> bool:
+    checkpoint = this.broker.data_dir / "cleaner-offset-checkpoint"
+    return read_checkpoint(checkpoint).get((topic, 0), 0) >= end
+
+
 def _wait_until_clean(this: Round, topic: str, end: int) -> None:
     """Polls at a steady pace, since the wait is the measurement."""
-    checkpoint = this.broker.data_dir / "cleaner-offset-checkpoint"
     deadline = time.monotonic() + DEADLINE
-    while read_checkpoint(checkpoint).get((topic, 0), 0) < end:
+    while not is_clean(this, topic, end):
         if time.monotonic() > deadline:
             raise TimeoutError(f"{this.broker.name} did not compact {topic} in {DEADLINE:g} s")
         time.sleep(0.005)

@@ -41,7 +41,8 @@ _INERT_KEYS = """
     unstable.api.versions.enable unstable.feature.versions.enable
     group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
     group.consumer.min.heartbeat.interval.ms group.consumer.min.session.timeout.ms
-    group.consumer.assignor.offload.enable group.coordinator.rebalance.protocols offsets.commit.timeout.ms
+    group.consumer.assignor.offload.enable group.coordinator.rebalance.protocols
+    offsets.commit.timeout.ms
     transaction.abort.timed.out.transaction.cleanup.interval.ms
     transaction.partition.verification.enable
     follower.replication.throttled.rate leader.replication.throttled.rate

@@ -1,0 +1,79 @@
+"""What the scaling cases share: a broker of their own, and ways to look at it."""
+
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from bench.contestants import SETTINGS
+from bench.measure import Round, resident_mb
+from bench.payloads import produce_frame, random_batch
+from bench.replay import replay
+from tests.support.brokers import Cordwood, launch_cordwood
+from tests.support.processes import REPOSITORY, Child
+
+Readings = dict[str, float]
+
+# Long enough to include the broker's slowest periodic job.
+IDLE_SECONDS = 31
+PRODUCES = 30_000
+
+
+class Limited(Cordwood):
+    """Under `ulimit -n 1024`."""
+
+    def _launch(self) -> Child:
+        prefix = ["sh", "-c", 'ulimit -n 1024 && exec "$@"', "sh"]
+        arguments: list[str | Path] = ["serve", self._settings_path]
+        return launch_cordwood(arguments, self.log_path, cwd=self.home, prefix=prefix)
+
+
+@contextmanager
+def own_broker(
+    settings: Mapping[str, object] | None = None, kind: type[Cordwood] = Cordwood
+) -> Iterator[Round]:
+    with (
+        TemporaryDirectory(prefix="bench-", dir=REPOSITORY / ".cache") as home,
+        kind(Path(home), {**SETTINGS, **(settings or {})}) as broker,
+    ):
+        yield Round(broker, 0.1, (broker.host, broker.port))
+
+
+def cpu_seconds(this: Round) -> float:
+    """On Linux from the scheduler's own clock, since ticks of 10 ms cannot show an idle process."""
+    if sys.platform == "linux":
+        return time.clock_gettime(~this.broker.pid << 3 | 2)
+    times = psutil.Process(this.broker.pid).cpu_times()
+    return times.user + times.system
+
+
+def at_rest(this: Round) -> Readings:
+    """What the broker costs while nothing happens, and what one small write then costs."""
+    with this.broker.connect() as client:
+        topic = client.create_topic()
+    time.sleep(6)  # for the first checkpoint
+    before = cpu_seconds(this)
+    time.sleep(IDLE_SECONDS)
+    idle = cpu_seconds(this) - before
+    script, costs = [produce_frame(topic, 0, random_batch(1, 100))] * PRODUCES, []
+    for _ in range(3):
+        before = cpu_seconds(this)
+        replay(this, [script])
+        costs.append((cpu_seconds(this) - before) / PRODUCES * 1e6)
+    this.expect_stored(topic, 1, 3 * PRODUCES)
+    return {
+        "idle CPU, %": 100 * idle / IDLE_SECONDS,
+        "a produce, CPU µs": statistics.median(costs),
+        "resident MB": resident_mb(this.broker),
+    }
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
