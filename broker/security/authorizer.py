@@ -17,6 +17,8 @@ from broker.security.tables import ACLS, Acl, Pattern, Permission
 log = structlog.get_logger()
 
 EVERYBODY = "User:*"
+CACHED_VERDICTS = 1 << 15
+LONGEST_CACHED_NAME = 255
 
 # Allowing one of these allows the key as well. Denying one does not deny it.
 _IMPLIED_BY = {
@@ -38,6 +40,7 @@ class AclAuthorizer:
         self._by_principal: dict[str, dict[_Target, set[Acl]]] = {}
         self._targets = Counter[_Target]()
         self._prefix_lengths = Counter[int]()
+        self._recall = lru_cache(CACHED_VERDICTS)(self._decide)
 
     @classmethod
     def following(cls, metadata: Metadata) -> Self:
@@ -48,6 +51,7 @@ class AclAuthorizer:
         return authorizer
 
     def update(self, added: Iterable[Acl], removed: Iterable[Acl]) -> None:
+        self._recall.cache_clear()
         for acl in added:
             own = self._by_principal.setdefault(acl.principal, {})
             own.setdefault(_target_of(acl), set()).add(acl)
@@ -62,9 +66,8 @@ class AclAuthorizer:
     def allows(
         self, principal: str, host: str, operation: Operation, resource: Resource, name: str
     ) -> bool:
-        if principal in self._super_users or self._decide(
-            principal, host, operation, resource, name
-        ):
+        decide = self._recall if len(name) <= LONGEST_CACHED_NAME else self._decide
+        if principal in self._super_users or decide(principal, host, operation, resource, name):
             return True
         log.debug(
             "not allowed",

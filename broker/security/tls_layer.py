@@ -16,6 +16,8 @@ from broker.security.stores import reason_of
 
 # OpenSSL's buffers never shrink, so this bounds what an idle connection keeps.
 CHUNK_BYTES = 256 << 10
+# What TLS answers by itself is not held back by the connection, so it needs a bound of its own.
+MAX_UNREAD_BYTES = 1 << 20
 
 
 class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
@@ -117,6 +119,9 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
             cause = reason_of(error) if isinstance(error, ssl.SSLError) else error
             self._report(f"TLS failed: {cause}")
             self.close()
+        if self._outgoing.pending and self.get_write_buffer_size() > MAX_UNREAD_BYTES:
+            self._report("it keeps asking to renegotiate TLS, and does not read the refusals")
+            self.abort()
         self._flush()
 
     def _shake_hands(self) -> None:

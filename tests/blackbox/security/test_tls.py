@@ -58,6 +58,7 @@ def test_a_certificate_names_the_principal(secured, listener, subject, user):
     assert may_describe(client, topic) and not may_describe(client, unique_name())
 
 
+@pytest.mark.cordwood_only("Kafka makes a new session instead")
 def test_a_resumed_session_keeps_its_principal(secured):
     topic, user = unique_name(), "CN=again"
     secured.grant(acl(user, Operation.DESCRIBE, Resource.TOPIC, topic))
