@@ -75,7 +75,9 @@ class _Fetch:
         session, client = self._session, self._call.session
         seconds = self._request.max_wait_ms / 1000
         timer = asyncio.get_running_loop().call_later(seconds, self._give_up)
+        waiting = self._call.node.fetch_sessions.waiting
         client.on_close.add(self._give_up)
+        waiting.add(self._give_up)
         try:
             while True:
                 if not client.closed:
@@ -87,6 +89,7 @@ class _Fetch:
         finally:
             timer.cancel()
             client.on_close.discard(self._give_up)
+            waiting.discard(self._give_up)
 
     def _give_up(self) -> None:
         self._gave_up = True

@@ -23,12 +23,12 @@ class Admin:
         self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
 
     def post(self, path: str, body: object) -> Any:
-        with self._exchange(path, body, "application/json") as response:
+        with self.exchange(path, body, "application/json") as response:
             return json.load(response)
 
     def carry_out(self, path: str, body: object, progress: Callable[[int, int], None]) -> Any:
         """The report of a long command."""
-        with self._exchange(path, body, "application/x-ndjson") as response:
+        with self.exchange(path, body, "application/x-ndjson") as response:
             for line in map(json.loads, response):
                 if "error" in line:
                     raise Failure(line["error"]["message"])
@@ -38,7 +38,7 @@ class Admin:
         raise Failure(f"The broker at {self.url} stopped before it had finished.", Exit.UNREACHABLE)
 
     @contextmanager
-    def _exchange(self, path: str, body: object, accept: str) -> Iterator[HTTPResponse]:
+    def exchange(self, path: str, body: object, accept: str) -> Iterator[HTTPResponse]:
         headers = {"Accept": accept, "Content-Type": "application/json", **self._headers}
         try:
             connection, prefix = self._connection()

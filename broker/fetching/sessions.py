@@ -6,6 +6,7 @@ A request outside any session gets one that lasts until it is answered.
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from time import monotonic
 
 from broker.partitions.partition import Partition, Watcher
@@ -98,6 +99,11 @@ class FetchSessions:
     def __init__(self) -> None:
         self._sessions: dict[int, FetchSession] = {}  # the least recently used first
         self._remembered = 0
+        self.waiting: set[Callable[[], None]] = set()  # each ends the wait of one request
+
+    def answer_waiting(self) -> None:
+        for give_up in list(self.waiting):
+            give_up()
 
     def session_for(
         self, request: FetchRequest, owner: str, by_id: bool, slots: int

@@ -80,11 +80,6 @@ class GroupCoordinator(Coordinator["GroupMachine"]):
 
         return overview_of(await self.tables())
 
-    async def forget_everything(self) -> None:
-        """Drop every group and offset. Members that are left find themselves unknown."""
-        for shard in await self.shards():
-            await self.run_on(shard, shard.machine.forget_everything)
-
     def _new_machine(self, _index: int) -> "GroupMachine":
         from broker.groups.machine import GroupMachine
 

@@ -92,10 +92,6 @@ class GroupMachine:
     def orphaned_offsets(self, topics: Set[str] | None = None) -> Sequence[Change]:
         return removal.orphaned(self.table, topics)
 
-    def forget_everything(self, step: Step) -> None:
-        for group in self.table.groups.values():
-            removal.erase(step, group)
-
     def _expire(self, step: Step) -> None:
         if timer := self.table.timers.pop_due(step.now.monotonic_ms):
             timeout, group_id, member_id = timer

@@ -72,18 +72,13 @@ async def test_a_parked_request_is_sent_away_when_its_shard_closes(running):
         assert refusal.value.code == ErrorCode.NOT_COORDINATOR
 
 
-async def test_what_is_forgotten_stays_forgotten(running):
+async def test_the_overview_shows_members_and_offsets(running):
     async with running() as node:
         await commit(node, "offsets", await node.controller.ensure_topic("t"))
-        parked = await park_a_second_member(node)
+        await park_a_second_member(node)
         members, simple = await node.groups.overview()
         assert [member.partitions for member in members.members] == [None, None]
         assert [offset.offset for offset in simple.offsets] == [7]
-        await node.groups.forget_everything()
-        assert (await parked).error_code == ErrorCode.UNKNOWN_MEMBER_ID
-        assert await node.groups.overview() == []
-    async with running() as node:
-        assert await node.groups.overview() == []
 
 
 @pytest.mark.parametrize("crashes", [False, True])

@@ -167,19 +167,6 @@ def test_an_offset_does_not_pass_to_a_new_topic_of_the_same_name(rig):
 
 
 @KINDS
-def test_everything_can_be_forgotten_under_the_members_feet(rig, kind):
-    rig.commit(1), rig.commit(2, producer_id=7)
-    member, second = settled(kind, rig), kind(rig).act()
-    rig.run(rig.machine.forget_everything)
-    rig.end_transaction(7, committed=True)
-    assert rig.table.groups == {} and rig.offsets() == {}
-    assert rig.rebuilt(rig.log).table.offsets.places(GROUP) == set()
-    assert rig.rebuilt(rig.log).table.groups == {}
-    assert second.act().errors and member.act().errors
-    assert len(member.act().act().owned) == 4
-
-
-@KINDS
 def test_the_overview_is_the_same_for_both_protocols(rig, kind):
     member = settled(kind, rig, instance="a")
     rig.commit(5, epoch=member.epoch, member_id=member.id)
