@@ -6,7 +6,7 @@ import os
 from collections.abc import Generator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 
 LOG_TAIL_BYTES = 20_000
 
+_BROKERS = "cordwood-brokers"
+_PER_TEST, _PER_RUN = "cordwood_broker", "cordwood_session_broker"
+
 
 class _Brokers:
-    """Those of one pytest process, by the name of their fixture."""
+    """Those of one pytest process. A plugin of its own, so its hooks run only once it is used."""
 
     def __init__(self) -> None:
-        self.running: dict[str, tuple[Broker, Config]] = {}
-        self.log_starts: dict[Path, int] = {}  # where the current test's part of each log begins
+        self.running: dict[str, tuple[Broker, Config]] = {}  # by the name of the fixture
+        self._log_starts: dict[Path, int] = {}  # where the current test's part of each log begins
 
     def start(self, fixture: str, config: Config) -> Broker:
         if fixture in self.running:
@@ -32,18 +35,29 @@ class _Brokers:
         self.running[fixture] = broker, config
         return broker
 
-    def log_path(self, fixture: str) -> Path | None:
+    def stop(self) -> None:
+        for broker, _ in self.running.values():
+            broker.stop()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        paths = filter(None, map(self._log_path, self.running))
+        self._log_starts = {path: path.stat().st_size for path in paths}
+
+    @pytest.hookimpl(hookwrapper=True)  # the older kind, which every pytest knows
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if report.failed:
+            # An application may use the session's broker without any test naming it.
+            for fixture in dict.fromkeys([*getattr(item, "fixturenames", ()), _PER_RUN]):
+                path = self._log_path(fixture)
+                if text := path and _tail(path, self._log_starts.get(path, 0)):
+                    report.sections.append((f"Captured log of {fixture}", text))
+
+    def _log_path(self, fixture: str) -> Path | None:
         with suppress(KeyError, cordwood.BrokerError):  # a test may have stopped it
             return self.running[fixture][0].log_path
         return None
-
-    def stop(self) -> None:
-        while self.running:
-            self.running.popitem()[1][0].stop()
-
-
-_BROKERS = pytest.StashKey[_Brokers]()
-_PER_TEST, _PER_RUN = "cordwood_broker", "cordwood_session_broker"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -102,33 +116,11 @@ def cordwood_session_broker(pytestconfig: pytest.Config, cordwood_config: Config
     return broker or brokers.start(_PER_RUN, wanted)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_setup(item: pytest.Item) -> None:
-    if brokers := item.config.stash.get(_BROKERS, None):
-        paths = filter(None, map(brokers.log_path, brokers.running))
-        brokers.log_starts = {path: path.stat().st_size for path in paths}
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(
-    item: pytest.Item,
-) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    report = yield
-    if report.failed and (brokers := item.config.stash.get(_BROKERS, None)):
-        # An application may use the session's broker without any test naming it.
-        for fixture in dict.fromkeys([*getattr(item, "fixturenames", ()), _PER_RUN]):
-            if (path := brokers.log_path(fixture)) and (
-                text := _tail(path, brokers.log_starts.get(path, 0))
-            ):
-                report.sections.append((f"Captured log of {fixture}", text))
-    return report
-
-
 def _brokers(config: pytest.Config) -> _Brokers:
-    if _BROKERS not in config.stash:
-        config.stash[_BROKERS] = brokers = _Brokers()
+    if not isinstance(brokers := config.pluginmanager.get_plugin(_BROKERS), _Brokers):
+        config.pluginmanager.register(brokers := _Brokers(), _BROKERS)
         config.add_cleanup(brokers.stop)
-    return config.stash[_BROKERS]
+    return brokers
 
 
 def _settings(config: pytest.Config, overrides: Config) -> Config:

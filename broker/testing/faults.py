@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from broker.api.context import Call
+from broker.fetching.sessions import CLOSING_EPOCH, OPENING_EPOCH
 from broker.network.conversation import Hangup
 from broker.node import Node
 from broker.testing.refusals import Refused, is_about, refuse
@@ -22,7 +23,6 @@ from protocol.messages.produce import ProduceRequest
 log = structlog.get_logger()
 
 MAX_DELAY_MS = 86_400_000
-OPENING_EPOCH, NO_SESSION_EPOCH = 0, -1
 
 Handler = Callable[[Any, Call], Coroutine[Any, Any, Response | None]]
 
@@ -80,6 +80,8 @@ class Faults:
     def add(self, fault: Fault) -> None:
         self.by_id[fault.id] = fault
         self._node.intercept = self._intercept
+        if fault.api == ApiKey.FETCH:  # or a running consumer would get its next records unharmed
+            self._node.fetch_sessions.answer_waiting()
 
     def remove(self, fault: Fault) -> None:
         del self.by_id[fault.id]
@@ -100,7 +102,7 @@ class Faults:
                 # A fetch in a session does not name its partitions, so the client must leave it.
                 if request.session_epoch > OPENING_EPOCH:
                     return FetchResponse(error_code=ErrorCode.FETCH_SESSION_ID_NOT_FOUND)
-                request.session_epoch = NO_SESSION_EPOCH
+                request.session_epoch = CLOSING_EPOCH
             if topic and not is_about(request, call, topic):
                 continue
             if not fault.error or refuse(request, call, fault.error, topic):
@@ -132,7 +134,7 @@ async def _complete(refused: Refused, handle: Handler, call: Call) -> Response |
     """Serves what the fault has spared, and adds the refusals to that."""
     rest, field = refused.rest, refused.field
     if rest is None:
-        return refused.response  # type: ignore[no-any-return]
+        return refused.response
     if isinstance(rest, FetchRequest):
         rest.max_wait_ms = 0  # an error does not wait
     if (served := await handle(rest, call)) is None:

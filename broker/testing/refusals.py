@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from broker.api.context import Call
 from broker.testing.shapes import Level, Path, error_path, full_path
 from protocol.api_keys import ApiKey
-from protocol.codec import decode, encode
+from protocol.codec import Response, decode, encode
 from protocol.errors import ErrorCode
 from protocol.messages.metadata import MetadataRequestTopic
 from protocol.uuids import ZERO_UUID
@@ -30,7 +30,7 @@ _UNKNOWN = (
 
 
 class Refused(NamedTuple):
-    response: Any
+    response: Response
     rest: Any = None  # a request for the handler, whose answers join those in the list `field`
     field: str = ""
 

@@ -126,6 +126,14 @@ def test_a_fetch_session_does_not_hide_a_topic(kit, client, topic):
     assert client.call(opening).session_id and fault.fired == 1
 
 
+def test_a_waiting_fetch_does_not_escape_a_fault(kit, client, topic):
+    arrival = kit.inject("Fetch", delay=0)
+    client.send(fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=3_600_000), 12)
+    wait_until(lambda: arrival.fired)
+    kit.inject("Fetch", delay=3600)
+    assert not client.receive().responses[0].partitions[0].records
+
+
 @pytest.mark.parametrize(("drop", "stored"), [("request", []), ("response", [b"value"])])
 def test_a_drop_closes_the_connection(kit, connect, client, topic, drop, stored):
     kit.inject("Produce", drop=drop)
