@@ -31,6 +31,6 @@ setup(
     package_dir={"cordwood": "cordwood", **{f"{PRIVATE}.{name}": name for name in DAEMON_PACKAGES}},
     include_package_data=False,
     package_data={"": ["**/*"]},
-    exclude_package_data={"": ["*.pyc", "*.pyx", "*.c", "*.so", "ruff.toml"]},
+    exclude_package_data={"": ["*.pyc", "*.pyx", "*.c", "*.so", "*ruff.toml"]},
     ext_modules=[kernel()],
 )
