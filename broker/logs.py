@@ -5,6 +5,7 @@ import json
 import logging
 import sys
 from collections.abc import MutableMapping
+from contextlib import suppress
 from typing import Any
 
 # structlog imports rich if it can, for tracebacks that we do not use. That is a fifth of a start.
@@ -20,6 +21,14 @@ Event = MutableMapping[str, Any]
 _COLOURS = {"debug": 2, "info": 32, "warning": 33, "error": 31, "critical": 31}
 
 
+class _Writer(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        with suppress(OSError):  # the log may be on the disk that is full, or its reader gone
+            super().msg(message)
+
+    debug = info = warning = error = critical = msg
+
+
 def configure(level: str = "info") -> None:
     terminal = sys.stderr.isatty()
     structlog.configure(
@@ -30,7 +39,7 @@ def configure(level: str = "info") -> None:
             _for_people if terminal else _as_json,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Writer(sys.stderr),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from broker.api.context import Call
+from broker.api.repeats import limit_repeats
 from broker.groups.consumer.group import ConsumerGroup, Partition, by_topic_name
 from broker.groups.membership import check_group_id
 from broker.groups.table import Step
@@ -25,6 +26,7 @@ CLASSIC_MEMBER, CONSUMER_MEMBER = 0, 1
 async def handle(
     request: ConsumerGroupDescribeRequest, call: Call
 ) -> ConsumerGroupDescribeResponse:
+    limit_repeats(request.group_ids)
     groups = []
     for group_id in request.group_ids:
         try:

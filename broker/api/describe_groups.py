@@ -3,6 +3,7 @@
 from functools import partial
 
 from broker.api.context import Call
+from broker.api.repeats import limit_repeats
 from broker.groups.classic.group import ClassicGroup, Phase
 from broker.groups.table import Step
 from broker.security.access import Operation, Resource
@@ -18,6 +19,7 @@ NOT_FOUND_IS_AN_ERROR_SINCE = 6
 
 
 async def handle(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsResponse:
+    limit_repeats(request.groups)
     groups = [await _look_up(group_id, call) for group_id in request.groups]
     if request.include_authorized_operations:
         for group in groups:

@@ -1,6 +1,7 @@
 """DescribeProducers: what partitions remember of their producers, open transactions included."""
 
 from broker.api.context import Call
+from broker.api.repeats import limit_repeats
 from broker.metadata.topics import check_name
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -14,6 +15,7 @@ from protocol.messages.describe_producers import (
 
 
 async def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
+    limit_repeats((t.name, index) for t in request.topics for index in t.partition_indexes)
     topics = [
         TopicResponse(topic.name, [_describe(topic.name, i, call) for i in topic.partition_indexes])
         for topic in request.topics

@@ -1,6 +1,7 @@
 """DescribeTransactions: the state of transactional ids."""
 
 from broker.api.context import Call
+from broker.api.repeats import limit_repeats
 from broker.security.access import Operation, Resource
 from broker.transactions.state import by_topic
 from protocol.errors import ErrorCode, KafkaError
@@ -13,6 +14,7 @@ from protocol.messages.describe_transactions import (
 
 
 async def handle(request: DescribeTransactionsRequest, call: Call) -> DescribeTransactionsResponse:
+    limit_repeats(request.transactional_ids)
     states = []
     for name in request.transactional_ids:
         try:

@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from broker.api.context import Call
+from broker.api.repeats import limit_repeats
 from broker.groups import commits
 from broker.groups.commits import Fetched
 from broker.groups.table import Step
@@ -29,6 +30,7 @@ Topics = list[tuple[str, list[Fetched]]]
 async def handle(request: OffsetFetchRequest, call: Call) -> OffsetFetchResponse:
     if call.version < FIRST_BATCHED_VERSION:
         return await _answer_alone(request, call)
+    limit_repeats(each.group_id for each in request.groups)
     groups = []
     for wanted in request.groups:
         found, code = await _fetch(wanted, request.require_stable, call)
@@ -58,6 +60,7 @@ async def _answer_alone(request: OffsetFetchRequest, call: Call) -> OffsetFetchR
 async def _fetch(
     wanted: OffsetFetchRequestGroup, stable: bool, call: Call
 ) -> tuple[Topics, ErrorCode]:
+    limit_repeats((t.name, index) for t in wanted.topics or () for index in t.partition_indexes)
     group_id = wanted.group_id
 
     def is_visible(topic: str) -> bool:

@@ -5,6 +5,8 @@ from protocol.errors import MalformedMessage, UnencodableMessage
 # Array elements and tagged fields in one message, all levels together. An element can cost one
 # byte on the wire and a hundred in memory, so the size of a frame is no bound on what it becomes.
 MAX_ELEMENTS = 1_000_000
+# A request's elements are also worked on, and answered, while other clients wait.
+MAX_REQUEST_ELEMENTS = 100_000
 
 # Kafka holds strings to an int16 length even where the prefix is a varint.
 MAX_STRING_BYTES = 0x7FFF
@@ -80,7 +82,8 @@ def bad_length(where: str, length: int) -> MalformedMessage:
 def bad_count(where: str, count: int, budget: int) -> MalformedMessage:
     if count > budget:
         return MalformedMessage(
-            f"{where} has {count} elements, which takes the message past {MAX_ELEMENTS} in all"
+            f"{where} has {count} elements, which takes the message past {MAX_ELEMENTS} in all, "
+            f"or a request past {MAX_REQUEST_ELEMENTS}"
         )
     return bad_length(where, count)
 
