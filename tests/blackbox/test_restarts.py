@@ -1,0 +1,78 @@
+"""What a broker still knows after it is stopped or killed."""
+
+import pytest
+
+from tests.support.batches import batch
+from tests.support.client import succeeded
+from tests.support.segments import ROLLING, segment_bases, segment_file, write_segments
+from tests.support.workload.faults import survive_kills
+from tests.support.workload.running import BROKER_SETTINGS
+
+
+def leader_epoch(client, topic):
+    return client.metadata([topic]).topics[0].partitions[0].leader_epoch
+
+
+def test_a_restart_clean_or_not_loses_nothing_acknowledged(start_broker):
+    broker = start_broker()
+    client, written = broker.connect(), []
+    topic, doomed = client.create_topic(2, ROLLING), client.create_topic()
+    write_segments(client, topic, [[b"old"], [b"less old"]])
+    client.delete_topic(doomed)
+    for kill in (False, True):
+        for acks in (1, -1):
+            written.append(f"{kill=}, {acks=}".encode())
+            succeeded(client.try_produce(topic, batch(written[-1]), acks=acks))
+        client = broker.restart(kill=kill).connect()
+        assert client.values(topic) == [b"old", b"less old", *written]
+        assert client.offsets(topic) == list(range(2 + len(written)))
+        assert [(each.name, len(each.partitions)) for each in client.metadata().topics] == [
+            (topic, 2)
+        ]
+
+
+@pytest.mark.cordwood_only("Kafka checkpoints the start later, and raises the epoch at any start")
+def test_deleted_records_stay_deleted_and_only_an_unclean_start_raises_the_epoch(start_broker):
+    broker = start_broker({"log.retention.check.interval.ms": 600_000})
+    client = broker.connect()
+    topic = client.create_topic()
+    client.produce(topic, b"a", b"b", b"c")
+    client = broker.restart().connect()
+    assert leader_epoch(client, topic) == 0
+    succeeded(client.try_delete_records(topic, 2))
+    client = broker.restart(kill=True).connect()
+    assert client.values(topic) == [b"c"]
+    assert leader_epoch(client, topic) == 1
+    client.produce(topic, b"d")
+    assert [each.header.leader_epoch for each in client.fetch_batches(topic)] == [0, 1]
+
+
+@pytest.mark.cordwood_only("Kafka deletes all that follows damage")
+def test_damage_is_quarantined_and_named_and_a_torn_tail_is_cut(start_broker):
+    broker = start_broker()
+    client = broker.connect()
+    damaged, torn = client.create_topic(config=ROLLING), client.create_topic()
+    write_segments(client, damaged, [[b"first"]])
+    for value in (b"second", b"third", b"fourth"):
+        client.produce(damaged, value)
+    client.produce(torn, b"whole")
+    broker.kill()
+    segment, position = segment_file(broker.partition_dir(damaged), 1), len(batch(b"second"))
+    segment.write_bytes(segment.read_bytes().replace(b"third", b"THIRD"))
+    with segment_file(broker.partition_dir(torn), 0).open("ab") as file:
+        file.write(batch(b"torn")[:-3])
+
+    client = broker.start().connect()
+    (line,) = broker.events("quarantined damaged bytes", partition=f"{damaged}-0")
+    assert (line["file"], line["position"]) == (str(segment), position)
+    (quarantined,) = (broker.data_dir / "quarantine").glob("*/*")
+    assert str(quarantined) == line["moved_to"] and b"THIRD" in quarantined.read_bytes()
+    assert client.offsets(damaged) == segment_bases(broker.partition_dir(damaged)) == [0, 1, 3]
+    assert broker.events("cut torn tail", partition=f"{torn}-0")
+    assert client.produce(torn, b"next") == 1
+    assert client.values(torn) == [b"whole", b"next"]
+
+
+@pytest.mark.cordwood_only("Kafka takes too long to start; tests/soak does this 200 times")
+def test_real_clients_lose_nothing_through_a_few_kills(start_broker):
+    survive_kills(start_broker(BROKER_SETTINGS), 3)
