@@ -20,6 +20,21 @@ class _Holding(NamedTuple):
     since: float
 
 
+class _Unanswered:
+    """A request that waits. What was made of it stays in memory even if its connection goes."""
+
+    def __init__(self, connection: Holder) -> None:
+        self._connection: Holder | None = connection
+
+    def proceed(self) -> None:
+        """It never asks for more."""
+
+    def evict(self, reason: str) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.evict(reason)
+
+
 class Budget:
     """Back-pressure first; then the connections that have been stuck longest are closed."""
 
@@ -52,6 +67,10 @@ class Budget:
             self._wake_waiters()
         elif self._used > self.limit:
             self._plan_relief()
+
+    def charge_until_done(self, task: asyncio.Task[None], size: int, connection: Holder) -> None:
+        self.record(request := _Unanswered(connection), size, progressed=True)
+        task.add_done_callback(lambda _: self.forget(request))
 
     def forget(self, holder: Holder) -> None:
         self._waiting.pop(holder, None)
@@ -86,6 +105,7 @@ class Budget:
                 holder.evict(
                     "it held memory without progress when queued.max.request.bytes ran out"
                 )
-                self.forget(holder)
+                if not isinstance(holder, _Unanswered):
+                    self.forget(holder)
         if self._waiting or self.exhausted:
             self._plan_relief()

@@ -6,14 +6,10 @@ from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import Any, cast
 
-import structlog
-
 from broker.network.conversation import Conversation, Hangup, Reply
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
 from broker.network.pool import ConnectionPool
-
-log = structlog.get_logger()
 
 # A connection's share of one turn of the loop.
 TURN_SECONDS = 0.002
@@ -138,7 +134,10 @@ class Connection(asyncio.BufferedProtocol):
                 outbox.add(reply)
             else:
                 self._unanswered += 1
-                self._pool.workers.spawn(self._answer_later(reply, outbox.reserve()))
+                task = self._pool.workers.spawn(self._answer_later(reply, outbox.reserve()))
+                # One that others may overlap has been written, and only awaits its replicas.
+                if size > SMALL_FRAME_BYTES and not conversation.may_overlap(frame):
+                    self._pool.budget.charge_until_done(task, size, self)
         return None
 
     def _may_overlap(self, frame: memoryview) -> bool:
@@ -186,5 +185,5 @@ class Connection(asyncio.BufferedProtocol):
         if isinstance(error, Hangup):
             self._pool.report(self, str(error))
             return error.farewell
-        log.error("request failed", client=self.peer_host, exc_info=error)
+        self._pool.report_failure(self, error)
         return b""

@@ -72,6 +72,9 @@ class ConnectionPool:
     def report(self, member: Member, reason: str) -> None:
         self._log.warning("connection closed", client=member.peer_host, reason=reason)
 
+    def report_failure(self, member: Member, error: Exception) -> None:
+        self._log.error("request failed", client=member.peer_host, exc_info=error)
+
     async def close_idle(self) -> None:
         """Runs until cancelled."""
         while self._limits.idle_ms >= 0:
