@@ -1,12 +1,22 @@
 """Syncs one log on a thread. All who ask while a sync is under way share the next one."""
 
 import asyncio
+import errno
 from collections.abc import Callable
 from functools import partial
 
 from broker.workers import Workers
 from storage.flush import Flush
 from storage.log import Log
+
+RETRY_SECONDS = 0.1
+
+_Waiting = list[asyncio.Future[None]]
+
+
+def _lacks_descriptors(error: BaseException) -> bool:
+    """Then a file could not be opened, and no sync has failed. A burst of clients can cause it."""
+    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
 
 
 class Flusher:
@@ -24,7 +34,7 @@ class Flusher:
         self.closing = False
         self.stopped = False  # after a failed sync, a later one would prove nothing
         self._busy = self._wanted = False
-        self._waiting: list[asyncio.Future[None]] = []
+        self._waiting: _Waiting = []
         self._timer: asyncio.TimerHandle | None = None
 
     def request(self) -> None:
@@ -61,26 +71,34 @@ class Flusher:
         try:
             job = None if self.stopped else self._log.prepare_flush(self.closing)
         except OSError as error:
+            if _lacks_descriptors(error):
+                self._waiting = waiting
+                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._start)
+                return
             self._on_failure(error)
             job = None
-        if job is None:
+        self._run(job, waiting)
+
+    def _run(self, job: Flush | None, waiting: _Waiting) -> None:
+        if job is None or self.stopped:
             self._end(waiting)
         else:
             self._workers.sync(job.run).add_done_callback(partial(self._finish, job, waiting))
 
-    def _finish(
-        self, job: Flush, waiting: list[asyncio.Future[None]], running: asyncio.Future[None]
-    ) -> None:
+    def _finish(self, job: Flush, waiting: _Waiting, running: asyncio.Future[None]) -> None:
         if running.cancelled():
             return
         if error := running.exception():
+            if _lacks_descriptors(error):
+                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._run, job, waiting)
+                return
             self._on_failure(error)
         else:
             job.finish()
             self._on_synced()
         self._end(waiting)
 
-    def _end(self, waiting: list[asyncio.Future[None]]) -> None:
+    def _end(self, waiting: _Waiting) -> None:
         for done in waiting:
             if not done.done():
                 done.set_result(None)
