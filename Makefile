@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := protocol storage broker cordwood
-BUILD_INPUTS := pyproject.toml setup.py protocol/records/_kernel.pyx
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard protocol/records/*.pyx protocol/records/*.pxi protocol/records/*.h)
 
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 # The first that is new enough: macOS and older distributions keep an old one as python3.

@@ -11,7 +11,6 @@ from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchableTopicResponse, FetchRequest, FetchResponse
 
 FIRST_VERSION_WITH_STORAGE_ERROR = 6
-FIRST_VERSION_WITH_ZSTD = 10
 FIRST_VERSION_WITH_IDS = 13
 
 
@@ -135,11 +134,6 @@ class _Fetch:
         interest.partition = partition
         if self._replica >= 0:
             self._note_follower(partition, interest)
-        if (
-            call.version < FIRST_VERSION_WITH_ZSTD
-            and partition.log.config.compression_type == "zstd"
-        ):
-            raise KafkaError(ErrorCode.UNSUPPORTED_COMPRESSION_TYPE)
         return partition
 
     def _note_follower(self, partition: Partition, interest: Interest) -> None:

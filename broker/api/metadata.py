@@ -22,7 +22,7 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
     node, asked = call.node, request.topics
     if asked is None or (call.version == 0 and not asked):
         topics = [
-            _describe(call, topic)
+            describe(call, topic)
             for topic in node.metadata.image.topics.values()
             if call.allows(Operation.DESCRIBE, Resource.TOPIC, topic.name)
         ]
@@ -72,7 +72,7 @@ def _by_id(call: Call, topic_id: bytes) -> MetadataResponseTopic:
         return MetadataResponseTopic(ErrorCode.UNKNOWN_TOPIC_ID, None, topic_id)
     if not call.allows(Operation.DESCRIBE, Resource.TOPIC, topic.name):
         return MetadataResponseTopic(ErrorCode.TOPIC_AUTHORIZATION_FAILED, None, topic_id)
-    return _describe(call, topic)
+    return describe(call, topic)
 
 
 async def _by_name(call: Call, names: list[str], create: bool) -> list[MetadataResponseTopic]:
@@ -87,7 +87,7 @@ async def _by_name(call: Call, names: list[str], create: bool) -> list[MetadataR
             if topic is None:
                 topic = await _missing(call, name, create and allowance > 0)
                 allowance -= len(topic.partitions)
-            described.append(_describe(call, topic))
+            described.append(describe(call, topic))
         except KafkaError as error:
             internal = name in INTERNAL_TOPICS
             described.append(MetadataResponseTopic(error.code, name, is_internal=internal))
@@ -108,7 +108,7 @@ async def _missing(call: Call, name: str, create: bool) -> Topic:
         raise
 
 
-def _describe(call: Call, topic: Topic) -> MetadataResponseTopic:
+def describe(call: Call, topic: Topic) -> MetadataResponseTopic:
     running = call.node.metadata.image.brokers
     partitions = [
         MetadataResponsePartition(

@@ -5,9 +5,9 @@ from contextlib import suppress
 from time import monotonic
 
 from broker.cluster import follower
-from broker.cluster.erasures import owes_erase
 from broker.cluster.peers import Peer, Peers, Unreachable
 from broker.fetching.sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
+from broker.maintenance.erasing import owes_erase
 from broker.partitions.partition import Partition
 from broker.rate_limited_log import RateLimitedLog
 from broker.services import Services

@@ -5,7 +5,7 @@ from time import monotonic
 
 import structlog
 
-from broker.cluster.erasures import owes_erase
+from broker.maintenance.erasing import owes_erase
 from broker.metadata import leadership
 from broker.metadata.brokers import REGISTRATIONS
 from broker.metadata.leadership import Outlook

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from broker.config.settings import Settings
-from broker.maintenance.clock_moves import MOVES, apply_moves, forget_moves, record_move
+from broker.maintenance.clock_moves import MOVES, apply_moves, record_move
 from broker.maintenance.compaction import Compaction
 from broker.maintenance.erasing import ERASE_JOBS, Erasing
 from broker.maintenance.expiry import Expiry
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 BUDGET_CHECK_MS = 1000
-ERASE_RETRY_MS = 60_000
 
 
 class Cleanup:
@@ -48,7 +47,7 @@ class Cleanup:
         self._errands = Errands()
         self._has_checked = False
         self._budget = Pulse(self._expiry.keep_budget, self._budget_pause_ms)
-        self._erase_jobs = Pulse(self._erasing.resume, lambda: ERASE_RETRY_MS)
+        self._erase_jobs = Pulse(self._erasing.resume, self._erasing.pause_ms)
         self._pulses = (
             Pulse(self._check_retention, self._retention_pause_ms),
             self._budget,
@@ -164,10 +163,6 @@ class Cleanup:
         report.waiting_for.extend(waiting_for)
         return report
 
-    def owes_erase(self, partition: Partition) -> bool:
-        """Whether this replica may still hold a key that has been erased."""
-        return self._erasing.is_owed(partition)
-
     async def catch_up(self) -> None:
         """Returns when all the cleanup that is due has been done, or has failed."""
 
@@ -184,10 +179,6 @@ class Cleanup:
         """Ages all that has been written by `ms`, durably, and catches up."""
         await record_move(self._services, ms)
         await self.catch_up()
-
-    async def reset_time(self) -> None:
-        """Puts the clock back on real time."""
-        await forget_moves(self._services)
 
     def statistics(self) -> Statistics:
         compaction = self._compaction

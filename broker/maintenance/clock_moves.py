@@ -33,12 +33,6 @@ async def record_move(services: Services, ms: int) -> None:
     await services.metadata.change(decide)
 
 
-async def forget_moves(services: Services) -> None:
-    await services.metadata.change(
-        lambda image: {key: None for row in image.rows(MOVES) for key in MOVES.delete(row)}
-    )
-
-
 def apply_moves(services: Services) -> None:
     """Sets the clock, and the timeline of every log, to what is on record."""
     rows = services.metadata.image.rows(MOVES)

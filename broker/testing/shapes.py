@@ -44,6 +44,7 @@ _PATHS: Mapping[ApiKey, Path] = {
     ),
     ApiKey.LIST_OFFSETS: _BY_PARTITION,
     ApiKey.METADATA: (_topics(),),
+    ApiKey.DESCRIBE_TOPIC_PARTITIONS: (_topics(),),
     ApiKey.OFFSET_COMMIT: _BY_PARTITION,
     ApiKey.OFFSET_FETCH: (Level("groups", "groups"), *_BY_INDEX),
     ApiKey.FIND_COORDINATOR: (Level("coordinator_keys", "coordinators", {"key": None}),),

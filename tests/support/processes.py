@@ -4,6 +4,7 @@ import random
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from tests.support.waiting import DEADLINE
@@ -15,13 +16,12 @@ LOOPBACK = "127.0.0.1"
 _PORTS = range(12_000, 32_000)
 
 
-def free_port() -> int:
+def free_port(run: int = 1) -> int:
+    """The first of `run` free ports in a row."""
     for port in random.SystemRandom().sample(_PORTS, 100):
-        with socket.socket() as probe:
-            try:
-                probe.bind((LOOPBACK, port))
-            except OSError:
-                continue
+        with ExitStack() as probes, suppress(OSError):
+            for each in range(port, port + run):
+                probes.enter_context(socket.socket()).bind((LOOPBACK, each))
             return port
     raise OSError("found no free port")
 

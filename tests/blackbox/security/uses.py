@@ -99,6 +99,9 @@ def _of_topics(name, topic_id):
     yield Use(ApiKey.METADATA, by_id, [(DESCRIBE, TOPIC)], since=12)
     yield Use(ApiKey.METADATA, {"topics": None}, [(DESCRIBE, TOPIC)], since=1, shows=name)
     yield Use(ApiKey.METADATA, {"topics": [{"name": f"{name}-new"}]}, [(DESCRIBE, TOPIC), creating])
+    paged = ApiKey.DESCRIBE_TOPIC_PARTITIONS
+    yield Use(paged, {"topics": [{"name": name}]}, [(DESCRIBE, TOPIC)])
+    yield Use(paged, {"cursor": {"topic_name": name}}, [(DESCRIBE, TOPIC)], shows=name)
     new = {"name": f"{name}-new", "num_partitions": 1, "replication_factor": 1}
     yield Use(ApiKey.CREATE_TOPICS, {"topics": [new]} | patient, [creating])
     more = {"topics": [{"name": name, "count": 2, "assignments": None}]}
@@ -110,6 +113,7 @@ def _of_topics(name, topic_id):
 
 
 def _of_settings(name, node_id):
+    yield Use(ApiKey.LIST_CONFIG_RESOURCES, {}, [(Operation.DESCRIBE_CONFIGS, CLUSTER)])
     for kind, resource, its_name, key in (
         (2, TOPIC, name, "max.message.bytes"),
         (4, CLUSTER, str(node_id), "max.connections"),

@@ -6,7 +6,7 @@ import pytest
 from broker.maintenance.erasing import ERASE_JOBS
 from protocol.errors import ErrorCode, KafkaError
 from tests.broker.maintenance.rig import COMPACT, DAY, HOUR
-from tests.storage.rig import NOW, refused
+from tests.storage.rig import refused
 from tests.support.waiting import eventually
 
 SECRET = "alice@example.com"
@@ -102,14 +102,14 @@ async def test_a_restart_finishes_an_erase_and_spares_what_came_later(start):
     erasing = asyncio.ensure_future(rig.cleanup.erase("users", SECRET.encode()))
     await eventually(rig.partition("users").maintenance.locked)
     rig.put("users", f"{SECRET}=later")
-    assert rig.cleanup.owes_erase(rig.partition("users"))
+    assert rig.metadata.image.rows(ERASE_JOBS)
     await rig.stop()
     with pytest.raises(KafkaError, match="Interrupted"):
         await erasing
     assert all(name.endswith(".log") for name in rig.files_with(SECRET.encode()))
 
     await start({"log.cleaner.io.max.bytes.per.second": 1e9})
-    await eventually(lambda: not rig.cleanup.owes_erase(rig.partition("users")))
+    await eventually(lambda: not rig.metadata.image.rows(ERASE_JOBS))
     assert rig.stored("users") == [1, 2]
 
 
@@ -145,13 +145,3 @@ async def test_a_move_ages_a_segment_towards_its_roll(rig):
     rig.put("events", "k=2")
     rig.put("events", "k=3")
     assert [segment.base_offset for segment in rig.partition("events").log.segments] == [0, 1]
-
-
-async def test_reset_time_undoes_every_move_for_good(rig):
-    await rig.cleanup.advance_time(DAY)
-    await rig.create("events", {"retention.ms": HOUR})
-    await rig.cleanup.reset_time()
-    rig.put("events", "k=v", age=2 * HOUR)
-    await rig.cleanup.catch_up()
-    await rig.restart()
-    assert (rig.clock.now_ms(), rig.stored("events")) == (NOW, [])
