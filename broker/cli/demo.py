@@ -64,7 +64,6 @@ async def _show(settings: dict[str, object]) -> None:
         *(sys.executable, "-P", "-m", "cordwood", "serve"),
         *(f"--override={key}={value}" for key, value in settings.items()),
         stderr=asyncio.subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C is for us, to stop the clients first
         env={name: text for name, text in os.environ.items() if not name.startswith("CORDWOOD_")},
     )
     assert broker.stderr

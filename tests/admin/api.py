@@ -14,6 +14,10 @@ from tests.support.client import succeeded
 from tests.support.transactions import committed_offset
 from tests.support.waiting import DEADLINE
 
+NO_RETENTION_CHECK = dict.fromkeys(
+    ("log.initial.task.delay.ms", "log.retention.check.interval.ms"), 10**7
+)
+
 
 class Answer(NamedTuple):
     status: int

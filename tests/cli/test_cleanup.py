@@ -1,3 +1,5 @@
+from tests.admin.api import NO_RETENTION_CHECK
+from tests.cli.running import Commands
 from tests.support.batches import Record, now_ms
 
 
@@ -15,13 +17,17 @@ def test_explain_roll_and_compact(run, client, create_topic):
     assert [each["state"] for each in partition["segments"]] == ["clean", "active"]
 
 
-def test_what_if_changes_nothing_and_expire_does(run, client, topic):
+def test_what_if_changes_nothing_and_expire_does(start_broker):
+    broker = start_broker(NO_RETENTION_CHECK)
+    run, client = Commands(broker), broker.connect()
+    topic = client.create_topic()
     client.produce(topic, b"old", timestamp=now_ms() - 7_200_000)
     supposed = run("explain", topic, "--what-if", "retention.ms=3600000")
     assert "expired" in supposed and "would free 71 bytes" in supposed
     assert run.json("expire", topic)["freed_bytes"] == 0
     run("topics", "alter", topic, "--config", "retention.ms=3600000")
-    assert run.json("expire", topic)["partitions"][0]["start_offset"] == 1
+    assert "Deleted 1 segment and freed 71 bytes." in run("expire", topic)
+    assert client.start_offset(topic) == 1
     assert "cleanup.policy" in run("compact", topic, status=1)
     assert "key=value" in run("explain", topic, "--what-if", "retention.ms", status=2)
 
