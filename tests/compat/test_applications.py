@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import javaproperties
+import pytest
 
 from tests.compat.clients.toolchains import java_program
 from tests.support.processes import LOOPBACK, Child, free_port
@@ -79,6 +80,7 @@ def test_streams_counts_exactly_across_two_kills_and_a_restore(start_broker, tmp
         assert_exact()
 
 
+@pytest.mark.long
 def test_connect_runs_a_connector_across_a_restart(start_broker, broker_kind, tmp_path):
     broker, port = start_broker({"cordwood.replication.clamp": True}), free_port()
     client = broker.connect()

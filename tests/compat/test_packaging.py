@@ -144,6 +144,7 @@ def test_importing_cordwood_leaves_the_daemons_names_free(from_wheel):
     assert run(from_wheel / "bin/python", "-I", "-c", code).stdout.split() == ["None"] * 3
 
 
+@pytest.mark.long
 def test_a_git_url_installs_and_serves_without_a_compiler(source, tmp_path):
     venv = install(f"git+file://{source}", tmp_path / "venv", env=NO_COMPILER)
     assert not kernels(venv)

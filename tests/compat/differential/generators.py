@@ -13,6 +13,8 @@ from protocol.api_keys import ApiKey
 from protocol.codec import encode
 from protocol.messages.consumer_protocol import ConsumerProtocolSubscription
 from protocol.messages.create_topics import CreatableReplicaAssignment
+from protocol.messages.describe_client_quotas import ComponentData
+from protocol.messages.describe_topic_partitions import Cursor, TopicRequest
 from protocol.messages.fetch import ReplicaState
 from protocol.messages.join_group import JoinGroupRequestProtocol
 from protocol.messages.leave_group import MemberIdentity
@@ -142,6 +144,7 @@ def _fetch(w, version):
         w.pick((0, -1), w.session), (0, 0), (7, 1), (7, -1), (0, 1), (w.session[0], 99)
     )
     return {
+        "topic_id": lambda: w.topic_id(may_be_zero=session_epoch == -1),
         "cluster_id": None,
         "replica_state": ReplicaState(),
         "replica_directory_id": ZERO_UUID,
@@ -272,6 +275,30 @@ def _alter_configs(w, version):
         "resource_name": w.topic,
         **_setting(w),
     }
+
+
+@generates("DESCRIBE_TOPIC_PARTITIONS")
+def _describe_topic_partitions(w, version):
+    names = w.some(w.topic) or w.topics  # a page of all topics would hold other episodes' too
+    cursor = Cursor(w.mostly(w.pick(*names), "elsewhere"), w.mostly(w.pick(0, 1), -1, 99))
+    return {
+        "topics": [TopicRequest(name) for name in names],
+        "response_partition_limit": w.mostly(w.pick(1, 2, 3, 2000), 0, -1),
+        "cursor": w.pick(None, cursor),
+    }
+
+
+@generates("LIST_CONFIG_RESOURCES")
+def _list_config_resources(w, version):
+    return {"resource_types": w.some(lambda: w.mostly(w.pick(2, 4, 16), 0, 99))}
+
+
+@generates("DESCRIBE_CLIENT_QUOTAS")
+def _describe_client_quotas(w, version):
+    """One component, on brokers that have no quotas."""
+    match_type = w.pick(0, 1, 2)
+    kind = w.pick("user", "client-id", "ip")
+    return {"components": [ComponentData(kind, match_type, None if match_type else "10.0.0.1")]}
 
 
 @generates("DESCRIBE_LOG_DIRS")

@@ -7,6 +7,7 @@ from protocol.errors import ErrorCode as Code
 from tests.compat.differential.comparing import ABSENT
 
 _EPISODE = re.compile(r"episode-\d+-")
+_LOGGERS = 8  # a type of resource
 
 # What we name, and what Kafka may name instead, when the state adds a second fault to a mistake.
 _SETTINGS_FAULTS = (
@@ -44,6 +45,8 @@ def is_known(request, difference, prefix):
             return "features" in name or ours == ABSENT
         case ApiKey.PRODUCE, "log_start_offset":
             return kafkas == -1
+        case ApiKey.LIST_CONFIG_RESOURCES, "config_resources":
+            return ours == ABSENT and kafkas["resource_type"] == _LOGGERS
         case ApiKey.FETCH, "session_id":
             return not any(topic.partitions for topic in request.topics)
         case ApiKey.ELECT_LEADERS, "error_code":

@@ -27,7 +27,6 @@ SILENCE = 15.0  # seconds
 SILENT, HUNG_UP = "no reply", "hung up"
 # Kafka answers these before its broker has applied them.
 THROUGH_THE_CONTROLLER = {
-    ApiKey.METADATA,
     ApiKey.CREATE_TOPICS,
     ApiKey.DELETE_TOPICS,
     ApiKey.CREATE_PARTITIONS,
@@ -89,6 +88,10 @@ def _is_provisional(request, reply):
     """Whether Kafka may only have begun the work, and wants to be asked again."""
     if request.API_KEY is ApiKey.INIT_PRODUCER_ID:
         return reply.error_code == ErrorCode.CONCURRENT_TRANSACTIONS
+    return _may_create_topics(request)
+
+
+def _may_create_topics(request):
     return request.API_KEY is ApiKey.METADATA and request.allow_auto_topic_creation
 
 
@@ -206,7 +209,7 @@ class Pair:
 
     def _settle(self, request):
         client = self.kafka.client
-        if request.API_KEY in THROUGH_THE_CONTROLLER:
+        if request.API_KEY in THROUGH_THE_CONTROLLER or _may_create_topics(request):
             # Kafka shows a change before it acts on it, but acts before it shows the next.
             self._pass_barrier()
             self._pass_barrier()

@@ -16,6 +16,7 @@ from tests.compat.differential.pair import Diverged, Pair
 from tests.compat.differential.world import World
 from tests.support.brokers import Cordwood, Kafka
 from tests.support.client import new_topic
+from tests.support.processes import REPOSITORY
 
 pytestmark = pytest.mark.cordwood_only("runs both brokers whatever --broker says")
 
@@ -40,7 +41,8 @@ THEMES = {
     "topics": """METADATA*3 CREATE_TOPICS*4 DELETE_TOPICS CREATE_PARTITIONS*2 DESCRIBE_CONFIGS*3
         ALTER_CONFIGS*2 INCREMENTAL_ALTER_CONFIGS*2 PRODUCE FETCH OFFSET_COMMIT OFFSET_FETCH""",
     "cluster": """API_VERSIONS DESCRIBE_CLUSTER FIND_COORDINATOR DESCRIBE_LOG_DIRS PRODUCE
-        ELECT_LEADERS ALTER_PARTITION_REASSIGNMENTS LIST_PARTITION_REASSIGNMENTS""",
+        ELECT_LEADERS ALTER_PARTITION_REASSIGNMENTS LIST_PARTITION_REASSIGNMENTS
+        DESCRIBE_TOPIC_PARTITIONS*3 LIST_CONFIG_RESOURCES DESCRIBE_CLIENT_QUOTAS""",
     "classic groups": """JOIN_GROUP*5 SYNC_GROUP*5 HEARTBEAT*2 LEAVE_GROUP OFFSET_COMMIT*3
         OFFSET_FETCH*2 OFFSET_DELETE DESCRIBE_GROUPS*2 LIST_GROUPS DELETE_GROUPS""",
     "consumer groups": """CONSUMER_GROUP_HEARTBEAT*10 CONSUMER_GROUP_DESCRIBE*3 OFFSET_COMMIT*2
@@ -70,6 +72,16 @@ def test_every_advertised_api_has_a_generator_and_a_theme(pair):
     themed = {api for theme in THEMES for api in weights_of(theme)}
     assert [ApiKey(key).name for key in pair.ours.versions if key not in themed] == []
     assert themed == GENERATORS.keys()
+
+
+def test_the_docs_list_what_is_advertised(pair):
+    page = (REPOSITORY / "docs/compatibility.md").read_text()
+    table = page.partition("## APIs")[2].split("\n\n")[1]
+    listed = re.findall(r"(\w+) (\d+)(?:\N{EN DASH}(\d+))?", table)
+    assert {name: range(int(low), int(high or low) + 1) for name, low, high in listed} == {
+        ApiKey(key).name.title().replace("_", ""): versions
+        for key, versions in pair.ours.versions.items()
+    }
 
 
 @pytest.mark.parametrize("theme", THEMES)

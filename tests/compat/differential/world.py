@@ -7,6 +7,7 @@ from protocol.api_keys import ApiKey
 from protocol.uuids import ZERO_UUID
 
 MISTAKE_RATE = 0.1  # of each field, until a request has one
+UNKNOWN_ID = b"\xee" * 16
 
 
 class World:
@@ -45,9 +46,9 @@ class World:
     def topic(self):
         return self.mostly(self.pick(*self.topics), f"{self.prefix}absent", "", "not/valid", "..")
 
-    def topic_id(self):
-        known = self.topic_ids.get(self.pick(*self.topics), ZERO_UUID)
-        return self.mostly(known, ZERO_UUID, b"no topic has this"[:16])
+    def topic_id(self, *, may_be_zero=True):
+        known = self.topic_ids[self.pick(*self.topics)]
+        return self.mostly(known, ZERO_UUID if may_be_zero else UNKNOWN_ID, UNKNOWN_ID)
 
     def partition(self):
         return self.mostly(self.pick(0, 0, 1), -1, 99)
