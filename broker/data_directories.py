@@ -1,7 +1,6 @@
 """Taking the data directories into use, or refusing them before any file has changed."""
 
 import resource
-import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from broker.config.settings import Settings
-from broker.errors import StartupError
+from broker.errors import KafkasData, StartupError
 from broker.metadata.image import Image
 from broker.metadata.sqlite import FILE_NAME
 from broker.metadata.topics import DELETED_TOPICS
@@ -28,6 +27,7 @@ from storage.directory import (
 )
 from storage.files import Files, UnsyncedFiles
 from storage.folder import OpenFiles
+from storage.layout import META_FILE
 
 log = structlog.get_logger()
 
@@ -97,7 +97,7 @@ def claim(settings: Settings, clock: Clock) -> Iterator[DataDirectories]:
         for directory in directories:  # before a lock file is made in any of them
             _inspect(directory, settings)
         for directory in directories:
-            with _as_startup_error(directory):
+            with _as_startup_error():
                 directory.lock()
             locks.callback(directory.unlock)
         contents = {directory: _inspect(directory, settings) for directory in directories}
@@ -105,8 +105,12 @@ def claim(settings: Settings, clock: Clock) -> Iterator[DataDirectories]:
 
 
 def _inspect(directory: LogDirectory, settings: Settings) -> Contents:
-    with _as_startup_error(directory):
-        contents = inspect_directory(directory.path)
+    with _as_startup_error():
+        try:
+            contents = inspect_directory(directory.path)
+        except KafkaDirectory:
+            others = [str(path) for path in settings.data_dirs if Path(path, META_FILE).exists()]
+            raise KafkasData([directory.path, *others]) from None
     if contents.node_id not in (None, settings.node_id):
         raise StartupError(
             f"{directory.path} belongs to node {contents.node_id}, "
@@ -116,15 +120,9 @@ def _inspect(directory: LogDirectory, settings: Settings) -> Contents:
 
 
 @contextmanager
-def _as_startup_error(directory: LogDirectory) -> Iterator[None]:
+def _as_startup_error() -> Iterator[None]:
     try:
         yield
-    except KafkaDirectory:
-        source, target = shlex.quote(directory.path), shlex.quote(f"{directory.path}-cordwood")
-        raise StartupError(
-            f"{directory.path} belongs to Apache Kafka, and was left as it is. To copy its data, "
-            f"run: cordwood import {source} --to {target}"
-        ) from None
     except DirectoryRefused as refusal:
         raise StartupError(str(refusal)) from None
 

@@ -15,6 +15,7 @@ from storage.segment import LOG, file_name
 FORMAT_VERSION = 1
 META_FILE = "meta.properties"
 METADATA_FILE = "partition.metadata"
+UNFINISHED_KEY = "cordwood.import.unfinished"
 
 _FORMAT_KEY = "cordwood.format.version"
 _MAX_NAME_LENGTH = 255
@@ -56,6 +57,8 @@ def _read_identity(path: str) -> tuple[str | None, int | None]:
     try:
         with open(meta_path, encoding="utf-8-sig") as file:
             meta = {key: value.strip() for key, value in javaproperties.load(file).items()}
+        if UNFINISHED_KEY in meta:
+            raise DirectoryRefused(f"The import into {path} has not finished; run it again")
         if _FORMAT_KEY not in meta and "version" in meta:
             raise KafkaDirectory(f"{path} belongs to Apache Kafka; give cordwood another directory")
         if (version := int(meta[_FORMAT_KEY])) > FORMAT_VERSION:

@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "dump": "broker.cli.dump",
     "verify": "broker.cli.verify",
     "backup": "broker.cli.backup",
+    "import": "broker.cli.importing",
     "users": "broker.cli.users",
     "cluster": "broker.cli.cluster",
     "kafka-topics": "broker.cli.kafka_topics",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from broker import logs
-from broker.errors import StartupError
+from broker.errors import KafkasData, StartupError
 
 if TYPE_CHECKING:
     from broker.config.loading import StaticConfig
@@ -49,6 +49,11 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
 
         try:
             command(load, **others)
+        except KafkasData as error:
+            from broker.importing.advice import import_advice
+
+            advice = import_advice(error.directories, file, from_env)
+            raise click.ClickException(logs.printable(advice)) from None
         except StartupError as error:
             raise click.ClickException(logs.printable(str(error))) from None
 

@@ -10,6 +10,7 @@ from tests.support.brokers import StartFailed
 from tests.support.certificates import Identity
 from tests.support.cluster import Cluster
 from tests.support.etcd import Etcd
+from tests.support.processes import free_port
 from tests.support.waiting import wait_until
 
 SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule"
@@ -51,7 +52,7 @@ def etcd(tmp_path, authority):
 def test_brokers_log_in_to_etcd_and_to_each_other(start_cordwood, tmp_path, authority, etcd):
     own = authority.issue("O=cordwood")
     settings = {
-        "cordwood.etcd.endpoints": f"https://127.0.0.1:1,{etcd.url}",  # the first one is down
+        "cordwood.etcd.endpoints": f"https://127.0.0.1:{free_port()},{etcd.url}",  # one is down
         "cordwood.etcd.ca.file": authority.chain_file,
         "cordwood.etcd.cert.file": own.chain_file,
         "cordwood.etcd.key.file": own.pem_file(),
