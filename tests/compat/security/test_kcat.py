@@ -3,9 +3,11 @@
 import pytest
 
 from broker.security.access import Operation, Resource
-from tests.blackbox.security.secured import MECHANISMS, PASSWORD, PLAIN, acl
+from tests.blackbox.security.secured import PASSWORD, PLAIN, SHA256, SHA512, acl
 from tests.compat.clients.toolchains import require
 from tests.compat.commands import run
+
+REPEATS_NONCE = pytest.mark.cordwood_only("Kafka 4.4 refuses the repeated nonce")
 
 
 def kcat(secured, listener, settings, arguments, **options):
@@ -28,7 +30,9 @@ def check_round_trip(secured, listener, settings, user):
 @pytest.mark.parametrize(
     ("listener", "protocol"), [("SASL", "sasl_plaintext"), ("BOTH", "sasl_ssl")]
 )
-@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize(
+    "mechanism", [PLAIN, *(pytest.param(each, marks=REPEATS_NONCE) for each in (SHA256, SHA512))]
+)
 def test_a_login(secured, mechanism, listener, protocol):
     user = "alice" if mechanism == PLAIN else secured.new_user(mechanism)
     settings = {
