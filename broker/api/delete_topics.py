@@ -48,7 +48,8 @@ def _find(call: Call, name: str | None, topic_id: bytes) -> Topic:
     if topic is None:
         if name is None:
             raise KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
-        call.require(Operation.DESCRIBE, Resource.TOPIC, name)
+        if not call.allows(Operation.DELETE, Resource.CLUSTER):
+            call.require(Operation.DESCRIBE, Resource.TOPIC, name)
         raise unknown_topic()
     if not call.allows(Operation.DELETE, Resource.CLUSTER):
         call.require(Operation.DELETE, Resource.TOPIC, topic.name)

@@ -10,11 +10,14 @@ from tests.support.client import Client
 from tests.support.processes import REPOSITORY, free_port
 from tests.support.waiting import wait_until
 
+UNFINISHED = 6
 
-def cordwood(broker, *args):
+
+def cordwood(broker, *args, status=0):
     admin = f"http://{broker.settings['cordwood.admin.listener']}"
     command = [sys.executable, "-m", "cordwood", *args, "--admin", admin]
-    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
     return " ".join((done.stdout + done.stderr).split())
 
 
@@ -32,7 +35,8 @@ def test_an_absent_replica_erases_before_it_rejoins_and_keeps_what_came_later(cl
     write(b"secret")
     cluster.brokers[3].stop()
     write(b"secret too")
-    assert "3" in cordwood(cluster.brokers[1], "erase", topic, "--key", "ann", "--yes")
+    erase = "erase", topic, "--key", "ann", "--yes", "--json"
+    assert '"waiting_for": [ 3 ]' in cordwood(cluster.brokers[1], *erase, status=UNFINISHED)
     assert [holds_the_secret(node) for node in (1, 2, 3)] == [False, False, True]
     write(b"welcome back")
 
