@@ -22,6 +22,7 @@ ROUTE_MODULES = (
     "broker.admin.routes.topics",
     "broker.admin.routes.records",
     "broker.admin.routes.cleanup",
+    "broker.admin.routes.backup",
     "broker.admin.routes.groups",
     "broker.admin.routes.metrics",
     "broker.admin.routes.console",
