@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.compat.clients.toolchains import require
-from tests.support.batches import CODECS, Record, now_ms
+from tests.support.batches import CODECS, Record, now_ms, patched, read_batches
 from tests.support.kafka import run_tool
 from tests.support.segments import COMPACTING, DAY, HOUR, ROLLING, segment_bases, stored_batches
 from tests.support.transactions import Transactor, committed_offset, read_committed
@@ -118,20 +118,31 @@ def swap_partitions(one, other, spare):
                     shutil.move(path, target)
 
 
+def change_topic_ids(directory, old_ids, new_ids):
+    """A committed offset counts only for the topic whose id it holds."""
+    for path in directory.glob("*.log"):
+        batches = [each.data for each in read_batches(path.read_bytes())]
+        for old, new in zip(old_ids, new_ids, strict=True):
+            batches = [patched(data.replace(old, new)) for data in batches]
+        path.write_bytes(b"".join(batches))
+
+
 def test_each_broker_serves_the_partitions_that_the_other_wrote(
     start_cordwood, start_kafka, tmp_path
 ):
     ours, kafka = start_cordwood(SETTINGS), start_kafka(SETTINGS)
-    written = {}
+    written, ids = {}, {}
     for broker in (ours, kafka):
         client = broker.connect()
         written[broker] = fill(client), everything_seen(client)
+        ids[broker] = [client.metadata([name]).topics[0].topic_id for name in USER_TOPICS]
         broker.stop()
     assert segment_bases(ours.partition_dir("plain")) == segment_bases(kafka.partition_dir("plain"))
 
     swap_partitions(ours, kafka, tmp_path)
 
     for broker, writer in ((ours, kafka), (kafka, ours)):
+        change_topic_ids(broker.partition_dir("__consumer_offsets"), ids[writer], ids[broker])
         producer, seen = written[writer]
         producer.client = client = broker.start().connect()
         assert everything_seen(client) == seen

@@ -7,6 +7,10 @@ from protocol.errors import ErrorCode as Code
 from tests.compat.differential.comparing import ABSENT
 
 _EPISODE = re.compile(r"episode-\d+-")
+_LOWEST_VERSIONS = {
+    (f"api_keys[{ApiKey.DESCRIBE_LOG_DIRS}].min_version", 0),
+    (f"api_keys[{ApiKey.LIST_CONFIG_RESOURCES}].min_version", 1),
+}
 _LOGGERS = 8  # a type of resource
 
 # What we name, and what Kafka may name instead, when the state adds a second fault to a mistake.
@@ -40,13 +44,13 @@ def is_known(request, difference, prefix):
         case api, "error_code" if api in _RIVAL_FAULTS:
             return ours in _RIVAL_FAULTS[api][0] and kafkas in _RIVAL_FAULTS[api][1]
         case ApiKey.API_VERSIONS, name:
-            if name in ("min_version", "max_version") and "api_keys" in path:
-                return ours < kafkas
-            return "features" in name or ours == ABSENT
+            return _is_a_narrower_offer(name, difference)
         case ApiKey.PRODUCE, "log_start_offset":
             return kafkas == -1
         case ApiKey.LIST_CONFIG_RESOURCES, "config_resources":
             return ours == ABSENT and kafkas["resource_type"] == _LOGGERS
+        case ApiKey.DESCRIBE_TOPIC_PARTITIONS, _:
+            return any(not topic.name for topic in request.topics)
         case ApiKey.FETCH, "session_id":
             return not any(topic.partitions for topic in request.topics)
         case ApiKey.ELECT_LEADERS, "error_code":
@@ -60,6 +64,15 @@ def is_known(request, difference, prefix):
         case ApiKey.CREATE_TOPICS | ApiKey.DESCRIBE_CONFIGS, name:
             return _is_known_setting(name, difference)
     return False
+
+
+def _is_a_narrower_offer(name, difference):
+    path, ours, kafkas = difference
+    if name == "min_version":
+        return (path, ours) in _LOWEST_VERSIONS
+    if name == "max_version":
+        return ours < kafkas
+    return "features" in name or ours == ABSENT
 
 
 def _values_in(request):
