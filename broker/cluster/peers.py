@@ -9,7 +9,7 @@ from broker.config.settings import Endpoint, Settings
 from broker.errors import StartupError
 from broker.metadata.brokers import Address
 from broker.metadata.service import Metadata
-from broker.security.client import client_tls_context, sasl_login
+from broker.security.client import AuthenticationFailed, client_tls_context, sasl_login
 from protocol.codec import Request, Response, decoder
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 from protocol.header import read_response_header, request_frame
@@ -123,7 +123,7 @@ class Peers:
             ) from error
         try:
             await self._log_in(peer)
-        except KafkaError as error:
+        except (KafkaError, AuthenticationFailed) as error:
             peer.close()
             raise Unreachable(f"logging in failed: {error}") from error
         return peer

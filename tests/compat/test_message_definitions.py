@@ -18,6 +18,7 @@ PRIMITIVES = {
     "bool": (Fixed("?"), False),
     "int8": (Fixed("b"), 0),
     "int16": (Fixed("h"), 0),
+    "uint16": (Fixed("H"), 0),
     "int32": (Fixed("i"), 0),
     "int64": (Fixed("q"), 0),
     "float64": (Fixed("d"), 0.0),
