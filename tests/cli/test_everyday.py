@@ -1,9 +1,12 @@
 """topics, groups, produce and consume."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from confluent_kafka import Consumer
 
 from tests.admin.api import commit
+from tests.cli.running import Commands
 from tests.support.batches import Record
 from tests.support.client import unique_name
 from tests.support.transactions import Transactor, committed_offset
@@ -167,3 +170,11 @@ def test_kafka_topics(run):
     assert "does not exist" in run("kafka-topics", "--delete", "--topic", name, status=1)
     run("kafka-topics", "--delete", "--topic", name, "--if-exists")
     assert "\tMetadata(3): 0 to " in run("kafka-broker-api-versions")
+
+
+def test_kafka_topics_waits_for_a_broker_that_is_starting(start_broker):
+    broker = start_broker(started=False)
+    with ThreadPoolExecutor(1) as aside:
+        creating = aside.submit(Commands(broker), "kafka-topics", "--create", "--topic", "u")
+        broker.start()
+        assert creating.result() == "Created topic u.\n"

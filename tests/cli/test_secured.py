@@ -8,6 +8,7 @@ from tests.support.client import unique_name
 from tests.support.processes import LOOPBACK, free_port
 
 MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule required"
+SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required"
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,8 @@ def secured(broker_starter, broker_kind, tmp_path_factory):
         "ssl.keystore.location": root.issue("CN=broker").pem_file(),
         "ssl.truststore.location": root.chain_file,
         "listener.name.ssl.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{SCRAM} username=ann password=pw;",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{MODULE} user_ann="p w" user_bob="b";',
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ann;User:CN=ann",
@@ -37,6 +39,7 @@ def test_sasl_with_flags(secured):
     run("produce", topic, "v", *flags, "p w")
     assert run("consume", topic, "--values", *flags, "p w") == "v\n"
     assert "Cannot log in" in run("topics", "list", *flags, "wrong", status=4)
+    assert topic in run("topics", "list", *flags, "pw", "--sasl-mechanism", "SCRAM-SHA-512")
     scram = ["--sasl-mechanism", "scram-sha-256"]
     assert "does not offer" in run("topics", "list", *flags, "p w", *scram, status=4)
     bob = [*flags[:3], "bob", "--sasl-password", "b"]
