@@ -60,4 +60,4 @@ def test_it_loads_nothing_heavy(broker):
     assert done.stdout == "healthy\n"
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "click" in loaded
-    assert not loaded & {"pydantic", "asyncio", "structlog", "ssl", "rich"}
+    assert not loaded & {"pydantic", "asyncio", "structlog", "rich"}

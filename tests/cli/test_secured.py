@@ -8,7 +8,7 @@ from tests.support.client import unique_name
 from tests.support.processes import LOOPBACK, free_port
 
 MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule required"
-SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required"
+SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule required username=ann password=pw;"
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def secured(broker_starter, broker_kind, tmp_path_factory):
         "ssl.truststore.location": root.chain_file,
         "listener.name.ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
-        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{SCRAM} username=ann password=pw;",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": SCRAM,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{MODULE} user_ann="p w" user_bob="b";',
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ann;User:CN=ann",
