@@ -18,15 +18,17 @@ MAX_RESERVE_BYTES = 8 << 20
 
 
 def release_reserve(directory: Path) -> None:
+    """Only half of what is left, because whoever filled the disk may take that room as well."""
     with suppress(OSError):
-        (directory / RESERVE_FILE).unlink()
+        reserve = directory / RESERVE_FILE
+        os.truncate(reserve, reserve.stat().st_size // 2)
 
 
 class Volume:
     """The reserve is a file, so that nobody else can take its space either.
 
-    When the disk runs out, the file goes and producers are refused. The space that it leaves is
-    for offset commits, markers, rolls, checkpoints and metadata.
+    When the disk runs out, producers are refused and the file shrinks, to make room for offset
+    commits, markers, rolls, checkpoints and metadata.
     """
 
     def __init__(self, directory: LogDirectory) -> None:
@@ -34,7 +36,6 @@ class Volume:
         self.full = False
         self._reserve = Path(directory.path, RESERVE_FILE)
         self._reserve_bytes = min(MAX_RESERVE_BYTES, shutil.disk_usage(directory.path).total // 8)
-        self._reserved = False
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.directory.path).free
@@ -42,11 +43,11 @@ class Volume:
     def ran_out(self) -> None:
         if not self.full:
             log.error("disk full, refusing writes", directory=self.directory.path)
-        self.full, self._reserved = True, False
+        self.full = True
         release_reserve(self._reserve.parent)
 
     async def using_reserve(self, write: Callable[[], Awaitable[None]]) -> None:
-        """If the disk turns out to be full, give up the reserve and try once more."""
+        """If the disk turns out to be full, draw on the reserve and try once more."""
         try:
             await write()
         except OSError as error:
@@ -56,11 +57,14 @@ class Volume:
             await write()
 
     def check(self) -> None:
-        """Call at start and then now and again: gives up the reserve, or takes it back."""
+        """Call at start and then now and again: draws on the reserve, or makes it whole."""
         free = self.free_bytes()
-        if free < self._reserve_bytes // 8:
-            self.ran_out()
-        elif not self._reserved and (not self.full or free >= self._reserve_bytes * 3 // 2):
+        missing = max(self._reserve_bytes - self._held_bytes(), 0)
+        margin = self._reserve_bytes // (2 if self.full else 8)  # two, so that it does not flap
+        if free < missing + margin:
+            if not self.full:
+                self.ran_out()
+        elif missing or self.full:
             try:
                 self._fill_reserve()
             except OSError:
@@ -68,7 +72,12 @@ class Volume:
                 return
             if self.full:
                 log.info("disk has room again", directory=self.directory.path, free_bytes=free)
-            self.full, self._reserved = False, True
+            self.full = False
+
+    def _held_bytes(self) -> int:
+        with suppress(OSError):
+            return self._reserve.stat().st_size
+        return 0
 
     def _fill_reserve(self) -> None:
         with self._reserve.open("ab") as file:
