@@ -8,7 +8,7 @@ from itertools import count
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
-from tests.support.waiting import DEADLINE
+from tests.support.waiting import DEADLINE, wait_until
 from tests.support.workload.history import (
     COMPACTED,
     COPIES,
@@ -25,6 +25,8 @@ from tests.support.workload.history import (
 PARTITIONS = 3
 PAUSE_SECONDS = 0.2  # between a writer's bursts: the faults need the CPU more
 MAX_UNACKNOWLEDGED = 100
+# For a step of a transaction. librdkafka can wait for ever on a coordinator that has gone.
+PATIENCE_SECONDS = 10
 # Clients come back soon, and give up on a frozen broker soon.
 EAGER = {
     "reconnect.backoff.ms": 20,
@@ -32,7 +34,7 @@ EAGER = {
     "retry.backoff.ms": 50,
     "retry.backoff.max.ms": 200,
     "topic.metadata.refresh.interval.ms": 2000,
-    "socket.timeout.ms": 4000,
+    "socket.timeout.ms": 8000,
     "log_level": 0,
 }
 PRODUCING = {"enable.idempotence": True, "request.timeout.ms": 3000, "batch.num.messages": 3}
@@ -126,21 +128,30 @@ class Transactions:
     def _start(self):
         ours = {"transactional.id": self._actor.name, "transaction.timeout.ms": 60_000}
         self.producer = Producer(self._actor.config | PRODUCING | ours)
-        _insist(self.producer.init_transactions)
+        wait_until(self._initialize, "a producer id", timeout=3 * DEADLINE)
+
+    def _initialize(self):
+        try:
+            self.producer.init_transactions(PATIENCE_SECONDS)
+        except KafkaException as error:
+            if not error.args[0].retriable():
+                raise
+            return False
+        return True
 
     def run(self, fill):
         """`fill(producer)` says whether to commit. Returns whether it is known to be committed."""
         try:
             self.producer.begin_transaction()
             if fill(self.producer):
-                _insist(self.producer.commit_transaction)
+                self.producer.commit_transaction(PATIENCE_SECONDS)
                 return True
-            self.producer.flush(DEADLINE)  # so that there is something to hide
-            _insist(self.producer.abort_transaction)
+            self.producer.flush(PATIENCE_SECONDS)  # so that there is something to hide
+            self.producer.abort_transaction(PATIENCE_SECONDS)
         except KafkaException as error:
             self._actor.setbacks.append(error.args[0].name())
             try:
-                _insist(self.producer.abort_transaction)
+                self.producer.abort_transaction(PATIENCE_SECONDS)
             except KafkaException:
                 self._start()
         return False
@@ -261,20 +272,10 @@ class Copier(Member):
                 COPIES, each.value(), each.key(), each.partition(), headers=each.headers()
             )
         group = self.consumer.consumer_group_metadata()
-        _insist(partial(producer.send_offsets_to_transaction, self.positions(), group))
+        producer.send_offsets_to_transaction(self.positions(), group, PATIENCE_SECONDS)
         return self.dice.random() < 0.85
 
 
 def entry_of(message):
     write_id = dict(message.headers())["id"].decode()
     return Entry(message.offset(), write_id, message.key(), message.value())
-
-
-def _insist(call):
-    for attempts_left in reversed(range(10)):
-        try:
-            return call(DEADLINE / 3)
-        except KafkaException as error:
-            if not (error.args[0].retriable() and attempts_left):
-                raise
-    return None
