@@ -29,6 +29,9 @@ log = structlog.get_logger()
 
 # For threads, SQLite, listeners, and files that replies hold open.
 SPARE_DESCRIPTORS = 128
+# uvloop accepts one connection for each server in a turn of the loop. That is too few for a busy
+# broker: clients that give up waiting connect again, and the queue never drains.
+SERVERS_PER_SOCKET = 8
 GOODBYE_SECONDS = 2.0
 
 
@@ -85,7 +88,7 @@ class Listeners:
             self._warn_if_open(endpoint)
             accept = partial(self._accept, node, endpoint)
             backlog = self._settings.socket_listen_backlog_size
-            for each in bound:
+            for each in bound * SERVERS_PER_SOCKET:
                 self._servers.append(
                     await loop.create_server(accept, sock=each.dup(), backlog=backlog)
                 )

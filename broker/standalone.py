@@ -15,7 +15,6 @@ from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
 from broker.node import Node
-from broker.partitions.volume import release_reserve
 from broker.services import Services
 from broker.transactions.coordinator import TransactionCoordinator
 from broker.workers import Workers
@@ -66,11 +65,7 @@ class Standalone:
         try:
             await metadata.change(_with_next_epochs)
         except KafkaError:
-            release_reserve(self._directories.metadata_path.parent)
-            try:
-                await metadata.change(_with_next_epochs)
-            except KafkaError:
-                log.error("leader epochs not raised after an unclean stop")
+            log.error("leader epochs not raised after an unclean stop")
 
 
 def _with_next_epochs(image: Image) -> Changes:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from broker.metadata.store import Changes, StoreUnavailable, Update
+from broker.partitions.volume import release_reserve
 
 FILE_NAME = "metadata.sqlite3"
 
@@ -78,6 +79,12 @@ class SqliteStore:
                 if self._connection is None:
                     self._connection = sqlite3.connect(self._path)
                     self._connection.executescript(self._setup)
+                try:
+                    return work(self._connection)
+                except sqlite3.OperationalError as error:
+                    if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
+                        raise
+                release_reserve(self._path.parent)
                 return work(self._connection)
             except sqlite3.Error as error:
                 raise StoreUnavailable(f"{self._path}: {error}") from error

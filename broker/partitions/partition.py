@@ -140,13 +140,12 @@ class Partition:
         if self._verifying and admitted.header.is_control:
             ended = admitted.header.producer_id
             self._verifying = {check: id_ for check, id_ in self._verifying.items() if id_ != ended}
-        if not self.volume.full:
-            try:
-                return self.append(admitted)
-            except KafkaError:
-                if not self.volume.full:
-                    raise
-        return self.append(admitted)
+        try:
+            return self.append(admitted)
+        except KafkaError as error:
+            if not (isinstance(error.__cause__, OSError) and is_disk_full(error.__cause__)):
+                raise
+        return self.append(admitted)  # the failure has drawn on the reserve
 
     @contextmanager
     def verifying(self, producer_id: int) -> Iterator[None]:
