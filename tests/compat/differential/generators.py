@@ -538,7 +538,9 @@ def _sasl_handshake(w, version):
 
 @generates("DESCRIBE_USER_SCRAM_CREDENTIALS", "ALTER_USER_SCRAM_CREDENTIALS")
 def _scram_credentials(w, version):
+    """Deletions or upsertions: sent both, Kafka's broker can lose what its controller stored."""
     return {
+        w.pick("deletions", "deletions", "upsertions"): [],
         "name": lambda: w.mostly(w.prefix + w.pick("alice", "bob", "carol"), ""),
         "mechanism": lambda: w.mostly(w.pick(1, 2), 0, 3),
         "iterations": lambda: w.mostly(w.pick(4096, 8192), 4095, 16385, -1),
