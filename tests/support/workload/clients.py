@@ -146,14 +146,13 @@ class Transactions:
             if fill(self.producer):
                 self.producer.commit_transaction(PATIENCE_SECONDS)
                 return True
-            self.producer.flush(PATIENCE_SECONDS)  # so that there is something to hide
+            if self.producer.flush(PATIENCE_SECONDS):  # so that there is something to hide
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
             self.producer.abort_transaction(PATIENCE_SECONDS)
-        except KafkaException as error:
-            self._actor.setbacks.append(error.args[0].name())
-            try:
-                self.producer.abort_transaction(PATIENCE_SECONDS)
-            except KafkaException:
-                self._start()
+        except (KafkaException, SystemError) as error:  # the second wraps one met in a callback
+            self._actor.setbacks.append((error.__cause__ or error).args[0].name())
+            # After an abort, librdkafka would reuse the sequences of records that were in doubt.
+            self._start()
         return False
 
 
