@@ -15,7 +15,7 @@ PYTEST := $(BIN)/python -m pytest
 ON_KAFKA ?= not cordwood_only
 ON_CORDWOOD ?=
 
-.PHONY: help run demo cluster test lint format compat compat-cordwood compat-kafka soak bench bench-scaling clean bytecode
+.PHONY: help run demo cluster test lint format compat compat-cordwood compat-cluster compat-kafka soak bench bench-scaling clean bytecode
 .NOTPARALLEL:
 
 help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
@@ -43,10 +43,13 @@ format: $(VENV)/has-dev ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-compat: compat-cordwood compat-kafka ## Run both of the next two
+compat: compat-cordwood compat-cluster compat-kafka ## Run all of the next three
 
 compat-cordwood: $(VENV)/has-test bytecode ## Test with Java, Go, Node, kcat, pip and Docker
 	$(PYTEST) tests/compat -m "$(ON_CORDWOOD)" $(ARGS)
+
+compat-cluster: $(VENV)/has-test bytecode ## Run the black-box tests on three brokers
+	$(PYTEST) tests/blackbox --broker=cluster $(ARGS)
 
 compat-kafka: $(VENV)/has-test bytecode ## Check the tests themselves against Apache Kafka
 	$(PYTEST) tests/blackbox tests/compat --broker=kafka -m "$(ON_KAFKA)" $(ARGS)

@@ -36,7 +36,7 @@ from protocol.records.compression import (
     compress,
     decompress,
 )
-from protocol.records.kernel import scan_records
+from protocol.records.kernel import is_flawless, scan_records
 from protocol.records.record import RecordReader, encode_record
 from storage.config import LogConfig
 
@@ -84,7 +84,19 @@ def admit(
     `inflate_budget` is the most bytes that this call may inflate or compress.
     """
     size = len(records)
-    # One header read and one test clear the usual case: exactly one batch, within every limit.
+    earliest = now_ms - config.message_timestamp_before_max_ms
+    latest = now_ms + config.message_timestamp_after_max_ms
+    if latest > INT64_MAX:
+        latest = INT64_MAX
+    if config.log_append_time:
+        earliest, latest = INT64_MIN, INT64_MAX
+    elif (
+        config.compression_type == "producer"
+        and size <= config.max_message_bytes
+        and is_flawless(records, earliest, latest, config.compact)
+    ):
+        return Admitted(records, BatchHeader(*HEADER.unpack_from(records)), True)
+
     header = BatchHeader(*HEADER.unpack_from(records)) if size >= HEADER_SIZE else None
     if (
         header is None
@@ -111,7 +123,7 @@ def admit(
     plain: Buffer = records[HEADER_SIZE:]
     if codec:
         plain = _inflate(codec, plain, config, inflate_budget)
-    max_timestamp, in_order = _check_records(plain, header, config, now_ms)
+    max_timestamp, in_order = _check_records(plain, header, config, earliest, latest)
 
     if config.log_append_time:
         attributes |= LOG_APPEND_TIME
@@ -226,16 +238,9 @@ def _inflate(codec: int, payload: Buffer, config: LogConfig, budget: int | None)
 
 
 def _check_records(
-    plain: Buffer, header: BatchHeader, config: LogConfig, now_ms: int
+    plain: Buffer, header: BatchHeader, config: LogConfig, earliest: int, latest: int
 ) -> tuple[int, bool]:
     """Returns the largest timestamp, and whether the offset deltas are 0, 1, 2..."""
-    if config.log_append_time:
-        earliest, latest = INT64_MIN, INT64_MAX
-    else:
-        earliest = now_ms - config.message_timestamp_before_max_ms
-        latest = now_ms + config.message_timestamp_after_max_ms
-        if latest > INT64_MAX:
-            latest = INT64_MAX
     try:
         max_timestamp, in_order, keyless, untimely = scan_records(
             plain, header.record_count, header.base_timestamp, earliest, latest, config.compact

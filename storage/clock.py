@@ -33,7 +33,7 @@ class Timeline:
     The earlier ones are therefore added to its timestamp.
     """
 
-    __slots__ = ("_moves", "clock")
+    __slots__ = ("clock", "moves")
 
     def __init__(self, clock: Clock) -> None:
         self.clock = clock
@@ -45,13 +45,13 @@ class Timeline:
         for offset, ms in moves:
             offsets.append(offset)
             totals.append(totals[-1] + ms)
-        self._moves = (offsets, totals) if offsets else None  # one value, for threads to read
+        self.moves = (offsets, totals) if offsets else None  # one value, for threads to read
 
     def time_of(self, timestamp: int, offset: int) -> int:
         """When the record at `offset` was written, on the scale of `Clock.now_ms`."""
-        if self._moves is None:
+        if self.moves is None:
             return timestamp
-        offsets, totals = self._moves
+        offsets, totals = self.moves
         return timestamp + totals[bisect_right(offsets, offset)]
 
     def moved_between(self, offset: int, later_offset: int) -> bool:

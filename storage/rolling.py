@@ -70,6 +70,8 @@ class RollRule:
         timeline = self._timeline
         if segment.first_timestamp < 0:
             age = timeline.clock.now_ms() - self._opened_ms
+        elif timeline.moves is None:
+            age = timestamp - segment.first_timestamp
         else:
             first_time = timeline.time_of(segment.first_timestamp, segment.base_offset)
             age = timeline.time_of(timestamp, last_offset) - first_time

@@ -1,4 +1,4 @@
-"""The broker under test: cordwood, or with `--broker=kafka` the oracle, Apache Kafka."""
+"""The broker under test: cordwood, a cluster of it, or the oracle, Apache Kafka. See `--broker`."""
 
 from contextlib import ExitStack
 
@@ -7,9 +7,10 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.brokers import Cordwood, Kafka  # noqa: E402
+from tests.support.clustered import ClusteredCordwood  # noqa: E402
 from tests.support.fleet import Fleet  # noqa: E402
 
-BROKERS = {kind.name: kind for kind in (Cordwood, Kafka)}
+BROKERS = {kind.name: kind for kind in (Cordwood, ClusteredCordwood, Kafka)}
 FLEET = pytest.StashKey[Fleet]()
 LOG_TAIL = 20_000  # characters of a broker's log that a failure shows
 
@@ -25,6 +26,7 @@ def pytest_configure(config):
     for marker in (
         "cordwood_only(reason): a deliberate difference or our own feature; skipped on Kafka",
         "slow_on_kafka: starts a broker of its own; set on every test that uses start_broker",
+        "one_node: assumes that its broker leads everything; skipped on a cluster",
         "long: too slow for CI; `make compat` runs it",
     ):
         config.addinivalue_line("markers", marker)
@@ -33,9 +35,13 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # before -m selects by marker
 def pytest_collection_modifyitems(config, items):
     on_kafka = config.getoption("--broker") == "kafka"
+    on_cluster = config.getoption("--broker") == "cluster"
     for item in items:
         if "start_broker" in item.fixturenames:
             item.add_marker(pytest.mark.slow_on_kafka)
+            item.add_marker(pytest.mark.one_node)
+        if on_cluster and item.get_closest_marker("one_node"):
+            item.add_marker(pytest.mark.skip(reason="assumes one node"))
         if on_kafka and (marker := item.get_closest_marker("cordwood_only")):
             reason = marker.args[0] if marker.args else marker.kwargs.get("reason", "")
             item.add_marker(pytest.mark.skip(reason=f"cordwood only: {reason}"))

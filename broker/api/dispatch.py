@@ -1,15 +1,19 @@
 """Turns one connection's frames into calls of handlers, and their responses into frames."""
 
 import asyncio
-from collections.abc import Coroutine, Generator
+import struct
+from collections.abc import Callable, Coroutine, Generator
 from time import monotonic
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from broker.api import api_versions
 from broker.api.context import Call, Session
 from broker.api.registry import Route, Unserved, route_for
 from broker.network.conversation import Hangup, Reply
 from broker.node import Node
+from broker.traffic import ApiTraffic
 from protocol.api_keys import ApiKey
 from protocol.codec import Response, encode
 from protocol.errors import MalformedMessage
@@ -17,67 +21,69 @@ from protocol.header import REQUEST_START, read_request_header, response_prefix
 
 T = TypeVar("T")
 
+MAX_HABIT_BYTES = 512
+
+
+class _Habit(Struct):
+    """A request header, less its correlation id. A client mostly repeats its last one."""
+
+    split: Callable[[memoryview], tuple[bytes, int, bytes]]
+    before_id: bytes
+    after_id: bytes
+    size: int
+    route: Route
+    version: int
+    client_id: str
+    traffic: ApiTraffic
+
 
 class Dispatcher:
     def __init__(self, node: Node, session: Session) -> None:
         self.max_frame_bytes = node.config.settings.socket_request_max_bytes
         self._node = node
         self._session = session
+        self._habit: _Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
     def answer(self, frame: memoryview) -> Reply | Coroutine[Any, Any, Reply]:
-        if len(frame) < REQUEST_START.size:
-            raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
-        began = monotonic()
-        key, version, correlation_id = REQUEST_START.unpack_from(frame)
+        began, size, habit = monotonic(), len(frame), None
+        if (last := self._habit) and size >= last.size:
+            before_id, correlation_id, after_id = last.split(frame)
+            if before_id == last.before_id and after_id == last.after_id:
+                habit = last
         try:
-            route = route_for(key, version)
-            header, position = read_request_header(frame, 0, route.flexible_request)
-            request = route.decode(frame, position)
-        except Unserved as error:
-            if key != ApiKey.API_VERSIONS:
-                raise Hangup(str(error)) from None
-            body = encode(api_versions.unsupported_version(), 0)
-            return response_prefix(correlation_id, len(body), flexible=False) + body
-        except MalformedMessage as error:
-            raise Hangup(f"it sent a malformed {route.api.name} request: {error}") from None
+            if habit is None:
+                habit = self._read_header(frame)
+                self._habit = habit if habit.size <= MAX_HABIT_BYTES else None
+                correlation_id = habit.split(frame)[1]
+            route = habit.route
+            request = route.decode(frame, habit.size)
+        except (Unserved, MalformedMessage) as error:
+            return _refusal(frame, error)
 
-        call = Call(self._node, self._session, version, header.client_id or "")
-        intercept = self._node.intercept
-        handling = (
-            intercept(route.handle, request, call) if intercept else route.handle(request, call)
-        )
+        node = self._node
+        call = Call(node, self._session, habit.version, habit.client_id)
+        if node.intercept is None:
+            handling = route.handle(request, call)
+        else:
+            handling = node.intercept(route.handle, request, call)
         try:
             awaited = handling.send(None)
         except StopIteration as done:
-            return self._frame(route, correlation_id, done.value, len(frame), began)
+            return _frame(habit, correlation_id, done.value, size, began)
         self._last_waiting = route, call
-        return self._frame_later(
-            route, correlation_id, _Begun(handling, awaited), len(frame), began
-        )
+        return _frame_later(habit, correlation_id, _Begun(handling, awaited), size, began)
 
-    async def _frame_later(
-        self,
-        route: Route,
-        correlation_id: int,
-        begun: "_Begun[Response | None]",
-        size: int,
-        began: float,
-    ) -> Reply:
-        return self._frame(route, correlation_id, await begun, size, began)
-
-    def _frame(
-        self, route: Route, correlation_id: int, response: Response | None, size: int, began: float
-    ) -> Reply:
-        """`size` and `began` are the request's."""
-        body: Any = b"" if response is None else route.encode(response)
-        whole = isinstance(body, bytes)
-        body_size = len(body) if whole else sum(map(len, body))
-        self._node.traffic[route.api].record(monotonic() - began, size, body_size)
-        if response is None:
-            return b""
-        prefix = response_prefix(correlation_id, body_size, route.flexible_response)
-        return prefix + body if whole else [prefix, *body]
+    def _read_header(self, frame: memoryview) -> _Habit:
+        if len(frame) < REQUEST_START.size:
+            raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
+        key, version, _ = REQUEST_START.unpack_from(frame)
+        route = route_for(key, version)
+        header, size = read_request_header(frame, 0, route.flexible_request)
+        split = struct.Struct(f">4si{size - REQUEST_START.size}s").unpack_from
+        before_id, _, after_id = split(frame)
+        client_id, traffic = header.client_id or "", self._node.traffic[route.api]
+        return _Habit(split, before_id, after_id, size, route, version, client_id, traffic)
 
     def may_overlap(self, frame: memoryview) -> bool:
         if self._last_waiting is None:
@@ -108,3 +114,33 @@ class _Begun(Generic[T]):
                 # The coroutine meets the same exception when it asks its future for the result.
                 self._awaited.cancel()
         return (yield from self._coroutine.__await__())
+
+
+def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
+    key, _, correlation_id = REQUEST_START.unpack_from(frame)
+    if isinstance(error, MalformedMessage):
+        raise Hangup(f"it sent a malformed {ApiKey(key).name} request: {error}")
+    if key != ApiKey.API_VERSIONS:
+        raise Hangup(str(error))
+    body = encode(api_versions.unsupported_version(), 0)
+    return response_prefix(correlation_id, len(body), flexible=False) + body
+
+
+async def _frame_later(
+    habit: _Habit, correlation_id: int, begun: _Begun[Response | None], size: int, began: float
+) -> Reply:
+    return _frame(habit, correlation_id, await begun, size, began)
+
+
+def _frame(
+    habit: _Habit, correlation_id: int, response: Response | None, size: int, began: float
+) -> Reply:
+    """`size` and `began` are the request's."""
+    body: Any = b"" if response is None else habit.route.encode(response)
+    whole = type(body) is bytes
+    body_size = len(body) if whole else sum(map(len, body))
+    habit.traffic.record(monotonic() - began, size, body_size)
+    if response is None:
+        return b""
+    prefix = response_prefix(correlation_id, body_size, habit.route.flexible_response)
+    return prefix + body if whole else [prefix, *body]

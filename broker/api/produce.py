@@ -29,6 +29,7 @@ INLINE_INFLATE_BYTES = 1 << 20
 INLINE_SECONDS = 0.005
 
 Result = PartitionProduceResponse
+Uncommitted = tuple[Partition, int, int, Result]  # with the leader's term, and the offset to reach
 _NO_RECORDS = memoryview(b"")
 # The errors for which Kafka leaves the log's start out.
 _TERSE_ERRORS = (
@@ -45,7 +46,7 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
         raise Hangup(f"it sent Produce version {call.version}, whose message formats are gone")
     topics = []
     slow: list[tuple[Partition, Admitted | memoryview, Result]] = []
-    uncommitted: list[tuple[Partition, int, Result]] = []
+    uncommitted: list[Uncommitted] = []
     turn_ends = monotonic() + INLINE_SECONDS
     for topic in request.topic_data:
         results = []
@@ -54,16 +55,19 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
             partition, records = None, data.records or _NO_RECORDS
             try:
                 partition = _writable(request, call, topic.name, data.index)
-                admitted = _admit_at_once(call, partition, records, turn_ends)
-                if admitted is None:
-                    slow.append((partition, memoryview(bytearray(records)), result))
-                elif _needs_verifying(request, call, partition, admitted):
+                if monotonic() > turn_ends:
+                    raise OverBudget
+                admitted = _admit(call, partition, records, INLINE_INFLATE_BYTES)
+                if admitted.header.attributes & TRANSACTIONAL and _needs_verifying(
+                    request, call, partition, admitted
+                ):
                     admitted.batch = bytearray(admitted.batch)
                     slow.append((partition, admitted, result))
-                elif (
-                    offset := _append(partition, admitted, result)
-                ) > partition.log.high_watermark:
-                    uncommitted.append((partition, offset, result))
+                else:
+                    _append(partition, admitted, result, uncommitted)
+            except OverBudget:
+                assert partition is not None
+                slow.append((partition, memoryview(bytearray(records)), result))
             except KafkaError as error:
                 _refuse(call, partition, result, error)
         topics.append(TopicProduceResponse(topic.name, results))
@@ -71,7 +75,7 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
     for partition, copy, result in slow:
         try:
             admitted = await _admit_slowly(request, call, partition, copy)
-            uncommitted.append((partition, _append(partition, admitted, result), result))
+            _append(partition, admitted, result, uncommitted)
         except KafkaError as error:
             _refuse(call, partition, result, error)
     if request.acks == ACKS_NONE:
@@ -84,8 +88,10 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
 
 
 def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
-    call.require(Operation.WRITE, Resource.TOPIC, topic)
-    partition = call.node.partitions.lead(topic, index)
+    node = call.node
+    if node.authorizer:
+        call.require(Operation.WRITE, Resource.TOPIC, topic)
+    partition = node.partitions.lead(topic, index)
     if not ACKS_ALL <= request.acks <= ACKS_LEADER:
         raise KafkaError(ErrorCode.INVALID_REQUIRED_ACKS)
     if topic in INTERNAL_TOPICS:
@@ -98,21 +104,14 @@ def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Pa
     return partition
 
 
-def _admit_at_once(
-    call: Call, partition: Partition, records: memoryview, turn_ends: float
-) -> Admitted | None:
-    if monotonic() > turn_ends:
-        return None
-    try:
-        return admit(
-            records,
-            partition.log.config,
-            call.node.clock.real_ms(),
-            allow_zstd=call.version >= FIRST_VERSION_WITH_ZSTD,
-            inflate_budget=INLINE_INFLATE_BYTES,
-        )
-    except OverBudget:
-        return None
+def _admit(call: Call, partition: Partition, records: memoryview, budget: int | None) -> Admitted:
+    return admit(
+        records,
+        partition.log.config,
+        call.node.clock.real_ms(),
+        allow_zstd=call.version >= FIRST_VERSION_WITH_ZSTD,
+        inflate_budget=budget,
+    )
 
 
 def _needs_verifying(
@@ -135,11 +134,7 @@ async def _admit_slowly(
     if isinstance(batch, Admitted):
         admitted = batch
     else:
-        allow_zstd = call.version >= FIRST_VERSION_WITH_ZSTD
-        config, now = partition.log.config, node.clock.real_ms()
-        admitted = await node.workers.crunch(
-            partial(admit, batch, config, now, allow_zstd=allow_zstd)
-        )
+        admitted = await node.workers.crunch(partial(_admit, call, partition, batch, None))
     if _needs_verifying(request, call, partition, admitted):
         header = admitted.header
         with partition.verifying(header.producer_id):
@@ -153,23 +148,24 @@ async def _admit_slowly(
     return admitted
 
 
-def _append(partition: Partition, admitted: Admitted, result: Result) -> int:
-    appended = partition.append(admitted)
+def _append(
+    partition: Partition, admitted: Admitted, result: Result, uncommitted: list[Uncommitted]
+) -> None:
+    appended, log = partition.append(admitted), partition.log
     result.base_offset = appended.base_offset
     result.log_append_time_ms = appended.log_append_time
-    result.log_start_offset = partition.log.start_offset
-    return appended.next_offset
+    result.log_start_offset = log.start_offset
+    if appended.next_offset > log.high_watermark:
+        uncommitted.append((partition, partition.term, appended.next_offset, result))
 
 
 async def _await_acknowledgement(
-    request: ProduceRequest, call: Call, uncommitted: list[tuple[Partition, int, Result]]
+    request: ProduceRequest, call: Call, uncommitted: list[Uncommitted]
 ) -> None:
     deadline = monotonic() + request.timeout_ms / 1000
-    # A partition that is lost and regained while an earlier one is awaited may have been cut back.
-    terms = [partition.term for partition, _, _ in uncommitted]
-    for (partition, offset, result), term in zip(uncommitted, terms, strict=True):
+    for partition, term, offset, result in uncommitted:
         try:
-            if partition.term != term:
+            if partition.term != term:  # lost meanwhile, and perhaps cut back
                 raise partition.refusal()
             if request.acks == ACKS_ALL or not partition.followers:
                 await partition.committed(offset, max(deadline - monotonic(), 0))

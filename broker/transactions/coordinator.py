@@ -13,7 +13,7 @@ from broker.metadata.topics import TRANSACTIONS_TOPIC
 from broker.services import Services
 from broker.transactions.machine import TransactionMachine
 from broker.transactions.markers import LocalMarkerWriter, MarkerWriter
-from broker.transactions.state import NO_PRODUCER, TopicPartition
+from broker.transactions.state import TopicPartition
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker
 
@@ -96,15 +96,6 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
                 if transaction.producer.id == producer_id:
                     return name
         return None
-
-    async def forget_everything(self) -> None:
-        """Abort what is open and drop every id. Raises if some markers cannot be written yet."""
-        for shard in await self.shards():
-            machine = shard.machine
-            for name in list(machine.transactions):
-                await _commit(shard, machine.fence(name, NO_PRODUCER, shard.now()))
-                await self._finish(shard, name)
-                await _commit(shard, machine.forget(name))
 
     def _new_machine(self, _index: int) -> TransactionMachine:
         metadata, workers = self.services.metadata, self.services.workers

@@ -103,12 +103,6 @@ class TransactionMachine:
             raise KafkaError(ErrorCode.CONCURRENT_TRANSACTIONS)
         return Outcome(None)  # a repeat of the request that ended it
 
-    def forget(self, name: str) -> Outcome[None]:
-        current = self._transactions.get(name)
-        if current is not None and not current.is_idle:  # its partitions would wait for ever
-            raise KafkaError(ErrorCode.CONCURRENT_TRANSACTIONS)
-        return Outcome(None, [records.tombstone(name)])
-
     def unmarked(self, name: str) -> frozenset[TopicPartition]:
         """The transaction's partitions, less those known to have their marker."""
         return self._transactions[name].partitions.difference(self._marked.get(name, ()))

@@ -17,6 +17,9 @@ SHORT_LENGTHS = tuple(bytes([length + 1]) for length in range(127))
 
 def read_varint(buffer: memoryview, position: int) -> tuple[int, int]:
     """An unsigned varint and the position after it. Raises IndexError at the buffer's end."""
+    low = buffer[position]
+    if low >= 0x80 and (high := buffer[position + 1]) < 0x80:  # the size of most batches
+        return low - 0x80 + high * 0x80, position + 2
     value = shift = 0
     while shift < 35:
         byte = buffer[position]

@@ -15,6 +15,8 @@ cdef enum:  # positions in a batch
     LAST_OFFSET_DELTA_AT = 23
     BASE_TIMESTAMP_AT = 27
     MAX_TIMESTAMP_AT = 35
+    PRODUCER_ID_AT = 43
+    BASE_SEQUENCE_AT = 53
     COUNT_AT = 57
     HEADER_SIZE = 61
 
@@ -22,6 +24,7 @@ cdef enum:
     MAGIC = 2
     CODEC_MASK = 0x07
     LOG_APPEND_TIME = 0x08
+    TRANSACTIONAL = 0x10
     DELETE_HORIZON = 0x40
     NO_TIMESTAMP = -1
     MIN_RECORD_SIZE = 7

@@ -120,6 +120,35 @@ def scan_records(
     return found.max_timestamp, found.in_order, keyless, untimely
 
 
+cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) noexcept nogil:
+    cdef Batch batch
+    cdef Scan found
+    if not read_batch(&data, &batch) or data.at != data.end:
+        return False
+    cdef const uint8_t *start = batch.start
+    cdef const uint8_t *checked = start + ATTRIBUTES_AT
+    return (
+        start[MAGIC_AT] == MAGIC
+        and not batch.attributes & ~TRANSACTIONAL
+        and batch.base_offset == 0 < batch.count == batch.last_offset + 1
+        and (start[PRODUCER_ID_AT] >= 0x80 or start[BASE_SEQUENCE_AT] < 0x80)
+        and load(start + CRC_AT, 4) == crc32c(checked, data.end - checked)
+        and scan(
+            batch.records, <int32_t>batch.count, batch.base_timestamp, earliest, latest, keyed, &found
+        ) == DONE
+        and found.keyless_count == found.untimely_count == 0
+        and found.max_timestamp == batch.max_timestamp
+    )
+
+
+def is_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
+    cdef Borrowed data = borrow(batch)
+    cdef PyThreadState *thread = release_gil(data.bytes)
+    cdef bint verdict = flawless(data.bytes, earliest, latest, keyed)
+    retake_gil(thread)
+    return verdict
+
+
 cdef Outcome search(
     Cursor batches, int64_t target, int64_t min_offset, int64_t *offset, int64_t *timestamp
 ) noexcept nogil:

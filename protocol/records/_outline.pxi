@@ -1,8 +1,5 @@
 # Describes runs of batches from their headers alone, so that Python need not visit each one.
 
-cdef enum:
-    PRODUCER_ID_AT = 43
-
 
 cdef inline int64_t pass_batch(Cursor *batches, Batch *batch) except -1:
     """Returns its size. `read_batch` passes a compressed batch too, although it refuses it."""

@@ -12,8 +12,8 @@ Buffer = bytes | bytearray | memoryview
 
 MAX_INFLATED_BYTES = 2**31 - 9  # the most that a Java client can hold in one array
 
-_FIRST_GUESS_RATIO = 8
-_MIN_GUESS_BYTES = 32 * 1024
+_FIRST_GUESS_RATIO = 6
+_MIN_GUESS_BYTES = 17 * 1024  # clients fill batches to 16 KiB by default
 _GROWTH = 4
 _OUTPUT_FULL = "failed to write whole buffer"  # cramjam tells this case apart by text alone
 

@@ -15,6 +15,7 @@ from protocol.records.batch import (
     HEADER_SIZE,
     MAGIC,
     NO_TIMESTAMP,
+    TRANSACTIONAL,
     BatchHeader,
     CorruptBatch,
     assemble,
@@ -50,6 +51,28 @@ def scan_records(
         elif not earliest <= record.timestamp <= latest and record.timestamp != NO_TIMESTAMP:
             untimely.append(index)
     return max_timestamp, in_order, keyless[:_MAX_MISFITS], untimely[:_MAX_MISFITS]
+
+
+def is_flawless(batch: Buffer, earliest: int, latest: int, keyed: bool) -> bool:
+    """Whether this is one plain batch from a producer, with nothing to refuse or correct in it."""
+    if len(batch) < HEADER_SIZE:
+        return False
+    header = read_header(batch)
+    if (
+        (header.size, header.magic) != (len(batch), MAGIC)
+        or header.attributes & ~TRANSACTIONAL
+        or not header.base_offset == 0 < header.record_count == header.next_offset
+        or header.base_sequence < 0 <= header.producer_id
+        or not has_valid_crc(batch)
+    ):
+        return False
+    try:
+        max_timestamp, _, keyless, untimely = scan_records(
+            batch[HEADER_SIZE:], header.record_count, header.base_timestamp, earliest, latest, keyed
+        )
+    except CorruptBatch:
+        return False
+    return max_timestamp == header.max_timestamp and not (keyless or untimely)
 
 
 def measure_sound_batches(batches: Buffer, stop_at: int) -> int:

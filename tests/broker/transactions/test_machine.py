@@ -190,18 +190,6 @@ def test_only_idle_ids_expire(rig):
     assert list(rig.machine.transactions) == ["prepared"]
 
 
-def test_an_id_can_be_forgotten_only_once_its_markers_are_written(rig):
-    producer = rig.init()
-    rig.add(producer, A)
-    rig.end(producer, False)
-    with refused(ErrorCode.CONCURRENT_TRANSACTIONS):
-        rig.machine.forget("t")
-    rig.finish()
-    rig.commit(rig.machine.forget("t"))
-    rig.restart()
-    assert not rig.machine.transactions
-
-
 def test_records_from_a_later_kafka_are_skipped(rig):
     producer = rig.init()
     key, value = rig.log[-1]

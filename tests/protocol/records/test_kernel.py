@@ -149,6 +149,22 @@ def test_the_kernel_agrees_with_its_twin(compiled, check):
     assert 20 < outcomes.count("corrupt") < 300
 
 
+def test_the_kernel_and_its_twin_find_the_same_batches_flawless(compiled):
+    verdicts = []
+    for seed in range(1500):
+        rng = random.Random(seed)
+        batch = bytearray(
+            damaged(rng, random_batch(rng, random_keys(rng), rng.choice([0] * 9 + [1])))
+        )
+        if len(batch) >= HEADER_SIZE and rng.random() < 0.8:  # so that the CRC hides no other flaw
+            header = read_header(batch)
+            header.producer_id, header.base_sequence = rng.choices([-1, 0, 5], k=2)
+            seal(batch, header)
+        bounds = rng.choice([(95, 105), (INT64_MIN, INT64_MAX)])
+        verdicts.append(agree("is_flawless", batch, *bounds, rng.random() < 0.5))
+    assert 50 < sum(verdicts) < 1000
+
+
 def test_a_key_has_one_digest_alone_and_among_others(compiled):
     keys = [bytes([length]) * length for length in range(200)]
     latest = compiled.OffsetMap(1000, 900, b"8 bytes!")
