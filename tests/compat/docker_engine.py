@@ -19,9 +19,12 @@ from tests.compat.commands import run
 from tests.support.processes import REPOSITORY, Child
 from tests.support.waiting import wait_until
 
-TOOLS = ("docker", "dockerd", "docker-compose", "debootstrap", "dpkg-scanpackages", "ip", "nsenter")
 CACHE = REPOSITORY / ".cache" / "docker"
+TOOLS = ("docker", "dockerd", "debootstrap", "dpkg-scanpackages", "ip", "nsenter")
+# Debian's is too old for `up --wait`, so CI keeps a newer one in the cache.
+COMPOSE = shutil.which("docker-compose", path=CACHE / "compose/bin") or "docker-compose"
 DEBIAN, DEBIAN_PYTHON = "bookworm", "3.11"
+ETCD_IMAGE = "etcd:stand-in"
 
 
 class Engine:
@@ -36,15 +39,24 @@ class Engine:
             "DOCKER_HOST": f"unix://{socket}",
             "DOCKER_CONFIG": str(socket.with_name("client")),
             "DOCKER_BUILDKIT": "0",
+            "ETCD_IMAGE": ETCD_IMAGE,
         }
         self.enter = ["nsenter", f"--net=/run/netns/{namespace}"]
 
     def docker(self, *args, **options):
         return run("docker", *args, env=self._environment, **options)
 
-    def compose(self, *args):
+    def compose(self, *args, **options):
         """As typed in the repository's root."""
-        return run("docker-compose", "-p", "repo", *args, env=self._environment, cwd=REPOSITORY)
+        command = [COMPOSE, "-p", "repo", *args]
+        return run(*command, env=self._environment, cwd=REPOSITORY, **options)
+
+    def add_etcd_image(self):
+        """Debian's etcd, on the stand-in for the base."""
+        self.docker("create", "--name", "etcd-stand-in", base_name(), "etcd")
+        self.docker("cp", "--follow-link", shutil.which("etcd"), "etcd-stand-in:/usr/local/bin/")
+        self.docker("commit", "etcd-stand-in", ETCD_IMAGE)
+        self.docker("rm", "etcd-stand-in")
 
     def on_host(self, *command, **options):
         """Run a command where the engine publishes its ports."""
@@ -70,14 +82,18 @@ def running_engine(directory: Path):
         yield engine
 
 
-def _import_base(engine):
+def base_name():
     (name,) = re.findall(r"^ARG BASE=(\S+)", (REPOSITORY / "docker/Dockerfile").read_text(), re.M)
+    return name
+
+
+def _import_base(engine):
     root = _debian_root()
     _download_wheels(root / "srv/wheels")
     path = "/usr/local/bin:/usr/sbin:/usr/bin"
     environment = f"ENV PATH={path} PIP_NO_INDEX=1 PIP_FIND_LINKS=/srv/wheels"
     with subprocess.Popen(["tar", "-C", root, "-c", "."], stdout=subprocess.PIPE) as tar:
-        engine.docker("import", "--change", environment, "-", name, stdin=tar.stdout)
+        engine.docker("import", "--change", environment, "-", base_name(), stdin=tar.stdout)
 
 
 def _debian_root():

@@ -1,0 +1,18 @@
+# Settings from the days of ZooKeeper, with what Kubernetes injects for a service named kafka.
+services:
+  broker:
+    image: repo-cordwood
+    ports: ["9092:9092"]
+    environment:
+      KAFKA_BROKER_ID: 7
+      KAFKA_ZOOKEEPER_CONNECT: zookeeper:2181
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://broker:29092,PLAINTEXT_HOST://localhost:9092
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT
+      KAFKA_INTER_BROKER_LISTENER_NAME: PLAINTEXT
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_HEAP_OPTS: -Xms512m -Xmx512m
+      ALLOW_PLAINTEXT_LISTENER: "yes"
+      KAFKA_PORT: tcp://127.0.0.1:9092
+      KAFKA_PORT_9092_TCP_ADDR: 127.0.0.1
+      KAFKA_SERVICE_HOST: 127.0.0.1
+      KAFKA_SERVICE_PORT: 9092
