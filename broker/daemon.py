@@ -108,6 +108,7 @@ async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
     await admin.start(node)
     stack.push_async_callback(admin.close)
     gc.freeze()  # what exists now stays, so no collection need walk it again
+    gc.enable()
     log.info(
         "ready",
         listeners=listeners.urls,

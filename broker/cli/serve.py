@@ -1,5 +1,7 @@
 """`cordwood serve`."""
 
+import gc
+
 import click
 
 from broker.cli.settings_options import Load, settings_options
@@ -17,6 +19,7 @@ def command(load: Load) -> None:
     Example:
       cordwood serve config/server.properties --override num.partitions=3
     """
+    gc.disable()  # until it is ready: a start makes many objects, and hardly any garbage
     from broker.config.report import report
 
     report(static := load())
