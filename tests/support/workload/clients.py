@@ -27,6 +27,8 @@ PAUSE_SECONDS = 0.2  # between a writer's bursts: the faults need the CPU more
 MAX_UNACKNOWLEDGED = 100
 # For a step of a transaction. librdkafka can wait for ever on a coordinator that has gone.
 PATIENCE_SECONDS = 10
+MAX_TAKEN = 300  # by a consumer at once, so that a backlog is worked off in steps that succeed
+SMALL_BATCHES = {"batch.num.messages": 3}  # so that several are in flight
 # Clients come back soon, and give up on a frozen broker soon.
 EAGER = {
     "reconnect.backoff.ms": 20,
@@ -37,7 +39,7 @@ EAGER = {
     "socket.timeout.ms": 8000,
     "log_level": 0,
 }
-PRODUCING = {"enable.idempotence": True, "request.timeout.ms": 3000, "batch.num.messages": 3}
+PRODUCING = {"enable.idempotence": True, "request.timeout.ms": 3000}
 CONSUMING = {
     "isolation.level": "read_committed",
     "auto.offset.reset": "earliest",
@@ -79,7 +81,9 @@ class Writer(Actor):
 
     def open(self):
         self.numbers = count()
-        self.producer = Producer(self.config | PRODUCING | {"message.timeout.ms": 0})
+        self.producer = Producer(
+            self.config | PRODUCING | SMALL_BATCHES | {"message.timeout.ms": 0}
+        )
 
     def step(self):
         if len(self.producer) < MAX_UNACKNOWLEDGED:
@@ -203,7 +207,7 @@ class Member(Actor):
         """Yields what has arrived, one at a time because a rebalance may come between any two."""
         self.stopping.wait(PAUSE_SECONDS)
         self.taken.clear()
-        while (message := self.consumer.poll(0)) is not None:
+        while len(self.taken) < MAX_TAKEN and (message := self.consumer.poll(0)) is not None:
             if error := message.error():
                 assert error.code() != KafkaError._BAD_MSG and not error.fatal(), error
                 self.setbacks.append(error.name())
