@@ -11,6 +11,7 @@ from tests.support.clustered import ClusteredCordwood  # noqa: E402
 from tests.support.fleet import Fleet  # noqa: E402
 
 BROKERS = {kind.name: kind for kind in (Cordwood, ClusteredCordwood, Kafka)}
+OWN_BROKER = {"start_broker", "secured", "own"}  # these restart it, or choose its listeners
 FLEET = pytest.StashKey[Fleet]()
 LOG_TAIL = 20_000  # characters of a broker's log that a failure shows
 
@@ -39,6 +40,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "start_broker" in item.fixturenames:
             item.add_marker(pytest.mark.slow_on_kafka)
+        if OWN_BROKER.intersection(item.fixturenames):
             item.add_marker(pytest.mark.one_node)
         if on_cluster and item.get_closest_marker("one_node"):
             item.add_marker(pytest.mark.skip(reason="assumes one node"))

@@ -94,6 +94,7 @@ def replace(client, kind, name, config, version=2, **fields):
     return client.call(request, version).responses[0]
 
 
+@pytest.mark.one_node
 def test_a_new_topic_has_kafkas_keys_defaults_and_types(client, topic):
     entries = describe(client, TOPIC, topic, keys=[])
     del entries["max.decompressed.message.bytes"]
@@ -120,6 +121,7 @@ def test_synonyms_and_documentation_come_only_when_asked_for(client, create_topi
     assert bool(full.documentation) == (version >= 3)
 
 
+@pytest.mark.one_node
 def test_a_broker_describes_itself(broker, client):
     entries = describe(client, BROKER, broker.node_id)
     expected = {

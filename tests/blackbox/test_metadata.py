@@ -24,6 +24,7 @@ def by_id(client, topic_id):
 
 
 @pytest.mark.parametrize("version", range(13))
+@pytest.mark.one_node
 def test_metadata_describes_the_broker_and_a_topic(broker, client, create_topic, version):
     topic = create_topic(3)
     reply = client.metadata([topic], create=True, version=version)
@@ -76,6 +77,7 @@ def test_an_unknown_topic_is_not_created_unless_the_client_allows_it(client):
 
 
 @pytest.mark.parametrize("version", [0, 3, 4, 12])
+@pytest.mark.one_node
 def test_asking_for_an_unknown_topic_creates_it(client, version):
     name = unique_name()
     client.metadata([name], create=version >= 4, version=version)  # older versions lack the flag
@@ -84,6 +86,7 @@ def test_asking_for_an_unknown_topic_creates_it(client, version):
 
 
 @pytest.mark.cordwood_only("Kafka first answers that the topic is unknown")
+@pytest.mark.one_node
 def test_an_auto_created_topic_is_ready_in_the_first_reply(broker, client):
     name = unique_name()
     (created,) = client.metadata([name], create=True).topics
@@ -124,6 +127,7 @@ def test_auto_creation_can_be_switched_off(start_broker):
 
 
 @pytest.mark.parametrize("version", range(2))
+@pytest.mark.one_node
 def test_describe_cluster_agrees_with_metadata(broker, client, version):
     reply = succeeded(client.call(DescribeClusterRequest(), version))
     assert reply.cluster_id == client.metadata([]).cluster_id
@@ -153,6 +157,7 @@ def find_coordinators(client, keys, key_type, version):
     ("key_type", "version"),
     [*((GROUP, v) for v in range(5)), *((TRANSACTION, v) for v in range(1, 5))],
 )
+@pytest.mark.one_node
 def test_the_only_broker_coordinates_everything(broker, client, key_type, version):
     (found,) = map(succeeded, find_coordinators(client, ["any"], key_type, version))
     assert (found.node_id, found.host, found.port) == (broker.node_id, broker.host, broker.port)
@@ -163,6 +168,7 @@ def test_several_coordinators_are_found_in_one_request(client):
     assert [succeeded(entry).key for entry in found] == ["a", "b", "c"]
 
 
+@pytest.mark.one_node
 def test_the_offsets_topic_is_internal_and_closed_to_clients(client):
     offsets = "__consumer_offsets"
     client.metadata([offsets], create=True)

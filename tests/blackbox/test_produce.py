@@ -23,6 +23,7 @@ def test_batches_get_consecutive_offsets(client, topic, version, acks):
     assert second.log_append_time_ms == -1
     assert second.log_start_offset == (0 if version >= 5 else -1)
     assert (second.record_errors, second.error_message) == ([], None)
+    wait_until(lambda: acks == -1 or client.end_offset(topic) == 4)  # for any replicas
     assert client.offsets(topic) == [0, 1, 2, 3]
 
 

@@ -46,6 +46,7 @@ def grow(client, name, count, replicas=None, *, version=3, **fields):
 
 
 @pytest.mark.parametrize("version", range(2, 8))
+@pytest.mark.one_node
 def test_a_topic_is_created(client, version):
     name = unique_name()
     result = succeeded(client.try_create_topic(new_topic(name, 2, {"retention.ms": 5}), version))
@@ -60,6 +61,7 @@ def test_a_topic_is_created(client, version):
         assert configs["cleanup.policy"] == ("delete", DEFAULT)
 
 
+@pytest.mark.one_node
 def test_minus_one_means_the_brokers_default(client):
     result = succeeded(client.try_create_topic(new_topic(unique_name(), -1, None, -1)))
     assert (result.num_partitions, result.replication_factor) == (1, 1)
@@ -101,6 +103,7 @@ def test_a_bad_assignment_is_refused(client, replicas, partitions, error):
     ids=str,
 )
 @pytest.mark.parametrize("validate_only", [False, True])
+@pytest.mark.one_node
 def test_a_bad_topic_is_refused_with_a_message(client, fields, error, validate_only):
     name = unique_name()
     result = client.try_create_topic(new_topic(name, **fields), validate_only=validate_only)
@@ -255,6 +258,7 @@ def test_deletion_can_be_switched_off(start_broker):
 
 
 @pytest.mark.parametrize("version", range(4))
+@pytest.mark.one_node
 def test_partitions_are_added_with_the_topics_settings(client, create_topic, version):
     topic = create_topic(1, {"max.message.bytes": 100})
     client.produce(topic, b"kept")
@@ -265,6 +269,7 @@ def test_partitions_are_added_with_the_topics_settings(client, create_topic, ver
     assert client.try_produce(topic, batch(bytes(100)), 2).error_code == ErrorCode.MESSAGE_TOO_LARGE
 
 
+@pytest.mark.one_node
 def test_added_partitions_can_be_assigned_by_hand(broker, client, topic):
     succeeded(grow(client, topic, 2, [[broker.node_id]]))
     client.wait_for_leaders(topic, 2)

@@ -21,7 +21,7 @@ from tests.support.waiting import wait_until
 
 CACHE = REPOSITORY / ".cache" / "docker"
 TOOLS = ("docker", "dockerd", "debootstrap", "dpkg-scanpackages", "ip", "nsenter")
-# Debian's is too old for `up --wait`, so CI keeps a newer one in the cache.
+# Debian's is too old for `up --wait`, so a newer one may lie in the cache.
 COMPOSE = shutil.which("docker-compose", path=CACHE / "compose/bin") or "docker-compose"
 DEBIAN, DEBIAN_PYTHON = "bookworm", "3.11"
 ETCD_IMAGE = "etcd:stand-in"
