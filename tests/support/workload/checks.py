@@ -16,7 +16,9 @@ def lost(history):
         for write in history.writes:
             if write.fate is not Fate.PROMISED or (write.place, write.id) in present:
                 continue
-            expired = write.place.topic == EXPIRING and write.offset < logs[write.place].start
+            expired = (
+                write.place.topic == EXPIRING and (write.offset or 0) < logs[write.place].start
+            )
             if not expired and write.id not in excused:
                 yield f"{source} lacks {write}"
 
@@ -25,7 +27,7 @@ def twice(history):
     """A record has one offset and an offset one record, whoever is asked and whenever."""
     offsets, ids = {}, {}
     for write in history.writes:
-        if write.fate is Fate.PROMISED:
+        if write.fate is Fate.PROMISED and write.offset is not None:
             offsets[write.place, write.id] = write.offset
             if (other := ids.setdefault((write.place, write.offset), write.id)) != write.id:
                 yield f"{other} was acknowledged at the offset of {write}"

@@ -193,9 +193,12 @@ class Member(Actor):
     """A member of a group. `taken` is what it has read and not yet dealt with."""
 
     def join(self, topics):
-        self.taken = []
+        self.topics, self.taken = topics, []
         self.consumer = Consumer(self.config | CONSUMING)
-        self.consumer.subscribe(topics, on_assign=self.assigned, on_revoke=self.revoked)
+        self.subscribe()
+
+    def subscribe(self):
+        self.consumer.subscribe(self.topics, on_assign=self.assigned, on_revoke=self.revoked)
 
     def assigned(self, consumer, partitions):
         pass
@@ -211,6 +214,9 @@ class Member(Actor):
             if error := message.error():
                 assert error.code() != KafkaError._BAD_MSG and not error.fatal(), error
                 self.setbacks.append(error.name())
+                # librdkafka does not ask again for committed offsets that it failed to get.
+                self.consumer.unsubscribe()
+                self.subscribe()
             else:
                 self.taken.append(message)
                 yield message

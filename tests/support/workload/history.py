@@ -30,7 +30,7 @@ class Write:
     tombstone: bool = False
     transaction: int | None = None
     fate: Fate = Fate.UNKNOWN
-    offset: int | None = None
+    offset: int | None = None  # librdkafka gives none if a later record's success implies this one
 
     @property
     def id(self):

@@ -64,6 +64,7 @@ def sound_history():
     replicas = {1: sound_logs(), 2: sound_logs()}
     replicas[2][compacted].entries.insert(0, entry(8))  # its cleaner is behind
     replicas[2][expiring] = Log(0, [entry(6), entry(7)])
+    writes[0].offset = writes[6].offset = None  # acknowledged by implication
     return History(writes, stretches, sound_logs(), replicas)
 
 
