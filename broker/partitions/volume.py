@@ -8,20 +8,13 @@ from pathlib import Path
 
 import structlog
 
+from broker.reserve import RESERVE_FILE, release_reserve
 from storage.directory import LogDirectory
 from storage.files import is_disk_full
 
 log = structlog.get_logger()
 
-RESERVE_FILE = ".reserve"
 MAX_RESERVE_BYTES = 8 << 20
-
-
-def release_reserve(directory: Path) -> None:
-    """Only half of what is left, because whoever filled the disk may take that room as well."""
-    with suppress(OSError):
-        reserve = directory / RESERVE_FILE
-        os.truncate(reserve, reserve.stat().st_size // 2)
 
 
 class Volume:

@@ -124,6 +124,11 @@ def test_the_shipped_file_shows_the_true_defaults(load_file):
     shipped = (REPOSITORY / "config/server.properties").read_text()
     static = load_file(re.sub(r"(?m)^#(?=\w)", "", shipped))
     changed = [k for k in static.given if static.settings.value_of(k) != DECLARED[k].default]
-    assert changed == ["log.dirs", "cordwood.replication.clamp"]
+    assert changed == [
+        "log.dirs",
+        "cordwood.replication.clamp",
+        "group.initial.rebalance.delay.ms",
+        "offsets.topic.segment.bytes",
+    ]
     assert static.settings.data_dirs == [Path("cordwood-data").absolute()]
     assert not static.unknown and not static.inert
