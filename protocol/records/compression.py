@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any
 
 import cramjam
+import lz4.frame
 
 Buffer = bytes | bytearray | memoryview
 
@@ -23,6 +24,7 @@ _XERIAL_BLOCK_BYTES = 32 * 1024
 _XERIAL_LENGTH = struct.Struct(">I")
 _SNAPPY_MAX_RATIO = 22  # its densest element turns 3 bytes into 64
 
+_LZ4_BLOCK_BYTES = 64 * 1024
 _LZ4_FLAGS_POSITION = 4
 _LZ4_INDEPENDENT_BLOCKS = 0x20
 
@@ -106,10 +108,24 @@ def _compress_lz4(data: Buffer, level: int | None) -> bytes:
     return bytes(compressor.finish())
 
 
-def _inflate_lz4(data: Buffer, limit: int) -> memoryview:
+def _inflate_lz4(data: Buffer, limit: int) -> bytearray:
     if len(data) > _LZ4_FLAGS_POSITION and not data[_LZ4_FLAGS_POSITION] & _LZ4_INDEPENDENT_BLOCKS:
         raise CorruptStream("the lz4 frame has linked blocks, which Java clients cannot read")
-    return _inflate(cramjam.lz4.decompress_into, data, limit)
+    # cramjam's reader copies through two buffers of its own, and takes twice as long.
+    context, rest, plain = lz4.frame.create_decompression_context(), memoryview(data), bytearray()
+    while True:
+        try:
+            piece, used, ended = lz4.frame.decompress_chunk(context, rest, _LZ4_BLOCK_BYTES)
+        except RuntimeError as error:
+            raise CorruptStream(f"the lz4 stream is bad: {error}") from None
+        plain += piece
+        if len(plain) > limit:
+            raise InflatesTooFar(limit)
+        if ended:
+            return plain
+        if not (used or piece):
+            raise CorruptStream("the lz4 stream ends inside its frame")
+        rest = rest[used:]
 
 
 def _compress_snappy(data: memoryview) -> bytearray:
