@@ -68,18 +68,21 @@ def run(static: StaticConfig) -> None:
 
 
 async def _serve(static: StaticConfig) -> None:
+    workers = Workers()
     async with AsyncExitStack() as stack:
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        await _start(static, stack)
+        await _start(static, workers, stack)
         await stopping.wait()
         log.info("stopping")
     log.info("stopped")
+    if workers.failed:
+        raise SystemExit(1)
 
 
-async def _start(static: StaticConfig, stack: AsyncExitStack) -> None:
-    settings, clock, workers = static.settings, Clock(), Workers()
+async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) -> None:
+    settings, clock = static.settings, Clock()
     listeners = Listeners(static)
     admin = AdminListener(settings)
     directories = stack.enter_context(data_directories.claim(settings, clock))
@@ -156,7 +159,9 @@ async def _create_wished_topics(node: Node) -> None:
                 NewTopic(wish.name, wish.partitions, wish.replicas, config)
             )
         except KafkaError as error:
-            if error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
+            if error.code == ErrorCode.INVALID_REPLICATION_FACTOR and node.metadata.image.clustered:
+                log.info("topic left to a broker that joins later", topic=wish.name)
+            elif error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
                 message = f"cordwood.create.topics: cannot create {wish.name}: {error.message}"
                 raise StartupError(message) from None
 

@@ -74,6 +74,8 @@ class Housekeeping:
     async def _repair(self) -> None:
         if not all(volume.full for volume in self._node.partitions.volumes):
             await self._node.partitions.retry()
+        for coordinator in (self._node.groups, self._node.transactions):
+            await coordinator.shards()  # loads any that an election left behind
 
     async def _tidy(self) -> None:
         self._open_files.close_idle()

@@ -42,7 +42,7 @@ class Standalone:
         except StoreUnavailable as error:
             raise StartupError(f"Cannot read the metadata in {error}") from None
         directories.refuse_strays(metadata.image)
-        self._workers.spawn(metadata.follow())
+        self._workers.spawn_vital(metadata.follow())
         if not directories.were_clean:
             await self._raise_epochs(metadata)
         new_id = settings.cordwood_cluster_id or uuid_to_text(random_uuid())

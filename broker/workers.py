@@ -1,6 +1,7 @@
 """Where work runs that outlasts a callback: tasks on the loop, and threads beside it."""
 
 import asyncio
+import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -30,6 +31,7 @@ class Workers:
         self._general = ThreadPoolExecutor(GENERAL_THREADS, "worker")
         self._syncing = ThreadPoolExecutor(SYNC_THREADS, "fsync")
         self._crunching = ThreadPoolExecutor(1, "inflate")
+        self.failed = False
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
@@ -50,6 +52,16 @@ class Workers:
         self._tasks.add(task)
         task.add_done_callback(self._reap)
         return task
+
+    def spawn_vital(self, work: Coroutine[Any, Any, None]) -> None:
+        """For work without which the broker would only seem to run: a failure stops it."""
+
+        def stop_on_failure(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and task.exception():
+                self.failed = True
+                signal.raise_signal(signal.SIGTERM)
+
+        self.spawn(work).add_done_callback(stop_on_failure)
 
     async def cancel_tasks(self) -> None:
         while self._tasks:

@@ -211,9 +211,18 @@ class Log:
         return Roll(reason, closed.base_offset, closed.size, segment.base_offset)
 
     def read(
-        self, offset: int, max_bytes: int, bound: int, at_least_one: bool = True
+        self,
+        offset: int,
+        max_bytes: int,
+        bound: int,
+        at_least_one: bool = True,
+        *,
+        verbatim: bool = False,
     ) -> FileRange | None:
-        """Whole batches from the one that holds `offset`, all below `bound`. None if none fit."""
+        """Whole batches from the one that holds `offset`, all below `bound`. None if none fit.
+
+        Unless `verbatim`, batches that compaction has emptied are left out at the start.
+        """
         if not self.start_offset <= offset <= self.end_offset:
             raise KafkaError(
                 ErrorCode.OFFSET_OUT_OF_RANGE,
@@ -221,7 +230,7 @@ class Log:
             )
         if offset >= bound or (max_bytes <= 0 and not at_least_one):
             return None
-        return read_range(self.segments, offset, max(max_bytes, 0), bound, at_least_one)
+        return read_range(self.segments, offset, max(max_bytes, 0), bound, at_least_one, verbatim)
 
     def aborted_transactions(self, first_offset: int, next_offset: int) -> list[AbortedTransaction]:
         """Those that overlap a range of offsets, such as a `FileRange`'s."""

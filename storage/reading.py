@@ -11,7 +11,12 @@ _CHUNK_BYTES = 256 * 1024
 
 
 def read_range(
-    segments: Sequence[Segment], offset: int, max_bytes: int, bound: int, at_least_one: bool
+    segments: Sequence[Segment],
+    offset: int,
+    max_bytes: int,
+    bound: int,
+    at_least_one: bool,
+    verbatim: bool,
 ) -> FileRange | None:
     """Whole batches of one segment, from the one that holds `offset`, all below `bound`."""
     last = len(segments) - 1
@@ -27,7 +32,7 @@ def read_range(
         next_offset = min(bound, segment.next_offset)
         found = FileRange(segment.file.open(), start, end - start, offset, next_offset)
         # Some clients fail on a reply with nothing but the empty batches that compaction leaves.
-        if not segment.may_have_empty_batches or _skip_empty_batches(segment, found):
+        if verbatim or not segment.may_have_empty_batches or _skip_empty_batches(segment, found):
             return _limit(segment, found, max_bytes, at_least_one)
         only_empty = _limit(segment, found, max_bytes, at_least_one)
     return only_empty

@@ -103,7 +103,8 @@ class _Fetch:
                 has_news = answer.error_code or answer.records or answer.diverging_epoch.epoch >= 0
                 if incremental and told == interest.told and not has_news:
                     continue
-                interest.told = told
+                # A reader that has diverged ignores the bounds.
+                interest.told = None if answer.diverging_epoch.end_offset >= 0 else told
                 if answer.records:  # the others come first next time
                     session.due[interest] = session.due.pop(interest)
             if (

@@ -10,7 +10,12 @@ from broker.errors import StartupError
 
 @click.group("cluster")
 def command() -> None:
-    """Found a cluster, or try one on this machine."""
+    """Found a cluster, or try one on this machine.
+
+    \b
+    Example:
+      cordwood cluster local
+    """
 
 
 @command.command("init")

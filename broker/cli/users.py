@@ -16,6 +16,10 @@ def command() -> None:
     """Add a SCRAM user to a stopped broker.
 
     On a running broker, `kafka-configs --entity-type users` manages them.
+
+    \b
+    Example:
+      cordwood users add admin server.properties
     """
 
 

@@ -62,6 +62,8 @@ class Etcd:
         endpoint = self._endpoints[0]
         try:
             async with await self._post(endpoint, path, body, None) as response:
+                if endpoint != self._endpoints[0]:  # a call has moved on meanwhile
+                    return
                 self._streams.add(response)
                 try:
                     unfinished = b""

@@ -96,7 +96,7 @@ class Fetcher:
         while self._following:
             self._changed.clear()
             for partition in [each for each in self._stale if each.hole is not None]:
-                if partition in self._following:
+                if partition in self._following and not partition.maintenance.locked():
                     await follower.reopen_hole(partition, self._services.workers)
             request = self._next_request()
             self._waiting_on_leader = True
@@ -223,7 +223,9 @@ class Fetcher:
             offset = await self._leaders_start(partition, asked)
         if not self._still_holds(partition, asked):
             return
-        if answer.diverging_epoch.end_offset >= 0:
+        if partition.maintenance.locked():  # the other partitions must not wait for the cleaner
+            self._rest(partition)
+        elif answer.diverging_epoch.end_offset >= 0:
             await follower.cut_back(partition, answer.diverging_epoch, workers)
         elif offset is None:
             self._rest(partition)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import structlog
 
+from broker.cluster.holes import forget_hole
 from broker.partitions.partition import Partition
 from broker.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
@@ -70,7 +71,7 @@ async def cut_back(partition: Partition, leaders: EpochEndOffset, workers: Worke
 async def reopen_hole(partition: Partition, workers: Workers) -> None:
     """Go back to where records were lost to damage, in order to copy them again."""
     if partition.hole is not None and await _truncate(partition, partition.hole, workers):
-        partition.hole = None
+        forget_hole(partition)
 
 
 async def _truncate(partition: Partition, offset: int, workers: Workers) -> bool:
@@ -105,7 +106,7 @@ async def _cut(
                 if partition.online and (job := plan()):
                     await workers.sync(job.run)
                     job.finish()
-            except OSError as error:
+            except (OSError, KafkaError) as error:
                 partition.fail(error)
             except BaseException:
                 partition.fail(InterruptedError("stopped while cutting the log back"))

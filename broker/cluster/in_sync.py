@@ -42,6 +42,8 @@ class InSyncSets:
                 for partition in self._partitions.all():
                     if partition.followers or not partition.online:
                         self._consider(partition)
+                if self._partitions.incomplete:
+                    self._due.update(self._metadata.image.topics)
             topics, self._due = self._due, set()
             # A follower may join only as the process whose fetches we saw.
             registrations = [REGISTRATIONS.key(each) for each in self._metadata.image.members]
@@ -88,7 +90,11 @@ class InSyncSets:
 
     def _revise(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
         state, partition = topic.partitions[index], self._partitions.get(topic.name, index)
-        if partition is None or partition.state != state or not self._wants_change(partition):
+        if partition is None:  # not ours, or it could not be opened
+            if self._node_id in (*state.in_sync, *state.eligible) and self._partitions.incomplete:
+                return leadership.distrust(state, self._node_id, outlook, emptied=False)
+            return state
+        if partition.state != state or not self._wants_change(partition):
             return state
         if partition.followers is None:  # it is offline, so another replica should lead
             return leadership.distrust(state, self._node_id, outlook, emptied=False)

@@ -10,6 +10,7 @@ from broker.cluster import follower
 from broker.cluster.etcd import Etcd
 from broker.cluster.fetcher import Fetcher
 from broker.cluster.founding import cluster_id_for
+from broker.cluster.holes import forget_hole, note_hole
 from broker.cluster.in_sync import InSyncSets
 from broker.cluster.peers import Peers
 from broker.cluster.presence import Presence
@@ -58,7 +59,7 @@ class Clustered:
     async def prepare(self) -> tuple[Metadata, str]:
         metadata = self._metadata = Metadata(self._static, self._store, await self._everything())
         self._peers = Peers(self._static, metadata)
-        self._workers.spawn(metadata.follow())
+        self._workers.spawn_vital(metadata.follow())
         self._presence = Presence(self._etcd, self._store, metadata)
         try:
             cluster_id = await cluster_id_for(metadata, self._directories)
@@ -94,7 +95,7 @@ class Clustered:
             InSyncSets(node.services).run(),
             Steward(node.metadata, presence).run(),
         ):
-            self._workers.spawn(duty)
+            self._workers.spawn_vital(duty)
 
     async def leave(self) -> None:
         assert self._presence is not None
@@ -141,6 +142,8 @@ class Clustered:
 
     async def _own_up_to_damage(self) -> None:
         """Recovery can find damage after a clean stop too."""
+        for partition in self._services.partitions.all():
+            note_hole(partition)
         damaged = {each.key for each in self._services.partitions.all() if each.hole is not None}
 
         def own_up(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
@@ -167,15 +170,18 @@ class Clustered:
         by_leader: dict[int, dict[Partition, int]] = {leader: {} for leader in self._fetchers}
         for partition in self._services.partitions.all():
             if partition.leading:
-                partition.hole = None
-            elif (leader := partition.state.leader) not in (self._node_id, NO_LEADER):
+                forget_hole(partition)
+            elif partition.online and (leader := partition.state.leader) not in (
+                self._node_id,
+                NO_LEADER,
+            ):
                 by_leader.setdefault(leader, {})[partition] = partition.leader_epoch
         for leader, partitions in by_leader.items():
             if leader not in self._fetchers:
                 self._fetchers[leader] = Fetcher(
                     leader, self._identity, self._services, self._peers
                 )
-                self._workers.spawn(self._fetchers[leader].run())
+                self._workers.spawn_vital(self._fetchers[leader].run())
             self._fetchers[leader].follow(partitions)
 
     def _is_needed(self, image: Image) -> bool:

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import secrets
-import signal
 from contextlib import suppress
 from time import monotonic
 
@@ -35,7 +34,7 @@ class Presence:
         self.leaving = False
         self._etcd, self._store, self._metadata = etcd, store, metadata
         self._member = Member(settings.broker_rack)
-        self._registration = Registration(self.incarnation)
+        self._registration = Registration(self.incarnation, rack=settings.broker_rack)
         self._log = RateLimitedLog()
 
     async def wait_for_vacancy(self) -> None:
@@ -77,7 +76,7 @@ class Presence:
                 self._log.warning("lease not renewed", cause=str(error))
 
     async def stay_registered(self) -> None:
-        """Runs until cancelled."""
+        """Runs until cancelled, or until another broker has taken the node id."""
         while True:
             while self._is_registered(self._metadata.image):
                 await self._metadata.next_image()
@@ -86,10 +85,6 @@ class Presence:
                 await self._metadata.change(self._registering)
             except KafkaError:
                 await asyncio.sleep(self.session_seconds / RENEWALS_PER_SESSION)
-            except StartupError as error:
-                log.error("stopping", cause=str(error))
-                signal.raise_signal(signal.SIGTERM)
-                return
 
     def _is_registered(self, image: Image) -> bool:
         found = image.brokers.get(self.node_id)

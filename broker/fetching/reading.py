@@ -63,7 +63,8 @@ class Reading:
         if self.replica >= 0:
             bound = log.end_offset
         room = min(asked.partition_max_bytes, self._room - self.size)
-        found = log.read(offset, room if self._ranges < MAX_RANGES else 0, bound, not self.size)
+        room = room if self._ranges < MAX_RANGES else 0
+        found = log.read(offset, room, bound, not self.size, verbatim=self.replica >= 0)
         if found is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound

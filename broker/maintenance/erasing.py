@@ -102,7 +102,10 @@ class Erasing:
         def add_ends(image: Image) -> Changes:
             if (job := image.rows(ERASE_JOBS).get(name)) is None:
                 return {}
-            ends = _ends(self._replicas_here(job)) | job.end_offsets
+            here = self._replicas_here(job)
+            ends = _ends(here) | job.end_offsets
+            # An unclean election can leave a log shorter than it was.
+            ends |= {p.index: min(ends[p.index], p.log.end_offset) for p in here if p.leading}
             return (
                 {}
                 if ends == job.end_offsets
@@ -184,10 +187,10 @@ def _ends(partitions: list[Partition]) -> dict[int, int]:
 
 
 def _is_ready(job: EraseJob, partition: Partition) -> bool:
-    """A follower waits until it has copied, and knows to be committed, all that it must look at."""
+    """A follower waits until it has copied all that it must look at."""
     if not partition.state.replicas[1:]:
         return True
-    return partition.log.high_watermark >= job.end_offsets.get(partition.index, math.inf)
+    return partition.log.end_offset >= job.end_offsets.get(partition.index, math.inf)
 
 
 def _replicas(topic: Topic) -> Iterator[tuple[int, int]]:

@@ -33,7 +33,9 @@ class Image:
         self.clustered = bool(settings.cordwood_etcd_endpoints)
         if self.clustered:
             self.brokers = {int(row): each for row, each in self.rows(REGISTRATIONS).items()}
-            self.members = {int(row): each for row, each in self.rows(MEMBERS).items()}
+            # A running broker is a member even if somebody has removed its row.
+            running = {node_id: Member(each.rack) for node_id, each in self.brokers.items()}
+            self.members = running | {int(row): each for row, each in self.rows(MEMBERS).items()}
         self.config: EffectiveConfig
         if previous and not self.differs(previous, BROKER_CONFIGS):
             self.config = previous.config

@@ -113,7 +113,7 @@ def cancel_reassignment(state: PartitionState, outlook: Outlook) -> PartitionSta
 
 def _with_in_sync(state: PartitionState, members: list[int], min_in_sync: int) -> PartitionState:
     in_sync = tuple(members)
-    if len(in_sync) >= min(min_in_sync, len(state.replicas)):
+    if len(in_sync) >= state.quorum(min_in_sync):
         return replace(state, in_sync=in_sync, eligible=(), suspect=())
     eligible = _without(state.eligible + state.in_sync, in_sync)
     return replace(
@@ -129,14 +129,16 @@ def _with_leader(state: PartitionState, outlook: Outlook) -> PartitionState:
     leader = next(filter(outlook.can_lead, state.eligible), NO_LEADER)
     if leader != NO_LEADER:
         return replace(_with_in_sync(state, [leader], outlook.min_in_sync), leader=leader)
+    # A replica that reports no position is offline, or has yet to hear that there is no leader.
+    reported = tuple(r for r in state.replicas if r in outlook.positions and outlook.can_lead(r))
     candidates: Replicas = ()
-    if not state.eligible and all(replica in outlook.positions for replica in state.suspect):
+    if not state.eligible and all(replica in reported for replica in state.suspect):
         candidates = state.suspect
     if outlook.unclean and not candidates:
-        candidates = state.replicas
-    if not (able := list(filter(outlook.can_lead, candidates))):
+        candidates = reported
+    if not candidates:
         return replace(state, leader=NO_LEADER)
-    leader = max(able, key=lambda replica: outlook.positions.get(replica, Position(-1, -1)))
+    leader = max(candidates, key=outlook.positions.__getitem__)
     # Its log is now the truth, and no other replica is known to hold all of that.
     return replace(state, leader=leader, in_sync=(leader,), eligible=(), suspect=())
 

@@ -34,6 +34,10 @@ class PartitionState(Struct, frozen=True, array_like=True, omit_defaults=True):
     adding: Replicas = ()
     removing: Replicas = ()
 
+    def quorum(self, min_in_sync: int) -> int:
+        """`min.insync.replicas`, capped at the replica count. Those being added do not raise it."""
+        return min(min_in_sync, len(self.replicas) - len(self.adding))
+
     def counts_on(self, replica: int) -> bool:
         """Whether a future leader's records may have to come from this replica."""
         return replica in self.in_sync or replica in self.eligible or replica in self.suspect

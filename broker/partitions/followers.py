@@ -26,6 +26,8 @@ class Followers:
     def adopt(self, state: PartitionState) -> None:
         if state.version != self._state.version:
             self._joining.clear()  # a change that was based on the old version can no longer land
+        for gone in set(self._state.in_sync) - set(state.in_sync):
+            self.progress.pop(gone, None)  # it may have lost what it once had
         self._state = state
         others = (replica for replica in state.replicas if replica != state.leader)
         self.progress = {replica: self.progress.get(replica) or Progress() for replica in others}

@@ -49,10 +49,7 @@ class Partition:
         self.term = 0  # rises whenever it stops leading
         self.online = True
         self.cutting = False  # a thread is cutting the log back, and nothing else may use it
-        # Where recovery had to take damaged records out, unless this log has led since.
-        self.hole = min(
-            (note.offset for note in log.notes if note.offset is not None), default=None
-        )
+        self.hole: int | None = None  # where a replica lost records that its leader has
         self._elected = False
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
@@ -77,7 +74,7 @@ class Partition:
 
     @property
     def min_in_sync(self) -> int:
-        return min(self.log.config.min_insync_replicas, len(self.state.replicas))
+        return self.state.quorum(self.log.config.min_insync_replicas)
 
     def adopt(self, state: PartitionState, config: LogConfig, elected: bool) -> None:
         """Take on the role and the settings that the metadata now gives."""

@@ -1,9 +1,16 @@
 """What a broker still knows after it is stopped or killed."""
 
+import shutil
+
 import pytest
 
+from protocol.messages.find_coordinator import FindCoordinatorRequest
+from protocol.messages.init_producer_id import InitProducerIdRequest
+from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
+from protocol.messages.offset_fetch import OffsetFetchRequest
 from tests.support.batches import batch
-from tests.support.client import succeeded
+from tests.support.brokers import StartFailed
+from tests.support.client import succeeded, unique_name
 from tests.support.segments import ROLLING, segment_bases, segment_file, write_segments
 from tests.support.workload.faults import survive_kills
 from tests.support.workload.running import BROKER_SETTINGS
@@ -76,3 +83,40 @@ def test_damage_is_quarantined_and_named_and_a_torn_tail_is_cut(start_broker):
 @pytest.mark.cordwood_only("Kafka takes too long to start; tests/soak does this 200 times")
 def test_real_clients_lose_nothing_through_a_few_kills(start_broker):
     survive_kills(start_broker(BROKER_SETTINGS), 3)
+
+
+@pytest.mark.cordwood_only("it reads our log, and Kafka needs each directory formatted")
+def test_partitions_are_spread_over_several_directories_and_found_again(start_broker, tmp_path):
+    broker = start_broker({"log.dirs": f"{tmp_path / 'a'},{tmp_path / 'b'}"})
+    client = broker.connect()
+    topic = client.create_topic(4, ROLLING)
+    for index in range(4):
+        write_segments(client, topic, [[b"old"], [b"%d" % index]], partition=index)
+    assert [len(list(each.glob(f"{topic}-*"))) for each in broker.data_dirs] == [2, 2]
+    (roll,) = broker.events("segment rolled", partition=f"{topic}-0")
+    assert (roll["reason"], roll["closed_bytes"]) == ("segment.ms", len(batch(b"old")))
+
+    broker.settings["log.dirs"] = f"{tmp_path / 'b'},{tmp_path / 'a'}"
+    client = broker.restart(kill=True).connect()
+    assert [client.values(topic, n) for n in range(4)] == [[b"old", b"%d" % n] for n in range(4)]
+
+    broker.stop()
+    for source in (tmp_path / "a").glob(f"{topic}-*"):
+        shutil.copytree(source, tmp_path / "b" / source.name)
+    with pytest.raises(StartFailed, match=r"Partition \S+ is in \S+ and "):
+        broker.start()
+
+
+@pytest.mark.cordwood_only("Kafka answers 'not yet' while it creates topics and loads coordinators")
+def test_the_first_requests_after_a_start_need_no_retry(start_broker):
+    broker = start_broker(started=False)
+    for _ in ("new", "restarted"):
+        client = broker.start().connect()
+        succeeded(client.call(FindCoordinatorRequest(key="group"), 3))
+        join = JoinGroupRequest(unique_name(), 60_000, 60_000, protocol_type="test")
+        join.protocols = [JoinGroupRequestProtocol("any", b"")]
+        succeeded(client.call(join, 3))
+        succeeded(client.call(OffsetFetchRequest(group_id="group", topics=None), 7))
+        succeeded(client.call(InitProducerIdRequest("transactions", 60_000), 4))
+        succeeded(client.call(InitProducerIdRequest(None), 4))
+        broker.kill()

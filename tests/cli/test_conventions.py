@@ -5,17 +5,16 @@ import socket
 import click
 import pytest
 
-from broker.cli.main import cordwood
+from broker.cli.main import SUBCOMMANDS, cordwood
 from tests.admin.api import commit
 from tests.support.batches import Record
 from tests.support.client import unique_name
 from tests.support.processes import LOOPBACK
 
 NASTY = "\x1b[2J\x1b]0;title\x07[bold red]x[/]:smile:\r\u202e\x9b"
-COMMANDS = "explain roll expire compact erase topics groups produce consume dump verify health demo"
 
 
-@pytest.mark.parametrize("name", [*COMMANDS.split(), "kafka-topics", "kafka-broker-api-versions"])
+@pytest.mark.parametrize("name", SUBCOMMANDS)
 def test_help_has_an_example(run, name):
     command = cordwood.get_command(None, name)
     below = command.commands if isinstance(command, click.Group) else ()

@@ -1,6 +1,8 @@
 """etcd and several cordwood brokers, with links between them that a test can cut."""
 
+import json
 import shutil
+from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -62,6 +64,11 @@ class Cluster:
         stopped = [self.brokers[n] for n in nodes or self.brokers if not self.brokers[n].running]
         with ThreadPoolExecutor() as threads:
             list(threads.map(lambda broker: broker.start(), stopped))
+
+    def controller(self):
+        """Its node id, or None."""
+        found = self.etcd.call("kv/range", key=b64encode(b"/cordwood/controller/id").decode())
+        return json.loads(b64decode(found["kvs"][0]["value"]))[0] if "kvs" in found else None
 
     def isolate(self, node):
         """Cut it off from etcd and from the other brokers, but not from clients."""

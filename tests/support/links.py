@@ -16,6 +16,7 @@ class Links:
 
     def __init__(self):
         self._cut = frozenset()
+        self._tripwires = {}
         self._loop = asyncio.new_event_loop()
         self._changed = asyncio.Event()
         self._servers = []
@@ -36,6 +37,13 @@ class Links:
 
     def cut(self, *pairs):
         self._set(self._cut | {frozenset(pair) for pair in pairs})
+
+    def hold(self, words, *pair):
+        """Cut the link just before it carries something that starts with these bytes."""
+        self._tripwires[frozenset(pair)] = words
+
+    def is_cut(self, *pair):
+        return frozenset(pair) in self._cut
 
     def heal(self):
         self._set(frozenset())
@@ -68,7 +76,7 @@ class Links:
         first = await reader.read(1 << 16)
         named = _CLIENT_ID.search(first)
         link = frozenset({int(named[1]) if named else source, target})
-        await self._passable(link)
+        await self._passable(link, first)
         far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
         far_writer.write(first)
         try:
@@ -81,12 +89,15 @@ class Links:
     async def _pump(self, link, reader, writer):
         with suppress(OSError):
             while data := await reader.read(1 << 18):
-                await self._passable(link)
+                await self._passable(link, data)
                 writer.write(data)
                 await writer.drain()
         await self._passable(link)
         writer.close()
 
-    async def _passable(self, link):
+    async def _passable(self, link, data=b""):
+        if link in self._tripwires and data.startswith(self._tripwires[link]):
+            del self._tripwires[link]
+            self._cut |= {link}
         while link in self._cut:
             await self._changed.wait()

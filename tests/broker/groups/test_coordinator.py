@@ -11,6 +11,7 @@ from broker.groups import commits, membership
 from broker.groups.table import Caller
 from broker.metadata.topics import OFFSETS_TOPIC
 from broker.node import Node
+from broker.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from protocol.messages.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
@@ -34,7 +35,7 @@ def running(tmp_path, monkeypatch):
             "group.initial.rebalance.delay.ms": "0",
         }
         async with AsyncExitStack() as stack:
-            await daemon._start(load(None, settings, {}), stack)
+            await daemon._start(load(None, settings, {}), Workers(), stack)
             await nodes[-1].groups.start()
             yield nodes[-1]
 

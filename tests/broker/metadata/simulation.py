@@ -176,7 +176,7 @@ class Simulation:
     def _advance(self, node):
         leader = self.replicas[node]
         if leader.followers:
-            least = min(MIN_IN_SYNC, len(self.view(node).replicas))
+            least = self.view(node).quorum(MIN_IN_SYNC)
             offset = leader.followers.replicated(len(leader.log), least)
             leader.high_watermark = max(leader.high_watermark, offset)
             if offset > len(self.committed):

@@ -76,7 +76,10 @@ def test_the_last_to_leave_are_waited_for_even_if_another_replica_is_back():
     state = leadership.settle(state, Outlook({3}, min_in_sync=2))
     assert (state.leader, state.eligible) == (NO_LEADER, (1, 2))
     assert leadership.settle(state, Outlook({3}, min_in_sync=2)) is state
-    assert leadership.settle(state, Outlook({3}, min_in_sync=2, unclean=True)).leader == 3
+    assert (
+        leadership.settle(state, Outlook({3}, unclean=True, positions={3: Position(0, 1)})).leader
+        == 3
+    )
     assert leadership.settle(state, Outlook({2, 3}, min_in_sync=2)).in_sync == (2,)
 
 
@@ -86,6 +89,31 @@ def test_among_suspects_the_later_epoch_beats_the_longer_log():
     assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)) is state
     positions |= {2: Position(5, 80), 3: Position(6, 99)}
     assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)).leader == 2
+
+
+def test_a_suspect_that_is_leaving_is_waited_for():
+    state = replace(HEALTHY, leader=NO_LEADER, in_sync=(), suspect=(1, 2))
+    outlook = Outlook({1, 2}, leaving={1}, positions={1: Position(0, 100), 2: Position(0, 60)})
+    assert leadership.settle(state, outlook) is state
+
+
+def test_an_unclean_election_passes_over_a_replica_that_reports_nothing():
+    state = replace(HEALTHY, leader=NO_LEADER, in_sync=(), suspect=(1,))
+    outlook = Outlook({1, 2, 3}, unclean=True, positions={3: Position(0, 5)})
+    assert leadership.settle(state, outlook).leader == 3
+
+
+def test_adding_replicas_does_not_stop_writes():
+    alone = PartitionState((1,), (1,), 1, 0)
+    growing = leadership.reassign(alone, (1, 2, 3), Outlook({1, 2, 3}, min_in_sync=2))
+    assert Followers(growing, 0).replicated(7, growing.quorum(2)) == 7
+
+
+def test_a_follower_that_left_the_in_sync_set_must_fetch_again_to_return():
+    followers = Followers(HEALTHY, 0)
+    followers.fetched(2, 0, 0, 10)
+    followers.adopt(leadership.distrust(HEALTHY, 2, Outlook({1, 2, 3}), emptied=False))
+    assert not followers.may_join(2, 10)
 
 
 def test_a_leaving_broker_keeps_only_what_nobody_else_can_lead():

@@ -9,6 +9,7 @@ from protocol.messages.elect_leaders import ElectLeadersRequest, TopicPartitions
 from tests.support.batches import batch
 from tests.support.brokers import StartFailed
 from tests.support.client import produce_request, succeeded
+from tests.support.links import ETCD
 from tests.support.waiting import wait_until
 
 ALL = [1, 2, 3]
@@ -107,7 +108,8 @@ def test_a_replica_that_is_out_of_sync_leads_only_if_somebody_says_so(cluster):
     cluster.start(2)
     cluster.wait_for(topic, leader=NO_LEADER, in_sync=set())
 
-    assert elect(cluster.brokers[3].connect(), topic, UNCLEAN) == ErrorCode.NONE
+    operator = cluster.brokers[3].connect()
+    wait_until(lambda: elect(operator, topic, UNCLEAN) == ErrorCode.NONE)  # once 2 has reported
     assert values_at(cluster, 2, topic) == [b"on both"]
     cluster.start(1)
     cluster.wait_for(topic, in_sync={1, 2})
@@ -128,6 +130,39 @@ def test_a_replica_that_lost_records_to_damage_copies_them_again(cluster):
     cluster.brokers[2].stop()
     first = sorted(cluster.brokers[2].partition_dir(topic).glob("*.log"))[0]
     os.truncate(first, 1000)
+    cluster.links.cut((1, 2))
     cluster.start(2)
+    cluster.brokers[2].restart()
+    cluster.links.heal()
     cluster.wait_for(topic, in_sync={1, 2, 3})
     cluster.wait_for_agreement(topic)
+
+
+def test_a_deposed_controller_commits_nothing(cluster):
+    old = wait_until(cluster.controller)
+    first, second = sorted(set(ALL) - {old})
+    topic = cluster.create_topic([first, second], config={"min.insync.replicas": 1})
+    # It hears that the leader is gone and decides on a successor, but its write is held up.
+    cluster.brokers[first].kill()
+    cluster.links.hold(b"POST /v3/kv/txn", old, ETCD)
+    wait_until(lambda: cluster.links.is_cut(old, ETCD))
+    wait_until(lambda: cluster.controller() == second)
+    cluster.wait_for(topic, seen_by=second, leader=second)
+    cluster.start(first)
+    cluster.wait_for(topic, seen_by=second, in_sync={first, second})
+    assert elect(cluster.brokers[second].connect(), topic, PREFERRED) == ErrorCode.NONE
+
+    cluster.links.heal()
+    wait_until(lambda: cluster.brokers[old].events("lease lost, registering again"))
+    assert cluster.wait_for(topic, seen_by=old, leader=first).leader_epoch == 2
+    assert cluster.controller() == second
+
+
+def test_leadership_returns_to_the_preferred_replica_by_itself(start_cluster):
+    settings = {"leader.imbalance.check.interval.seconds": 1, "cordwood.etcd.prefix": "/other"}
+    cluster = start_cluster(2, settings)
+    topic = cluster.create_topic([1, 2], config={"flush.messages": 1})
+    cluster.brokers[1].connect().produce(topic, b"synced on both")
+    cluster.brokers[1].restart()
+    assert cluster.wait_for(topic, leader=1).leader_epoch == 2
+    assert values_at(cluster, 1, topic) == [b"synced on both"]

@@ -1,10 +1,13 @@
 """Followers, the in-sync set and the high watermark."""
 
+from confluent_kafka import Producer
+
 from protocol.errors import ErrorCode
-from tests.support.batches import Record, batch
+from tests.support.batches import Record, batch, now_ms
 from tests.support.client import fetch_request, produce_request, succeeded
 from tests.support.links import ETCD
-from tests.support.waiting import wait_until
+from tests.support.segments import COMPACTING
+from tests.support.waiting import DEADLINE, wait_until
 
 ALL = [1, 2, 3]
 
@@ -137,3 +140,34 @@ def test_a_parked_reader_wakes_only_for_what_is_replicated(cluster):
     assert writer.try_fetch(topic).records == b""
     cluster.links.heal()
     assert reader.receive().responses[0].partitions[0].high_watermark == 1
+
+
+def test_an_abort_marker_stays_until_an_absent_replica_has_cleaned_past_it(cluster):
+    config = COMPACTING | {"delete.retention.ms": 0, "segment.ms": 1}
+    topic, client = cluster.create_topic(ALL, config=config), cluster.brokers[1].connect()
+    producer = Producer({"bootstrap.servers": cluster.bootstrap, "transactional.id": "aborter"})
+    producer.init_transactions(DEADLINE)
+    producer.begin_transaction()
+    producer.produce(topic, b"aborted", b"key")
+    assert producer.flush(DEADLINE) == 0
+    cluster.brokers[3].stop()  # with the record, and no word of its fate
+    producer.abort_transaction(DEADLINE)
+    clock = iter(range(now_ms() + 1000, 2**62, 10))
+
+    def has_marker_after_a_write():
+        client.produce(topic, Record(b"filler", b"x", next(clock)))
+        return any(each.header.is_control_batch for each in client.fetch_batches(topic))
+
+    rounds = len(cluster.brokers[1].events("log cleaned", partition=f"{topic}-0"))
+    while len(cluster.brokers[1].events("log cleaned", partition=f"{topic}-0")) < rounds + 5:
+        assert has_marker_after_a_write()
+
+    cluster.start(3)
+    cluster.wait_for(topic, in_sync={1, 2, 3})
+
+    def is_cleaned_on_the_returned_replica():
+        has_marker_after_a_write()
+        stored = cluster.stored(3, topic)
+        return stored and b"aborted" not in stored
+
+    wait_until(is_cleaned_on_the_returned_replica)
