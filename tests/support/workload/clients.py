@@ -2,6 +2,7 @@
 
 import random
 import threading
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -25,8 +26,7 @@ from tests.support.workload.history import (
 PARTITIONS = 3
 PAUSE_SECONDS = 0.2  # between a writer's bursts: the faults need the CPU more
 MAX_UNACKNOWLEDGED = 100
-# For a step of a transaction. librdkafka can wait for ever on a coordinator that has gone.
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 10  # for a step of a transaction
 MAX_TAKEN = 300  # by a consumer at once, so that a backlog is worked off in steps that succeed
 SMALL_BATCHES = {"batch.num.messages": 3}  # so that several are in flight
 # Clients come back soon, and give up on a frozen broker soon.
@@ -49,6 +49,23 @@ CONSUMING = {
     "fetch.error.backoff.ms": 100,
 }
 CLASSIC = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 500}
+
+
+def _impatiently(call, *arguments):
+    """For a call that can ignore its timeout: github.com/confluentinc/librdkafka/issues/5456."""
+    outcome = Future()
+
+    def run():
+        try:
+            outcome.set_result(call(*arguments, PATIENCE_SECONDS))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        outcome.result(PATIENCE_SECONDS + 1)
+    except TimeoutError:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 
 class Actor(threading.Thread):
@@ -281,7 +298,7 @@ class Copier(Member):
                 COPIES, each.value(), each.key(), each.partition(), headers=each.headers()
             )
         group = self.consumer.consumer_group_metadata()
-        producer.send_offsets_to_transaction(self.positions(), group, PATIENCE_SECONDS)
+        _impatiently(producer.send_offsets_to_transaction, self.positions(), group)
         return self.dice.random() < 0.85
 
 
