@@ -7,6 +7,7 @@ import click
 
 from bench import cluster
 from bench.catalogue import WORKLOADS
+from bench.chart import chart
 from bench.contestants import NAMES
 from bench.machine import limits
 from bench.measure import RecordsLost
@@ -29,7 +30,16 @@ _LISTING = "\n".join(f"  {name:14}{title}" for name, title in TITLES.items())
 @click.option("--rounds", type=click.IntRange(1), help="Measured rounds.  [default: 3]")
 @click.option("--broker", type=click.Choice(NAMES), help="Run only this one, as for profiling.")
 @click.option("--quick", is_flag=True, help="One small, cold round: a check that it all runs.")
-def main(names: tuple[str, ...], rounds: int | None, broker: str | None, quick: bool) -> None:
+@click.option(
+    "--chart", "chart_file", type=click.Path(path_type=Path), help="Draw the ratios as SVG."
+)
+def main(
+    names: tuple[str, ...],
+    rounds: int | None,
+    broker: str | None,
+    quick: bool,
+    chart_file: Path | None,
+) -> None:
     """Run cordwood and Apache Kafka in turn, on all workloads or on those named."""
     rounds = rounds or (1 if quick else 3)
     scale, warmups = (QUICK_SCALE, 0) if quick else (1.0, WARMUPS)
@@ -47,6 +57,8 @@ def main(names: tuple[str, ...], rounds: int | None, broker: str | None, quick: 
         ceilings = [limits(Path(directory), scale) for _ in range(rounds)]
 
     print(f"\n{table(rows)}\n")
+    if chart_file:
+        chart_file.write_text(chart(rows))
     for direction in ceilings[0]:
         speeds = [ceiling[direction] for ceiling in ceilings]
         print(f"The machine's limit, {direction}: {summary(speeds)} MB/s")

@@ -39,6 +39,15 @@ class Row:
                 self._verdict(metric, ratio),
             )
 
+    def advantages(self) -> Iterator[tuple[str, float, float]]:
+        """For each figure with a target: its name, how many times better it is, and should be."""
+        for metric, target in self._targets.items():
+            ours, theirs = (self._samples[metric][name] for name in NAMES)
+            if ours and theirs:
+                power = 1 if metric.more_is_better else -1
+                ratio = median(ours) / median(theirs)
+                yield f"{self.title} ({metric.unit})", ratio**power, target**power
+
     def _verdict(self, metric: Metric, ratio: float | None) -> str:
         if ratio is None or (target := self._targets.get(metric)) is None:
             return ""
