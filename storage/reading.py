@@ -1,13 +1,15 @@
 """Reading a log's segments: file ranges for consumers, and batches for threads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from protocol.records.batch import HEADER_SIZE, CorruptBatch, iter_batches
+from storage import platform
 from storage.files import FileRange
 from storage.seek import boundary_near, position_of, remember, slot_of
 from storage.segment import AbortedTransaction, DamagedSegment, Segment
 
 _CHUNK_BYTES = 256 * 1024
+_PREFETCH_BYTES = 4 * 1024 * 1024
 
 
 def read_range(
@@ -36,6 +38,26 @@ def read_range(
             return _limit(segment, found, max_bytes, at_least_one)
         only_empty = _limit(segment, found, max_bytes, at_least_one)
     return only_empty
+
+
+def prefetch(
+    segments: Sequence[Segment], offset: int, max_bytes: int
+) -> Callable[[], object] | None:
+    """A job for a thread, if a reader that goes on from its last read would wait for the disk."""
+    segment = segments[slot_of(segments, offset)]
+    position = 0 if offset == segment.base_offset else segment.known_positions.get(offset)
+    if position is None:
+        return None
+    size = min(max_bytes + HEADER_SIZE, segment.size - position)
+    if size <= 0 or platform.is_cached(segment.file.open().fd, position, size):
+        return None
+    frozen = segment.snapshot()
+
+    def read_ahead() -> None:
+        frozen.file.open().read(position, min(size, _PREFETCH_BYTES))
+        read_range([frozen], offset, max_bytes, frozen.next_offset, True, True)  # for its seeks
+
+    return read_ahead
 
 
 def _skip_empty_batches(segment: Segment, found: FileRange) -> bool:

@@ -19,6 +19,7 @@ from protocol.records.sieve import SLOT_BYTES
 from tests.support.batches import Record
 from tests.support.segments import ROLLING
 
+PROMPT: dict[str, float] = {"log.cleaner.backoff.ms": 50}
 THROTTLE = 40 * MB
 LEAST_SAMPLES = 3_000
 
@@ -27,7 +28,7 @@ def small_map(keys: int) -> Readings:
     """The map holds a tenth of the keys."""
     map_bytes = int(keys / 10 / 0.9 * SLOT_BYTES)
     settings = {"log.cleaner.dedupe.buffer.size": map_bytes, "log.cleaner.min.cleanable.ratio": 0}
-    with own_broker(settings) as this:
+    with own_broker(PROMPT | settings) as this:
         topic, end, distinct = _dirty_topic(this, 2 * keys, 2)
         before = peak = resident_mb(this.broker)
         started = time.perf_counter()
@@ -41,7 +42,7 @@ def small_map(keys: int) -> Readings:
 
 
 def throttled(records: int) -> Readings:
-    with own_broker({"log.cleaner.io.max.bytes.per.second": THROTTLE}) as this:
+    with own_broker(PROMPT | {"log.cleaner.io.max.bytes.per.second": THROTTLE}) as this:
         topic, end, _ = _dirty_topic(this, records, 10)
         process = psutil.Process(this.broker.pid)
         before, started = process.io_counters(), time.perf_counter()
@@ -54,7 +55,7 @@ def throttled(records: int) -> Readings:
 
 
 def beside_the_cleaner(records: int) -> Readings:
-    with own_broker() as this:
+    with own_broker(PROMPT) as this:
         busy: list[float] = []
         quiet: list[float] = []
         while len(busy) < LEAST_SAMPLES:

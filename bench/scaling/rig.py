@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench.contestants import SETTINGS
 from bench.measure import Round, resident_mb
 from bench.payloads import produce_frame, random_batch
 from bench.replay import replay
@@ -39,7 +38,7 @@ def own_broker(
 ) -> Iterator[Round]:
     with (
         TemporaryDirectory(prefix="bench-", dir=REPOSITORY / ".cache") as home,
-        kind(Path(home), {**SETTINGS, **(settings or {})}) as broker,
+        kind(Path(home), {"group.initial.rebalance.delay.ms": 0, **(settings or {})}) as broker,
     ):
         yield Round(broker, 0.1, (broker.host, broker.port))
 

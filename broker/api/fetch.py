@@ -26,7 +26,11 @@ async def handle(request: FetchRequest, call: Call) -> FetchResponse:
         return FetchResponse(error_code=error.code)
     fetch = _Fetch(request, call, session)
     try:
-        reading = fetch.read()
+        reading = fetch.read(may_prefetch=True)
+        if jobs := reading.prefetches:
+            # What fails here fails again in the read, which knows what to do about it.
+            await asyncio.gather(*map(call.node.workers.run, jobs), return_exceptions=True)
+            reading = fetch.read()
         if request.max_wait_ms > 0 and not fetch.is_satisfied_by(reading):
             del reading  # it may hold files open
             reading = await fetch.wait()
@@ -47,9 +51,9 @@ class _Fetch:
         self._replica = max(request.replica_id, request.replica_state.replica_id)
         self._gave_up = False
 
-    def read(self) -> Reading:
+    def read(self, may_prefetch: bool = False) -> Reading:
         max_bytes = self._call.node.config.settings.fetch_max_bytes
-        reading = Reading(self._request, max_bytes, self._replica)
+        reading = Reading(self._request, max_bytes, self._replica, may_prefetch)
         due = self._session.due
         for interest in list(due):
             caught_up = reading.take(interest, self._find)

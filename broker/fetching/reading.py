@@ -14,23 +14,29 @@ from protocol.messages.fetch import (
 )
 from storage import platform
 from storage.files import FileRange
+from storage.reading import prefetch
 
 READ_COMMITTED = 1
 # Up to this size, a copy costs less than a second system call on the socket.
 COPIED_BYTES = 16 << 10
 # Each range keeps a file open until it is sent.
 MAX_RANGES = 64
+# A reader this close to the end is taken to read from the page cache, which saves asking.
+NEAR_THE_END_OFFSETS = 100
 
 
 class Reading:
-    __slots__ = ("_committed_only", "_ranges", "_room", "answers", "replica", "size", "urgent")
-
-    def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
+    def __init__(
+        self, request: FetchRequest, max_bytes: int, replica: int, may_prefetch: bool
+    ) -> None:
         """`replica` is the follower that asks, or negative for a consumer."""
         self.replica = replica
         self.answers: list[tuple[Interest, PartitionData]] = []
         self.size = 0
         self.urgent = False  # waiting would not improve the reply
+        # Jobs that bring records into the page cache. If there are any, run them and read anew.
+        self.prefetches: list[Callable[[], object]] = []
+        self._may_prefetch = may_prefetch
         self._room = min(request.max_bytes, max_bytes)
         self._ranges = 0
         self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
@@ -64,6 +70,16 @@ class Reading:
             bound = log.end_offset
         room = min(asked.partition_max_bytes, self._room - self.size)
         room = room if self._ranges < MAX_RANGES else 0
+        is_behind = log.start_offset <= offset < bound - NEAR_THE_END_OFFSETS
+        if (
+            is_behind
+            and room > 0
+            and self._may_prefetch
+            and (job := prefetch(log.segments, offset, room))
+        ):
+            self.prefetches.append(job)
+            self._room -= room
+            return answer, False
         found = log.read(offset, room, bound, not self.size, verbatim=self.replica >= 0)
         if found is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.

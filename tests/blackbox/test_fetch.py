@@ -1,5 +1,7 @@
 """Fetch: which bytes come back, and when."""
 
+import os
+
 import pytest
 
 from protocol.errors import ErrorCode
@@ -207,3 +209,15 @@ def test_a_reader_behind_the_active_segment_does_not_wait(client, create_topic):
     topic = create_topic(1, ROLLING)
     write_segments(client, topic, [[b"old"], [b"new"]])
     assert offsets_in(client.try_fetch(topic, min_bytes=10_000, max_wait_ms=FOR_EVER))[0] == 0
+
+
+def test_a_log_that_has_left_the_page_cache_is_read_whole(broker, client, topic):
+    values = [b"%06d" % number * 200 for number in range(3000)]
+    for start in range(0, len(values), 100):
+        client.produce(topic, *values[start : start + 100])
+    for path in broker.partition_dir(topic).glob("*.log"):
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            if hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    assert client.values(topic) == values
