@@ -98,7 +98,7 @@ class Round:
 
 def touch_memory(scale: float) -> None:
     """On a virtual machine, pages that have lain free cost several times more to write to."""
-    _ = b"x" * round(GB * scale)
+    _ = b"x" * round(600 * MB * scale)
 
 
 def resident_mb(broker: BrokerProcess) -> float:

@@ -10,7 +10,7 @@ from bench.catalogue import MEMORY_TARGETS, Setup, Workload
 from bench.contestants import prepare
 from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Metric, Round, resident_mb
 from bench.report import Row, number
-from tests.support.brokers import StartFailed
+from tests.support.brokers import Kafka, StartFailed
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Runner:
         for index in range(-self.warmups, self.rounds):
             # Neither always goes first: a round inherits the state of the machine's memory.
             for turn in reversed(turns) if index % 2 else turns:
+                if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
+                    continue
                 figures = workload.run(turn)
                 if index >= 0:
                     row.add(turn.broker.name, figures)

@@ -14,7 +14,7 @@ TOOL_JVM = ("-Xmx512M", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", QUIET)
 
 
 def producer_tool(this: Round) -> Figures:
-    count = this.scaled(400_000)
+    count = this.scaled(250_000)
     with this.topic() as topic:
         options = ["--record-size", RECORD_BYTES, "--throughput", -1]
         with this.timed() as cost:

@@ -27,7 +27,7 @@ COMMIT_VERSION = 8
 
 
 def small_requests(this: Round) -> Figures:
-    cost, requests = _produce(this, random_batch(1, 100), 120_000)
+    cost, requests = _produce(this, random_batch(1, 100), 80_000)
     return cost.of_requests(requests)
 
 
@@ -37,20 +37,20 @@ def flushed_requests(this: Round) -> Figures:
 
 
 def medium_batches(this: Round) -> Figures:
-    return _produce_bytes(this, random_batch(KB_RECORDS_IN_16K, 1024), 28_000)
+    return _produce_bytes(this, random_batch(KB_RECORDS_IN_16K, 1024), 16_000)
 
 
 def large_batches(this: Round) -> Figures:
-    return _produce_bytes(this, random_batch(KB_RECORDS_IN_256K, 1024), 1_800)
+    return _produce_bytes(this, random_batch(KB_RECORDS_IN_256K, 1024), 1_200)
 
 
 def compressed_batches(this: Round) -> Figures:
-    return _produce_bytes(this, json_batch(160, "lz4"), 40_000)
+    return _produce_bytes(this, json_batch(160, "lz4"), 20_000)
 
 
 def cached_fetches(this: Round) -> Figures:
     records = random_batch(KB_RECORDS_IN_256K, 1024)
-    step, fetches, passes = KB_RECORDS_IN_256K * BATCHES_PER_FETCH, this.scaled(64), 12
+    step, fetches, passes = KB_RECORDS_IN_256K * BATCHES_PER_FETCH, this.scaled(64), 8
     tally = FetchTally()
     with this.topic(CONNECTIONS) as topic:
         fill(this, topic, CONNECTIONS, records, fetches * BATCHES_PER_FETCH)
@@ -66,7 +66,7 @@ def cached_fetches(this: Round) -> Figures:
 
 def latency(this: Round) -> Figures:
     """From a producer's send until a consumer that was waiting has the record."""
-    count, tally, microseconds = this.scaled(3_000), FetchTally(), []
+    count, tally, microseconds = this.scaled(2_000), FetchTally(), []
     with this.topic() as topic, connect(this) as writing, connect(this) as reading:
         producer = Channel(writing, [produce_frame(topic, 0, random_batch(1, 100))] * count)
         consumer = Channel(reading, [fetch_frame(topic, 0, offset) for offset in range(count)])
@@ -87,7 +87,7 @@ def latency(this: Round) -> Figures:
 
 def offset_commits(this: Round) -> Figures:
     """A group on each connection, each waiting for one commit before it sends the next."""
-    count, groups = this.scaled(8_000), [f"committer-{n}" for n in range(CONNECTIONS)]
+    count, groups = this.scaled(3_000), [f"committer-{n}" for n in range(CONNECTIONS)]
     errors: list[int] = []
 
     def note_error(reply: memoryview) -> None:

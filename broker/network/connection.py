@@ -9,7 +9,7 @@ from typing import Any, cast
 from broker.network.conversation import Conversation, Hangup, Reply
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
-from broker.network.pool import ConnectionPool
+from broker.network.pool import SHARED_BUFFER_BYTES, ConnectionPool
 
 # A connection's share of one turn of the loop.
 TURN_SECONDS = 0.002
@@ -51,13 +51,11 @@ class Connection(asyncio.BufferedProtocol):
         self._pool.release(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        inbox = self._inbox
-        if inbox.end:
-            return inbox.buffer[inbox.end :]
-        return inbox.buffer[:SMALL_FRAME_BYTES] if self._pool.budget.exhausted else inbox.buffer
+        exhausted = self._pool.budget.exhausted
+        return self._inbox.room(SMALL_FRAME_BYTES if exhausted else SHARED_BUFFER_BYTES)
 
     def buffer_updated(self, nbytes: int) -> None:
-        self._inbox.end += nbytes
+        self._inbox.received(nbytes)
         self.proceed()
 
     def pause_writing(self) -> None:

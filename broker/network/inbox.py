@@ -4,6 +4,7 @@ import mmap
 
 # Above this, a buffer is mapped, so that a frame costs memory only as its bytes arrive.
 _MAPPED_ABOVE = 2 << 20
+_REJOINED_BELOW = 16 << 10
 
 
 class Inbox:
@@ -12,10 +13,11 @@ class Inbox:
     Only what is left over is copied out, so an idle connection holds no buffer.
     """
 
-    __slots__ = ("_shared", "buffer", "end", "start")
+    __slots__ = ("_rejoining", "_shared", "buffer", "end", "start")
 
     def __init__(self, shared: memoryview) -> None:
         self._shared = shared
+        self._rejoining = False
         self.buffer = shared
         self.start = 0
         self.end = 0
@@ -26,6 +28,22 @@ class Inbox:
 
     def has_room_for(self, size: int) -> bool:
         return self.held - self.start >= size
+
+    def room(self, most: int) -> memoryview:
+        """Where the next bytes should go. `most` bounds a read into the shared buffer."""
+        unhandled = self.end - self.start
+        # A short remainder can move back, so that one read takes all that has arrived since.
+        self._rejoining = 0 < unhandled < min(most, _REJOINED_BELOW)
+        if self._rejoining or not unhandled:
+            return self._shared[unhandled:most]
+        return self.buffer[self.end :]
+
+    def received(self, size: int) -> None:
+        if self._rejoining:
+            unhandled = self.end - self.start
+            self._shared[:unhandled] = self.buffer[self.start : self.end]
+            self.buffer, self.start, self.end = self._shared, 0, unhandled
+        self.end += size
 
     def clear(self) -> None:
         self.buffer = self._shared

@@ -3,21 +3,18 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-import structlog
-
 from broker.coordination.coordinator import Coordinator
 from broker.coordination.machine import Outcome, Producer
 from broker.coordination.shard import Shard
 from broker.metadata.image import Image
 from broker.metadata.topics import TRANSACTIONS_TOPIC
+from broker.rate_limited_log import RateLimitedLog
 from broker.services import Services
 from broker.transactions.machine import TransactionMachine
 from broker.transactions.markers import LocalMarkerWriter, MarkerWriter
 from broker.transactions.state import TopicPartition
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker
-
-log = structlog.get_logger()
 
 R = TypeVar("R")
 TransactionShard = Shard[TransactionMachine]
@@ -35,6 +32,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         self.local_markers = LocalMarkerWriter(services.partitions, services.clock)
         self._markers: MarkerWriter = self.local_markers
         self._finishing: set[str] = set()
+        self._log = RateLimitedLog()
 
     async def init_producer(self, name: str, timeout_ms: int, claimed: Producer) -> Producer:
         """Fence the id's earlier holders, abort what they left open, and give the next epoch."""
@@ -108,7 +106,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         try:
             await self.settled_shard(name)
         except KafkaError as error:
-            log.warning("transaction not completed", transactional_id=name, cause=str(error))
+            self._log.warning("transaction not completed", transactional_id=name, cause=str(error))
 
     async def _finish(self, shard: TransactionShard, name: str) -> None:
         """One attempt at a prepared transaction's markers. The machine calls for any others."""
@@ -125,10 +123,10 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
             results = await self._markers.write(transaction.producer, marker, targets)
             done = [target for target, code in results.items() if self._is_final(target, code)]
             if failed := {f"{t}-{i}": results[t, i].name for t, i in targets.difference(done)}:
-                log.warning("markers not written", transactional_id=name, partitions=failed)
+                self._log.warning("markers not written", transactional_id=name, partitions=failed)
             await shard.commit(machine.markers_written(name, done, shard.now()))
         except KafkaError as error:
-            log.warning("transaction not completed", transactional_id=name, cause=str(error))
+            self._log.warning("transaction not completed", transactional_id=name, cause=str(error))
         finally:
             self._finishing.remove(name)
 

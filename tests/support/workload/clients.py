@@ -98,9 +98,13 @@ class Writer(Actor):
 
     def open(self):
         self.numbers = count()
-        self.producer = Producer(
-            self.config | PRODUCING | SMALL_BATCHES | {"message.timeout.ms": 0}
-        )
+        config = self.config | PRODUCING | SMALL_BATCHES | {"message.timeout.ms": 0}
+        if "," in config["bootstrap.servers"]:
+            # When a leader refuses one request and takes up the next, librdkafka bumps its epoch
+            # and sends other partitions' batches twice, to Apache Kafka too:
+            # github.com/confluentinc/librdkafka/issues/4953
+            config["max.in.flight.requests.per.connection"] = 1
+        self.producer = Producer(config)
 
     def step(self):
         if len(self.producer) < MAX_UNACKNOWLEDGED:
