@@ -10,6 +10,7 @@ from tests.support.transactions import Transactor
 pytestmark = pytest.mark.cordwood_only("starts its own Kafka")
 
 
+@pytest.mark.long
 def test_commands_work_on_kafka_and_print_what_its_tools_do(start_kafka):
     kafka = start_kafka()
     run, client = Commands(kafka), kafka.connect()

@@ -235,6 +235,7 @@ def test_replicas_lag_and_a_held_high_watermark(page, start_cordwood, tmp_path):
         assert f"{metric} 0.0" in api.send("GET", "/metrics").body.decode()
 
 
+@pytest.mark.long
 def test_the_demo_rolls_expires_and_compacts(page, tmp_path):
     output = tmp_path / "demo.log"
     demo = launch_cordwood(["demo", "--port=0", "--admin-port=0"], output, cwd=tmp_path)

@@ -52,6 +52,7 @@ def tool(secured, tmp_path):
     return printed
 
 
+@pytest.mark.long
 def test_a_user_from_creation_to_removal(secured, tool):
     topic, user, group = secured.admin.create_topic(), unique_name("user"), unique_name("group")
     admin, own = login("admin", PLAIN), login(user, SHA512)
@@ -94,6 +95,7 @@ def test_a_client_certificate(secured, tool):
 
 
 @pytest.mark.cordwood_only("Kafka reads JKS")
+@pytest.mark.long
 def test_keytools_stores_are_refused_as_jks_and_work_once_converted(start_broker, tmp_path):
     require("keytool")
     keys, trust, password = tmp_path / "keys.jks", tmp_path / "trust", certificates.PASSWORD
