@@ -14,6 +14,7 @@ PYTEST := $(BIN)/python -m pytest
 # Which tests `make compat` runs on each broker, as pytest's marker expressions.
 ON_KAFKA ?= not cordwood_only
 ON_CORDWOOD ?=
+KAFKA_TESTS ?= tests/blackbox tests/compat
 
 .PHONY: help run demo cluster test lint format compat compat-cordwood compat-cluster compat-kafka soak bench bench-scaling clean bytecode
 .NOTPARALLEL:
@@ -52,7 +53,7 @@ compat-cluster: $(VENV)/has-test bytecode ## Run the black-box tests on three br
 	$(PYTEST) tests/blackbox --broker=cluster $(ARGS)
 
 compat-kafka: $(VENV)/has-test bytecode ## Check the tests themselves against Apache Kafka
-	$(PYTEST) tests/blackbox tests/compat --broker=kafka -m "$(ON_KAFKA)" $(ARGS)
+	$(PYTEST) $(KAFKA_TESTS) --broker=kafka -m "$(ON_KAFKA)" $(ARGS)
 
 soak: $(VENV)/has-test bytecode ## Run the long tests
 	$(PYTEST) tests/soak $(ARGS)

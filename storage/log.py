@@ -90,11 +90,8 @@ class Log:
         if not config.compact:
             self.cleaner_offset = None
 
-    def append(self, admitted: Admitted, leader_epoch: int, verified: bool = True) -> Appended:
-        """Writes one batch. After a KafkaError or an OSError the log is just as it was.
-
-        Unless `verified`, a transactional batch must belong to a transaction that is open here.
-        """
+    def append(self, admitted: Admitted, leader_epoch: int) -> Appended:
+        """Writes one batch. After a KafkaError or an OSError the log is just as it was."""
         batch, header, config = admitted.batch, admitted.header, self.config
         size, offset = len(batch), self.end_offset
         if size > config.segment_bytes:
@@ -105,7 +102,7 @@ class Log:
             if attributes & CONTROL:
                 marker = read_marker(batch)
                 self.producers.check_marker(header, marker)
-            elif first := self.producers.check(header, admitted.from_client, verified):
+            elif first := self.producers.check(header, admitted.from_client):
                 # Kafka reports the original's timestamp here, whatever its type.
                 return Appended(
                     first.first_offset, first.last_offset + 1, first.timestamp, True, None

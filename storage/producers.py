@@ -70,7 +70,7 @@ class Producers:
         # The first and marker offsets of transactions whose markers may not be committed yet.
         self._ending: deque[tuple[int, int]] | None = None
 
-    def check(self, header: BatchHeader, from_client: bool, verified: bool) -> RecentBatch | None:
+    def check(self, header: BatchHeader, from_client: bool) -> RecentBatch | None:
         """Raises if the data batch must be refused. Returns the original of a duplicate."""
         producer_id, epoch = header.producer_id, header.producer_epoch
         producer = self.by_id.get(producer_id)
@@ -85,9 +85,6 @@ class Producers:
                     ):
                         return batch
         transactional = header.attributes & TRANSACTIONAL
-        if transactional and not verified and not self.has_open_transaction(producer_id, epoch):
-            message = f"Producer {producer_id} has not added this partition to a transaction"
-            raise KafkaError(ErrorCode.INVALID_TXN_STATE, message)
         if producer is None:
             return None
         if epoch < producer.epoch:

@@ -1,10 +1,8 @@
 import pytest
 
 from protocol.errors import ErrorCode
-from protocol.records.batch import read_header
-from storage.admission import Admitted
 from storage.segment import AbortedTransaction
-from tests.storage.rig import PARTITION, batch_of, refused
+from tests.storage.rig import PARTITION, refused
 
 RESTARTS = pytest.mark.parametrize("clean", [True, False], ids=["clean", "killed"])
 
@@ -42,15 +40,6 @@ def test_a_new_epoch_starts_at_zero_and_fences_the_old(rig):
         send(rig, 1, epoch=1)
     send(rig, 0, epoch=1)
     with refused(ErrorCode.INVALID_PRODUCER_EPOCH):
-        send(rig, 1)
-
-
-def test_a_transaction_must_be_verified_or_open(rig):
-    batch = batch_of(b"v", producer_id=1, producer_epoch=0, base_sequence=0, transactional=True)
-    with refused(ErrorCode.INVALID_TXN_STATE):
-        rig.log.append(Admitted(batch, read_header(batch), True), 0, verified=False)
-    rig.write(batch)
-    with refused(ErrorCode.INVALID_TXN_STATE):
         send(rig, 1)
 
 
