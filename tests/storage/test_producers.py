@@ -43,6 +43,12 @@ def test_a_new_epoch_starts_at_zero_and_fences_the_old(rig):
         send(rig, 1)
 
 
+def test_a_producer_cannot_write_outside_its_open_transaction(rig):
+    send(rig, 0, transactional=True)
+    with refused(ErrorCode.INVALID_TXN_STATE):
+        send(rig, 1)
+
+
 @RESTARTS
 def test_transactions_outlast_a_restart(rig, clean):
     send(rig, 0, transactional=True)
