@@ -56,7 +56,7 @@ class Compaction:
         self._rewriter, self._expiry, self._reclaimed = rewriter, expiry, reclaimed
         self._horizons: WeakKeyDictionary[Partition, Horizons] = WeakKeyDictionary()
         self._claimed: set[Partition] = set()  # chosen for a round in the background
-        self._running = 0
+        self._running = self._catching_up = 0
         self._vacancy = asyncio.Condition()
         self.background = Errands()
         self.pulse = Pulse(self._start_due, lambda: self._settings.log_cleaner_backoff_ms)
@@ -77,8 +77,12 @@ class Compaction:
 
     async def catch_up(self) -> None:
         """Returns when no round is due, other than those that have failed."""
-        while await self._start_due() or self._claimed:
-            await self.background.wait()
+        self._catching_up += 1
+        try:
+            while await self._start_due() or self._claimed:
+                await self.background.wait()
+        finally:
+            self._catching_up -= 1
 
     async def compact(self, partition: Partition, tally: Tally) -> Outcome:
         """Rolls, and cleans all that may be cleaned, whatever the dirty ratio."""
@@ -175,7 +179,8 @@ class Compaction:
             self._note_failure(partition, error)
         finally:
             self._claimed.discard(partition)
-            if len(self._claimed) < self._settings.log_cleaner_threads:
+            # Whoever catches up looks again by itself, and wants nothing to start behind its back.
+            if len(self._claimed) < self._settings.log_cleaner_threads and not self._catching_up:
                 self.pulse.wake()
 
     @asynccontextmanager
