@@ -22,11 +22,13 @@ def run_cluster(
     overrides: Sequence[str],
     announce: Callable[[str], None],
 ) -> None:
-    """Returns on SIGTERM or SIGINT. A broker may be killed meanwhile, to see what happens."""
+    """Returns when it is signalled to stop. A broker may be killed meanwhile, as an experiment."""
     if not shutil.which("etcd"):
         raise StartupError("etcd is not on the PATH: on Debian and Ubuntu, apt install etcd-server")
     directory.mkdir(parents=True, exist_ok=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a shell starts its background jobs with it ignored.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     with ExitStack() as children, suppress(KeyboardInterrupt):
         etcd_log = directory / "etcd.log"
         output = children.enter_context(etcd_log.open("ab"))

@@ -94,6 +94,7 @@ def test_an_auto_created_topic_is_ready_in_the_first_reply(broker, client):
     assert client.produce(name, b"at once") == 0
 
 
+@pytest.mark.one_node
 def test_several_clients_may_auto_create_one_topic_at_once(connect):
     name = unique_name()
     clients = [connect() for _ in range(5)]

@@ -4,6 +4,8 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.batches import Record, batch
 from tests.support.brokers import launch_cordwood
 from tests.support.client import Client
@@ -57,11 +59,14 @@ def test_explain_shows_a_lagging_replica_and_the_watermark_that_it_holds(cluster
     assert "high watermark" in explanation and "out of sync" in explanation
 
 
-def test_a_local_cluster_serves_until_it_is_told_to_stop(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_a_local_cluster_serves_until_it_is_told_to_stop(tmp_path, stop):
     port, output = free_port(run=2), tmp_path / "output"
     options = ["--port", port, "--admin-port", free_port(run=2), "--etcd-port", free_port(run=2)]
     arguments = ["cluster", "local", "--brokers", 2, *options]
+    ours = signal.signal(signal.SIGINT, signal.SIG_IGN)  # as for a shell's background job
     launcher = launch_cordwood(list(map(str, arguments)), output, cwd=tmp_path)
+    signal.signal(signal.SIGINT, ours)
     try:
         wait_until(lambda: output.read_text().count('"ready"') == 2)
         with Client("localhost", port) as client:
@@ -69,5 +74,5 @@ def test_a_local_cluster_serves_until_it_is_told_to_stop(tmp_path):
             (partition,) = client.metadata(["new"], create=True).topics[0].partitions
         assert sorted(partition.replica_nodes) == [1, 2]
     finally:
-        assert launcher.end(signal.SIGINT) == 0
+        assert launcher.end(stop) == 0
     assert output.read_text().count('"stopped"') == 2
