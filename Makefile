@@ -3,7 +3,7 @@
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := protocol storage broker cordwood
-BUILD_INPUTS := pyproject.toml setup.py $(wildcard protocol/records/*.pyx protocol/records/*.pxi protocol/records/*.h)
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard protocol/*/*.pyx protocol/*/*.pxi protocol/*/*.h)
 
 NEW_ENOUGH := import sys; sys.exit(sys.version_info < (3, 11))
 # The first that is new enough: macOS and older distributions keep an old one as python3.
@@ -65,7 +65,7 @@ bench-scaling: $(VENV)/has-test bytecode ## Measure how cordwood's costs grow wi
 	$(BIN)/python -m bench.scaling $(ARGS)
 
 clean: ## Remove the environment and what was built; keep data and downloads
-	rm -rf $(VENV) build dist *.egg-info protocol/records/_kernel.*.so
+	rm -rf $(VENV) build dist *.egg-info protocol/*/*.so
 
 # Where PYTHONDONTWRITEBYTECODE is set, each start would otherwise compile every module.
 bytecode: | $(VENV)/created
@@ -81,9 +81,9 @@ $(VENV)/created:
 	$(PYTHON) -m venv $(VENV)
 	@touch $@
 
-# $(call install,TARGET,STAMPS). The old kernel goes first, or a failed build would leave it in use.
+# $(call install,TARGET,STAMPS). The old C modules go first, or a failed build would leave them in use.
 define install
-	@rm -f protocol/records/_kernel.*.so
+	@rm -f protocol/*/*.so
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '$(1)'
 	@touch $(addprefix $(VENV)/has-,$(2))
 endef

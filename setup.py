@@ -1,4 +1,4 @@
-"""The part of the build that pyproject.toml cannot say: the private layout, and the kernel."""
+"""The part of the build that pyproject.toml cannot say: the private layout, and the C modules."""
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
@@ -12,14 +12,12 @@ def packages_under(*roots: str) -> list[str]:
     return find_packages(include=[*roots, *(f"{root}.*" for root in roots)])
 
 
-def kernel() -> Extension:
-    source = Extension(
-        "protocol.records._kernel", ["protocol/records/_kernel.pyx"], extra_compile_args=["-O3"]
-    )
+def compiled(name: str) -> Extension:
+    source = Extension(name, [f"{name.replace('.', '/')}.pyx"], extra_compile_args=["-O3", "-g0"])
     # Translated under the name that it is imported by, and installed under the private one.
     (extension,) = cythonize([source], build_dir="build/cython", force=True)
     extension.name = f"{PRIVATE}.{extension.name}"
-    extension.optional = True  # Without a C compiler, the kernel's Python twin does its work.
+    extension.optional = True  # Without a C compiler, a Python twin does its work.
     return extension
 
 
@@ -32,5 +30,5 @@ setup(
     include_package_data=False,
     package_data={"": ["**/*"]},
     exclude_package_data={"": ["*.pyc", "*.pyx", "*.c", "*.so", "*ruff.toml"]},
-    ext_modules=[kernel()],
+    ext_modules=[compiled("protocol.records._kernel"), compiled("protocol.codec._native")],
 )

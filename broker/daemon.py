@@ -28,6 +28,7 @@ from broker.services import Services
 from broker.standalone import Standalone
 from broker.transactions.coordinator import TransactionCoordinator
 from broker.workers import Workers
+from protocol import codec
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records import kernel
 from storage.clock import Clock
@@ -60,10 +61,8 @@ def run(static: StaticConfig) -> None:
     """Serve until SIGTERM or SIGINT. Raises StartupError."""
     _raise_descriptor_limit()
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
-    if not kernel.COMPILED:
-        log.warning(
-            "the record kernel is not compiled; install a C compiler and reinstall for speed"
-        )
+    if not (kernel.COMPILED and codec.COMPILED):
+        log.warning("the kernel is not compiled; install a C compiler and reinstall for speed")
     uvloop.run(_serve(static))
 
 

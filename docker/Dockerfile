@@ -8,6 +8,7 @@ COPY . /source
 # A kernel that fails to compile does not fail pip, so look for it.
 RUN /opt/cordwood/bin/pip install --no-cache-dir --disable-pip-version-check /source \
  && ls /opt/cordwood/lib/*/site-packages/cordwood/_daemon/protocol/records/_kernel.*.so \
+       /opt/cordwood/lib/*/site-packages/cordwood/_daemon/protocol/codec/_native.*.so \
  && /opt/cordwood/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

@@ -14,8 +14,6 @@ REQUEST_START = struct.Struct(">hhi")
 
 _INT32 = struct.Struct(">i")
 _REQUEST_START_AND_ID_LENGTH = struct.Struct(">hhih")
-_RESPONSE_START = struct.Struct(">ii")  # frame size and correlation id
-_FLEXIBLE_RESPONSE_START = struct.Struct(">iix")
 
 
 class RequestHeader(Struct, gc=False):
@@ -77,11 +75,8 @@ def response_header_is_flexible(request: type[Request], version: int) -> bool:
     return request.is_flexible(version) and request.API_KEY != ApiKey.API_VERSIONS
 
 
-def response_prefix(correlation_id: int, body_size: int, flexible: bool) -> bytes:
-    """All that precedes a response's body: the frame's size and the header."""
-    if flexible:
-        return _FLEXIBLE_RESPONSE_START.pack(body_size + 5, correlation_id)
-    return _RESPONSE_START.pack(body_size + 4, correlation_id)
+def write_response_header(correlation_id: int, flexible: bool) -> bytes:
+    return _INT32.pack(correlation_id) + (b"\0" if flexible else b"")
 
 
 def read_response_header(buffer: memoryview, position: int, flexible: bool) -> tuple[int, int]:

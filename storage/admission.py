@@ -9,9 +9,6 @@ from msgspec import Struct
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import (
     CODEC_MASK,
-    CONTROL,
-    CRC_START,
-    HEADER,
     HEADER_SIZE,
     INT64_MAX,
     INT64_MIN,
@@ -23,7 +20,7 @@ from protocol.records.batch import (
     BatchHeader,
     CorruptBatch,
     assemble,
-    crc32c,
+    has_valid_crc,
     inflate_records,
     read_header,
     seal,
@@ -36,8 +33,8 @@ from protocol.records.compression import (
     compress,
     decompress,
 )
-from protocol.records.kernel import is_flawless, scan_records
-from protocol.records.record import RecordReader, encode_record
+from protocol.records.kernel import encode_records, header_if_flawless, scan_records
+from protocol.records.record import RecordReader
 from storage.config import LogConfig
 
 _MIN_LENGTH = 14  # of the oldest message format
@@ -75,7 +72,6 @@ def admit(
     records: memoryview,
     config: LogConfig,
     now_ms: int,
-    *,
     allow_zstd: bool = True,
     inflate_budget: int | None = None,
 ) -> Admitted:
@@ -83,42 +79,24 @@ def admit(
 
     `inflate_budget` is the most bytes that this call may inflate or compress.
     """
-    size = len(records)
     earliest = now_ms - config.message_timestamp_before_max_ms
     latest = now_ms + config.message_timestamp_after_max_ms
-    if latest > INT64_MAX:
-        latest = INT64_MAX
     if config.log_append_time:
         earliest, latest = INT64_MIN, INT64_MAX
-    elif (
-        config.compression_type == "producer"
-        and size <= config.max_message_bytes
-        and is_flawless(records, earliest, latest, config.compact)
-    ):
-        return Admitted(records, BatchHeader(*HEADER.unpack_from(records)), True)
-
-    header = BatchHeader(*HEADER.unpack_from(records)) if size >= HEADER_SIZE else None
-    if (
-        header is None
-        or header.length != size - PREFIX_SIZE
-        or header.magic != MAGIC
-        or header.base_offset
-        or size > config.max_message_bytes
-        or not allow_zstd
-    ):
+    elif latest > INT64_MAX:
+        latest = INT64_MAX
+    header = None
+    if allow_zstd and len(records) <= config.max_message_bytes:
+        header = header_if_flawless(records, earliest, latest, config.compact)
+    if header is None:
         records = _only_batch(records, config, allow_zstd)
-        header = read_header(records)
-    if header.crc != crc32c(records[CRC_START:]):
-        raise KafkaError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its CRC.")
-    attributes, count = header.attributes, header.record_count
-    if (
-        count <= 0
-        or count != header.last_offset_delta + 1
-        or attributes & CONTROL
-        or header.base_sequence < 0 <= header.producer_id
+        header = _sound_header(records)
+    elif config.compression_type == "producer" and not (
+        header.attributes & CODEC_MASK or config.log_append_time
     ):
-        raise KafkaError(ErrorCode.INVALID_RECORD, _header_fault(header))
+        return Admitted(records, header, True)
 
+    attributes = header.attributes
     codec = attributes & CODEC_MASK
     plain: Buffer = records[HEADER_SIZE:]
     if codec:
@@ -151,8 +129,8 @@ def admit_own(batch: bytearray, config: LogConfig, now_ms: int) -> Admitted:
         header.attributes |= LOG_APPEND_TIME
         header.max_timestamp = now_ms
         seal(batch, header)
-    target = _CODECS.get(config.compression_type, header.codec)
-    if target != header.codec and not header.is_control:
+    target = _CODECS.get(config.compression_type)
+    if target is not None and target != header.codec and not header.is_control:
         batch = _recompressed(inflate_records(batch, header), header, target, config)
     return Admitted(batch, header, False)
 
@@ -209,15 +187,22 @@ def _check_size(size: int, config: LogConfig) -> None:
         )
 
 
-def _header_fault(header: BatchHeader) -> str:
+def _sound_header(batch: memoryview) -> BatchHeader:
+    if not has_valid_crc(batch):
+        raise KafkaError(ErrorCode.CORRUPT_MESSAGE, "The batch does not match its CRC.")
+    header = read_header(batch)
     if header.is_control:
-        return "Clients may not write control batches."
-    if header.base_sequence < 0 <= header.producer_id:
-        return f"The batch of producer {header.producer_id} has no sequence number."
-    return (
-        f"The batch states {header.record_count} records and {header.last_offset_delta + 1} "
-        "offsets; they must be equal, and at least 1."
-    )
+        fault = "Clients may not write control batches."
+    elif header.base_sequence < 0 <= header.producer_id:
+        fault = f"The batch of producer {header.producer_id} has no sequence number."
+    elif not 0 < header.record_count == header.last_offset_delta + 1:
+        fault = (
+            f"The batch states {header.record_count} records and {header.last_offset_delta + 1} "
+            "offsets; they must be equal, and at least 1."
+        )
+    else:
+        return header
+    raise KafkaError(ErrorCode.INVALID_RECORD, fault)
 
 
 def _inflate(codec: int, payload: Buffer, config: LogConfig, budget: int | None) -> Buffer:
@@ -275,13 +260,10 @@ def _rejection(keyless: list[int], untimely: list[int], bad_time: str) -> Record
     return RecordsRejected(ErrorCode.INVALID_RECORD, no_key, errors)
 
 
-def _renumbered(plain: Buffer, header: BatchHeader) -> bytearray:
-    reader = RecordReader(plain)
-    base_timestamp = header.base_timestamp
-    renumbered = bytearray()
-    for delta in range(header.record_count):
-        renumbered += encode_record(reader.record(0, base_timestamp), delta, base_timestamp)
-    return renumbered
+def _renumbered(plain: Buffer, header: BatchHeader) -> Buffer:
+    reader, base_timestamp = RecordReader(plain), header.base_timestamp
+    records = (reader.record(0, base_timestamp) for _ in range(header.record_count))
+    return encode_records(records, base_timestamp)
 
 
 def _recompressed(plain: Buffer, header: BatchHeader, codec: int, config: LogConfig) -> bytearray:

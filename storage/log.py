@@ -10,9 +10,9 @@ from msgspec import Struct
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import (
     CONTROL,
-    LEADER_EPOCH_POSITION,
     LOG_APPEND_TIME,
     NO_TIMESTAMP,
+    PREFIX_SIZE,
     BatchHeader,
 )
 from protocol.records.markers import read_marker
@@ -32,8 +32,7 @@ from storage.seek import slot_of
 from storage.segment import MAX_RELATIVE_OFFSET, SNAPSHOT, AbortedTransaction, Segment, file_name
 from storage.summary import LogSummary, summarize_segment
 
-_stamp_offset = struct.Struct(">q").pack_into
-_stamp_epoch = struct.Struct(">i").pack_into
+_stamp = struct.Struct(">qii").pack_into  # a batch's base offset, length and leader epoch
 
 
 class Appended(Struct, gc=False):
@@ -107,8 +106,7 @@ class Log:
                 return Appended(
                     first.first_offset, first.last_offset + 1, first.timestamp, True, None
                 )
-        _stamp_offset(batch, 0, offset)
-        _stamp_epoch(batch, LEADER_EPOCH_POSITION, leader_epoch)
+        _stamp(batch, 0, offset, size - PREFIX_SIZE, leader_epoch)
         last_offset = offset + header.last_offset_delta
         segment, roll = self.segments[-1], None
         if reason := self.roll_rule.reason(segment, size, last_offset, timestamp):

@@ -3,10 +3,12 @@
 A handler is `async def handle(request, call: Call) -> response`. It starts at once, outside any
 task, and gets a task only if it has to wait. So `asyncio.timeout` and `wait_for`, which need one,
 are not for handlers; and a handler that waits first copies any record bytes that it still needs.
+Where even a coroutine costs too much, a plain function returns the response if it has it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import Struct
 
@@ -14,7 +16,10 @@ from broker.config.settings import Endpoint
 from broker.metadata.brokers import Address
 from broker.node import Node
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
+from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
+
+Handled = Response | None | Coroutine[Any, Any, Response | None]
 
 
 @dataclass(slots=True)
@@ -30,13 +35,14 @@ class Session:
     on_close: set[Callable[[], None]] = field(default_factory=set)
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """One request in progress."""
 
     node: Node
     session: Session
     version: int
     client_id: str
+    began: float  # on the monotonic clock
     # Set by a handler whose effects are complete, and which only waits for them to be committed.
     # The connection's next request of the same API may then start.
     overlaps: bool = False

@@ -3,7 +3,9 @@
 import asyncio
 import struct
 from collections.abc import Callable, Coroutine, Generator
+from functools import partial
 from time import monotonic
+from types import CoroutineType
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -15,9 +17,9 @@ from broker.network.conversation import Hangup, Reply
 from broker.node import Node
 from broker.traffic import ApiTraffic
 from protocol.api_keys import ApiKey
-from protocol.codec import Response, encode
+from protocol.codec import Request, Response
 from protocol.errors import MalformedMessage
-from protocol.header import REQUEST_START, read_request_header, response_prefix
+from protocol.header import REQUEST_START, read_request_header, write_response_header
 
 T = TypeVar("T")
 
@@ -27,7 +29,7 @@ MAX_HABIT_BYTES = 512
 class _Habit(Struct):
     """A request header, less its correlation id. A client mostly repeats its last one."""
 
-    split: Callable[[memoryview], tuple[bytes, int, bytes]]
+    split: Callable[[memoryview], tuple[bytes, bytes, bytes]]
     before_id: bytes
     after_id: bytes
     size: int
@@ -35,6 +37,19 @@ class _Habit(Struct):
     version: int
     client_id: str
     traffic: ApiTraffic
+    response_tags: bytes  # what follows the correlation id in a response's header
+
+    def reply(
+        self, correlation_id: bytes, response: Response | None, call: Call, size: int
+    ) -> Reply:
+        """`size` is the request's."""
+        if response is None:
+            self.traffic.record(monotonic() - call.began, size, 0)
+            return b""
+        reply = self.route.frame(correlation_id + self.response_tags, response)
+        reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
+        self.traffic.record(monotonic() - call.began, size, reply_size)
+        return reply
 
 
 class Dispatcher:
@@ -45,14 +60,15 @@ class Dispatcher:
         self._habit: _Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
-    def answer(self, frame: memoryview) -> Reply | Coroutine[Any, Any, Reply]:
-        began, size, habit = monotonic(), len(frame), None
-        if (last := self._habit) and size >= last.size:
-            before_id, correlation_id, after_id = last.split(frame)
-            if before_id == last.before_id and after_id == last.after_id:
-                habit = last
+    def answer(self, frame: memoryview, now: float) -> Reply | Coroutine[Any, Any, Reply]:
+        size, habit = len(frame), self._habit
+        if habit is not None and size >= habit.size:
+            before_id, correlation_id, after_id = habit.split(frame)
+            is_repeated = before_id == habit.before_id and after_id == habit.after_id
+        else:
+            is_repeated = False
         try:
-            if habit is None:
+            if habit is None or not is_repeated:
                 habit = self._read_header(frame)
                 self._habit = habit if habit.size <= MAX_HABIT_BYTES else None
                 correlation_id = habit.split(frame)[1]
@@ -62,17 +78,21 @@ class Dispatcher:
             return _refusal(frame, error)
 
         node = self._node
-        call = Call(node, self._session, habit.version, habit.client_id)
+        call = Call(node, self._session, habit.version, habit.client_id, now)
+        handled: Any
         if node.intercept is None:
-            handling = route.handle(request, call)
+            handled = route.handle(request, call)
         else:
-            handling = node.intercept(route.handle, request, call)
-        try:
-            awaited = handling.send(None)
-        except StopIteration as done:
-            return _frame(habit, correlation_id, done.value, size, began)
-        self._last_waiting = route, call
-        return _frame_later(habit, correlation_id, _Begun(handling, awaited), size, began)
+            handled = node.intercept(partial(_await_handler, route), request, call)
+        if type(handled) is CoroutineType:
+            try:
+                begun = _Begun(handled, handled.send(None))
+            except StopIteration as done:
+                handled = done.value
+            else:
+                self._last_waiting = route, call
+                return _reply_later(habit, correlation_id, begun, call, size)
+        return habit.reply(correlation_id, handled, call, size)
 
     def _read_header(self, frame: memoryview) -> _Habit:
         if len(frame) < REQUEST_START.size:
@@ -80,10 +100,11 @@ class Dispatcher:
         key, version, _ = REQUEST_START.unpack_from(frame)
         route = route_for(key, version)
         header, size = read_request_header(frame, 0, route.flexible_request)
-        split = struct.Struct(f">4si{size - REQUEST_START.size}s").unpack_from
+        split = struct.Struct(f"4s4s{size - REQUEST_START.size}s").unpack_from
         before_id, _, after_id = split(frame)
         client_id, traffic = header.client_id or "", self._node.traffic[route.api]
-        return _Habit(split, before_id, after_id, size, route, version, client_id, traffic)
+        tags = b"\0" if route.flexible_response else b""
+        return _Habit(split, before_id, after_id, size, route, version, client_id, traffic, tags)
 
     def may_overlap(self, frame: memoryview) -> bool:
         if self._last_waiting is None:
@@ -122,25 +143,16 @@ def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
         raise Hangup(f"it sent a malformed {ApiKey(key).name} request: {error}")
     if key != ApiKey.API_VERSIONS:
         raise Hangup(str(error))
-    body = encode(api_versions.unsupported_version(), 0)
-    return response_prefix(correlation_id, len(body), flexible=False) + body
+    header = write_response_header(correlation_id, flexible=False)
+    return route_for(key, 0).frame(header, api_versions.unsupported_version())
 
 
-async def _frame_later(
-    habit: _Habit, correlation_id: int, begun: _Begun[Response | None], size: int, began: float
+async def _await_handler(route: Route, request: Request, call: Call) -> Response | None:
+    handled = route.handle(request, call)
+    return await handled if isinstance(handled, Coroutine) else handled
+
+
+async def _reply_later(
+    habit: _Habit, correlation_id: bytes, begun: _Begun[Response | None], call: Call, size: int
 ) -> Reply:
-    return _frame(habit, correlation_id, await begun, size, began)
-
-
-def _frame(
-    habit: _Habit, correlation_id: int, response: Response | None, size: int, began: float
-) -> Reply:
-    """`size` and `began` are the request's."""
-    body: Any = b"" if response is None else habit.route.encode(response)
-    whole = type(body) is bytes
-    body_size = len(body) if whole else sum(map(len, body))
-    habit.traffic.record(monotonic() - began, size, body_size)
-    if response is None:
-        return b""
-    prefix = response_prefix(correlation_id, body_size, habit.route.flexible_response)
-    return prefix + body if whole else [prefix, *body]
+    return habit.reply(correlation_id, await begun, call, size)

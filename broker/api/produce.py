@@ -1,9 +1,8 @@
 """Produce: appends one batch to each partition that is named."""
 
-from functools import partial
 from time import monotonic
 
-from broker.api.context import Call
+from broker.api.context import Call, Handled
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.network.conversation import Hangup
 from broker.partitions.partition import Partition
@@ -29,6 +28,7 @@ INLINE_INFLATE_BYTES = 1 << 20
 INLINE_SECONDS = 0.005
 
 Result = PartitionProduceResponse
+Slow = tuple[Partition, Admitted | memoryview, Result]
 Uncommitted = tuple[Partition, int, int, Result]  # with the leader's term, and the offset to reach
 _NO_RECORDS = memoryview(b"")
 # The errors for which Kafka leaves the log's start out.
@@ -41,23 +41,25 @@ _TERSE_ERRORS = (
 )
 
 
-async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
+def handle(request: ProduceRequest, call: Call) -> Handled:
     if call.version < FIRST_VERSION_WITH_BATCHES:
         raise Hangup(f"it sent Produce version {call.version}, whose message formats are gone")
     topics = []
-    slow: list[tuple[Partition, Admitted | memoryview, Result]] = []
+    slow: list[Slow] = []
     uncommitted: list[Uncommitted] = []
-    turn_ends = monotonic() + INLINE_SECONDS
+    allow_zstd, is_first = call.version >= FIRST_VERSION_WITH_ZSTD, True
     for topic in request.topic_data:
         results = []
         for data in topic.partition_data:
-            results.append(result := Result(data.index, 0, -1))
+            results.append(result := Result(data.index))
             partition, records = None, data.records or _NO_RECORDS
             try:
                 partition = _writable(request, call, topic.name, data.index)
-                if monotonic() > turn_ends:
+                if not is_first and monotonic() > call.began + INLINE_SECONDS:
                     raise OverBudget
-                admitted = _admit(call, partition, records, INLINE_INFLATE_BYTES)
+                is_first = False
+                config, now_ms = partition.log.config, call.node.clock.real_ms()
+                admitted = admit(records, config, now_ms, allow_zstd, INLINE_INFLATE_BYTES)
                 if admitted.header.attributes & TRANSACTIONAL and _needs_verifying(
                     request, call, partition, admitted
                 ):
@@ -71,7 +73,18 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
             except KafkaError as error:
                 _refuse(call, partition, result, error)
         topics.append(TopicProduceResponse(topic.name, results))
+    if slow or uncommitted or request.acks == ACKS_NONE:
+        return _finish(request, call, ProduceResponse(topics), slow, uncommitted)
+    return ProduceResponse(topics)
 
+
+async def _finish(
+    request: ProduceRequest,
+    call: Call,
+    response: ProduceResponse,
+    slow: list[Slow],
+    uncommitted: list[Uncommitted],
+) -> ProduceResponse | None:
     for partition, copy, result in slow:
         try:
             admitted = await _admit_slowly(request, call, partition, copy)
@@ -79,12 +92,12 @@ async def handle(request: ProduceRequest, call: Call) -> ProduceResponse | None:
         except KafkaError as error:
             _refuse(call, partition, result, error)
     if request.acks == ACKS_NONE:
-        _hang_up_on_failure(topics)
+        _hang_up_on_failure(response.responses)
         return None
     if uncommitted:
         call.overlaps = True
         await _await_acknowledgement(request, call, uncommitted)
-    return ProduceResponse(topics)
+    return response
 
 
 def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
@@ -102,16 +115,6 @@ def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Pa
     if partition.followers and request.acks == ACKS_ALL:
         partition.require_in_sync()
     return partition
-
-
-def _admit(call: Call, partition: Partition, records: memoryview, budget: int | None) -> Admitted:
-    return admit(
-        records,
-        partition.log.config,
-        call.node.clock.real_ms(),
-        allow_zstd=call.version >= FIRST_VERSION_WITH_ZSTD,
-        inflate_budget=budget,
-    )
 
 
 def _needs_verifying(
@@ -134,7 +137,10 @@ async def _admit_slowly(
     if isinstance(batch, Admitted):
         admitted = batch
     else:
-        admitted = await node.workers.crunch(partial(_admit, call, partition, batch, None))
+        config, allow_zstd = partition.log.config, call.version >= FIRST_VERSION_WITH_ZSTD
+        admitted = await node.workers.crunch(
+            lambda: admit(batch, config, node.clock.real_ms(), allow_zstd)
+        )
     if _needs_verifying(request, call, partition, admitted):
         header = admitted.header
         with partition.verifying(header.producer_id):

@@ -4,14 +4,17 @@ An API's handler is `handle` in `broker/api/NAME.py`, and its messages are in
 `protocol/messages/NAME.py`. Both load when the API is first used.
 """
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
-from broker.api.context import Call
+from msgspec import Struct
+
+from broker.api.context import Call, Handled
+from broker.network.conversation import Reply
 from protocol.api_keys import ApiKey
-from protocol.codec import Request, Response, decoder, encoder, parts_encoder
+from protocol.codec import Request, decoder, framer
 from protocol.header import response_header_is_flexible
 
 # The lowest and the highest version.
@@ -69,15 +72,15 @@ SERVED = {
 }
 
 
-class Route(NamedTuple):
+class Route(Struct, frozen=True):
     """All that it takes to serve one version of one API."""
 
     api: ApiKey
     flexible_request: bool
     flexible_response: bool
     decode: Callable[[memoryview, int], Request]
-    handle: Callable[[Any, Call], Coroutine[Any, Any, Response | None]]
-    encode: Callable[[Any], Any]
+    handle: Callable[[Any, Call], Handled]
+    frame: Callable[[bytes, Any], Reply]  # from a response's header and the response
 
 
 class Unserved(LookupError):
@@ -101,5 +104,5 @@ def route_for(key: int, version: int) -> Route:
         response_header_is_flexible(request, version),
         decoder(request, version),
         import_module(f"broker.api.{name}").handle,
-        (parts_encoder if api is ApiKey.FETCH else encoder)(response, version),
+        framer(response, version),
     )

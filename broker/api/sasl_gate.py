@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from time import monotonic
 from typing import Any
 
 from broker.api.context import Session
@@ -14,7 +15,7 @@ from broker.security.sasl import Sasl
 from protocol.api_keys import ApiKey
 from protocol.codec import Response
 from protocol.errors import ErrorCode, MalformedMessage
-from protocol.header import RequestHeader, read_request_header, response_prefix
+from protocol.header import RequestHeader, read_request_header, write_response_header
 from protocol.messages.sasl_authenticate import SaslAuthenticateResponse
 from protocol.messages.sasl_handshake import SaslHandshakeResponse
 
@@ -35,8 +36,8 @@ class SaslGate:
         self._mechanism = ""
         self._check: Check
 
-    def answer(self, frame: memoryview) -> _Answer:
-        return self._dispatcher.answer(frame) if self._open else self._step(frame)
+    def answer(self, frame: memoryview, now: float) -> _Answer:
+        return self._dispatcher.answer(frame, now) if self._open else self._step(frame)
 
     def may_overlap(self, frame: memoryview) -> bool:
         return self._open and self._dispatcher.may_overlap(frame)
@@ -46,7 +47,7 @@ class SaslGate:
 
     def _before_handshake(self, frame: memoryview) -> _Answer:
         if int.from_bytes(frame[:2]) == ApiKey.API_VERSIONS:
-            return self._dispatcher.answer(frame)
+            return self._dispatcher.answer(frame, monotonic())
         header, request = _read(frame, ApiKey.SASL_HANDSHAKE)
         response = SaslHandshakeResponse(mechanisms=self._sasl.mechanisms)
         if request.mechanism not in self._sasl.mechanisms:
@@ -109,5 +110,8 @@ def _read(frame: memoryview, expected: ApiKey) -> tuple[RequestHeader, Any]:
 
 def _framed(header: RequestHeader, response: Response) -> bytes:
     route = route_for(header.api_key, header.api_version)
-    body: bytes = route.encode(response)
-    return response_prefix(header.correlation_id, len(body), route.flexible_response) + body
+    reply = route.frame(
+        write_response_header(header.correlation_id, route.flexible_response), response
+    )
+    assert isinstance(reply, bytes)
+    return reply

@@ -51,6 +51,9 @@ class Coordinator(Generic[M]):
 
     async def shard_for(self, key: str) -> Shard[M]:
         """Waits for a shard that is loading, where Kafka would send the client into back-off."""
+        topic = self.services.metadata.image.topics.get(self.topic)
+        if topic and (shard := self._shards.get(_java_hash(key) % len(topic.partitions))):
+            return shard
         return await self._shard(await self.partition_for(key))
 
     async def shards(self) -> list[Shard[M]]:

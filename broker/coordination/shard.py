@@ -89,7 +89,9 @@ class Shard(Generic[M]):
             self._arm_timer()
             if self.deposed:
                 raise self.partition.refusal()
-            await self.partition.committed(self.partition.log.end_offset, COMMIT_SECONDS)
+            stored = self.partition.log
+            if stored.high_watermark < stored.end_offset:
+                await self.partition.committed(stored.end_offset, COMMIT_SECONDS)
         except KafkaError as cause:
             error = _for_coordinator_clients(cause)
             if outcome.if_unwritten is None:

@@ -18,6 +18,7 @@ MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
 
+_READY = (bytes, list)
 _read_length = struct.Struct(">i").unpack_from
 
 
@@ -123,12 +124,13 @@ class Connection(asyncio.BufferedProtocol):
                 return None
             if outbox.congested and not outbox.relieve():
                 return None
-            if monotonic() > turn_ends:
+            now = monotonic()
+            if now > turn_ends:
                 asyncio.get_running_loop().call_soon(self.proceed)
                 return None
             inbox.start = start + size
-            reply = conversation.answer(frame)
-            if isinstance(reply, (bytes, list)):
+            reply = conversation.answer(frame, now)
+            if isinstance(reply, _READY):
                 outbox.add(reply)
             else:
                 self._unanswered += 1

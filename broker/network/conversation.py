@@ -20,8 +20,11 @@ class Hangup(Exception):
 class Conversation(Protocol):
     max_frame_bytes: int
 
-    def answer(self, frame: memoryview) -> Reply | Coroutine[Any, Any, Reply]:
-        """Handle one request. The frame's memory is reused as soon as this returns."""
+    def answer(self, frame: memoryview, now: float) -> Reply | Coroutine[Any, Any, Reply]:
+        """Handle one request. The frame's memory is reused as soon as this returns.
+
+        `now` is on the monotonic clock.
+        """
 
     def may_overlap(self, frame: memoryview) -> bool:
         """Whether this request may start while earlier ones are unanswered."""

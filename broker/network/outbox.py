@@ -114,14 +114,15 @@ class Outbox:
             if isinstance(head, bytes):
                 taken.append(head)
                 queue.popleft()
-            elif isinstance(head, Slot) and head.reply is not None:
-                parts: Reply = head.reply
-                parts = parts if isinstance(parts, list) else [parts]
-                self._count(parts)
-                queue.popleft()
-                queue.extendleft(reversed(parts))
-            else:
+            elif not isinstance(head, Slot) or head.reply is None:
                 break
+            elif isinstance(head.reply, bytes):
+                self._queued_bytes += len(head.reply)
+                queue[0] = head.reply
+            else:
+                self._count(head.reply)
+                queue.popleft()
+                queue.extendleft(reversed(head.reply))
         data = b"".join(taken)
         self._queued_bytes -= len(data)
         return data

@@ -1,7 +1,7 @@
 """Messages to bytes and back.
 
-A message is declared once (see `declare`), resolved for a version (`layout`), and compiled on first
-use to straight-line code (`decoding`, `encoding`). `inspect.getsource` shows the result.
+A message is declared once (see `declare`), and resolved for a version (`layout`). The layout is
+walked in C (`_native`), or else compiled to straight-line Python (`generated`).
 """
 
 from collections.abc import Callable
@@ -24,12 +24,19 @@ from protocol.codec.declare import (
     Until,
     Uuid,
 )
-from protocol.codec.decoding import compile_decoder
-from protocol.codec.encoding import compile_encoder
+from protocol.codec.generated import Generated
 from protocol.codec.layout import layout_of
 from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 
+try:
+    from protocol.codec._native import Codec
+
+    COMPILED = True
+except ImportError:
+    COMPILED = False
+
 __all__ = [
+    "COMPILED",
     "MAX_ELEMENTS",
     "MAX_STRING_BYTES",
     "Float64",
@@ -50,7 +57,7 @@ __all__ = [
     "decoder",
     "encode",
     "encoder",
-    "parts_encoder",
+    "framer",
 ]
 
 M = TypeVar("M", bound=Message)
@@ -61,17 +68,20 @@ def decoder(cls: type[M], version: int) -> Callable[[memoryview, int], M]:
 
     It ignores trailing bytes and raises only MalformedMessage. Records are views of the buffer.
     """
-    return _decoder(cls, version)
+    return _codec(cls, version).decode
 
 
 def encoder(cls: type[M], version: int) -> Callable[[M], bytes]:
     """The function leaves out fields that `version` lacks, and may raise UnencodableMessage."""
-    return _encoder(cls, version, False)
+    return _codec(cls, version).encode
 
 
-def parts_encoder(cls: type[M], version: int) -> Callable[[M], list[Any]]:
-    """Like `encoder`, but non-empty records that are not `bytes` stay in the list as they are."""
-    return _encoder(cls, version, True)
+def framer(cls: type[M], version: int) -> Callable[[bytes, M], bytes | list[Any]]:
+    """Like `encoder`, for a whole frame: its size, a header that is given, and the message.
+
+    If there are records that are not `bytes`, the frame is a list that holds them as they are.
+    """
+    return _codec(cls, version).frame
 
 
 def decode(cls: type[M], version: int, data: bytes | bytearray | memoryview) -> M:
@@ -83,10 +93,7 @@ def encode(message: Message, version: int) -> bytes:
 
 
 @cache
-def _decoder(cls: type[Message], version: int) -> Callable[[memoryview, int], Any]:
-    return compile_decoder(layout_of(cls, version), f"{cls.__name__} v{version}")
-
-
-@cache
-def _encoder(cls: type[Message], version: int, in_parts: bool) -> Callable[[Any], Any]:
-    return compile_encoder(layout_of(cls, version), f"{cls.__name__} v{version}", in_parts=in_parts)
+def _codec(cls: type[Message], version: int) -> Generated:
+    layout = layout_of(cls, version)
+    generated = Generated(layout, f"{cls.__name__} v{version}")
+    return Codec(layout, generated) if COMPILED else generated

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from protocol.codec.declare import Fixed, Request
+from protocol.codec.declare import Fixed
 from protocol.codec.layout import Array, Blob, Field, Layout, Shape, length_format, smallest_size
-from protocol.codec.primitives import MAX_ELEMENTS, MAX_REQUEST_ELEMENTS, MAX_STRING_BYTES
+from protocol.codec.primitives import MAX_STRING_BYTES
 from protocol.codec.source import Source
 
 _BLOB_VALUES = {
@@ -20,10 +20,9 @@ _BLOB_VALUES = {
 
 def compile_decoder(layout: Layout, title: str) -> Callable[[memoryview, int], Any]:
     source = Source(title)
-    budget = MAX_REQUEST_ELEMENTS if issubclass(layout.cls, Request) else MAX_ELEMENTS
     with source.block("def decode(buffer, position)"):
         source.line("limit = len(buffer)")
-        source.line(f"budget = {budget}")
+        source.line(f"budget = {layout.max_elements}")
         # Reads of a fixed width check no bounds: they raise at the end of the buffer.
         with source.block("try"):
             source.line(f"return {_Reader(source, layout.flexible).struct(layout)}")

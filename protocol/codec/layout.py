@@ -10,7 +10,8 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from msgspec import NODEFAULT, Struct
 from msgspec.structs import FieldInfo, fields
 
-from protocol.codec.declare import Fixed, Message, NullableSince, Since, Tag, Until
+from protocol.codec.declare import Fixed, Message, NullableSince, Request, Since, Tag, Until
+from protocol.codec.primitives import MAX_ELEMENTS, MAX_REQUEST_ELEMENTS
 
 
 class Blob(Enum):
@@ -42,6 +43,10 @@ class Layout(Struct, frozen=True):
     inline: tuple[Field, ...]
     tagged: tuple[Field, ...]  # in the order of their tags
     absent: tuple[Field, ...]
+
+    @property
+    def max_elements(self) -> int:
+        return MAX_REQUEST_ELEMENTS if issubclass(self.cls, Request) else MAX_ELEMENTS
 
 
 Shape = Fixed | Blob | Array | Layout

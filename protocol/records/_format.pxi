@@ -9,6 +9,7 @@ crc32c_prepare()
 cdef enum:  # positions in a batch
     LENGTH_AT = 8
     PREFIX_SIZE = 12
+    LEADER_EPOCH_AT = 12
     MAGIC_AT = 16
     CRC_AT = 17
     ATTRIBUTES_AT = 21
@@ -16,6 +17,7 @@ cdef enum:  # positions in a batch
     BASE_TIMESTAMP_AT = 27
     MAX_TIMESTAMP_AT = 35
     PRODUCER_ID_AT = 43
+    PRODUCER_EPOCH_AT = 51
     BASE_SEQUENCE_AT = 53
     COUNT_AT = 57
     HEADER_SIZE = 61
@@ -75,6 +77,11 @@ cdef inline bint read_varint(Cursor *cursor, int bits, int64_t *number) noexcept
     cdef uint64_t raw = 0
     cdef uint8_t byte
     cdef int shift = 0
+    if cursor.at < cursor.end and cursor.at[0] < 0x80:  # most are one byte
+        byte = cursor.at[0]
+        cursor.at += 1
+        number[0] = (byte >> 1) ^ -<int64_t>(byte & 1)
+        return True
     while shift < bits and cursor.at < cursor.end:
         byte = cursor.at[0]
         cursor.at += 1

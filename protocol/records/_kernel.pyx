@@ -1,14 +1,16 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+# cython: binding=False
 """The per-record loops, compiled. twin.py documents each name, and must agree on every input."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.pystate cimport PyThreadState
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcmp, memcpy, memset
 
-from protocol.records.batch import CorruptBatch
+from protocol.records.batch import BatchHeader, CorruptBatch, checksum
 
 cdef extern from "Python.h":
     PyThreadState *PyEval_SaveThread()
@@ -17,6 +19,8 @@ cdef extern from "Python.h":
 cdef enum:
     # Less work than this takes microseconds, and getting the GIL back can take milliseconds.
     MIN_BYTES_WITHOUT_GIL = 8192
+    # fastcrc gets through more bytes a cycle than our loop, and costs a Python call.
+    MIN_BYTES_FOR_LIBRARY_CRC = 32768
     MAX_MISFITS = 1000
 
 cdef enum Outcome:
@@ -69,6 +73,7 @@ cdef int check(Outcome outcome) except -1:
 include "_offset_map.pxi"
 include "_filter.pxi"
 include "_outline.pxi"
+include "_encoding.pxi"
 
 
 cdef struct Scan:
@@ -123,17 +128,19 @@ def scan_records(
 cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) noexcept nogil:
     cdef Batch batch
     cdef Scan found
-    if not read_batch(&data, &batch) or data.at != data.end:
+    cdef const uint8_t *start = data.at
+    cdef bint plain = read_batch(&data, &batch)
+    if data.at == start or data.at != data.end:
         return False
-    cdef const uint8_t *start = batch.start
-    cdef const uint8_t *checked = start + ATTRIBUTES_AT
-    return (
+    if not (
         start[MAGIC_AT] == MAGIC
-        and not batch.attributes & ~TRANSACTIONAL
+        and not batch.attributes & ~(TRANSACTIONAL | CODEC_MASK)
         and batch.base_offset == 0 < batch.count == batch.last_offset + 1
         and (start[PRODUCER_ID_AT] >= 0x80 or start[BASE_SEQUENCE_AT] < 0x80)
-        and load(start + CRC_AT, 4) == crc32c(checked, data.end - checked)
-        and scan(
+    ):
+        return False
+    return not plain or (
+        scan(
             batch.records, <int32_t>batch.count, batch.base_timestamp, earliest, latest, keyed, &found
         ) == DONE
         and found.keyless_count == found.untimely_count == 0
@@ -141,12 +148,39 @@ cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) no
     )
 
 
-def is_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
+def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
     cdef Borrowed data = borrow(batch)
+    cdef const uint8_t *start = data.bytes.at
+    cdef Py_ssize_t size = data.view.len
+    cdef uint32_t crc
+    if size < HEADER_SIZE:
+        return None
+    if size < MIN_BYTES_FOR_LIBRARY_CRC:
+        crc = crc32c(start + ATTRIBUTES_AT, size - ATTRIBUTES_AT)
+    else:
+        crc = checksum(batch)
+    if crc != load(start + CRC_AT, 4):
+        return None
     cdef PyThreadState *thread = release_gil(data.bytes)
     cdef bint verdict = flawless(data.bytes, earliest, latest, keyed)
     retake_gil(thread)
-    return verdict
+    if not verdict:
+        return None
+    return BatchHeader(
+        0,
+        <int32_t>load(start + LENGTH_AT, 4),
+        <int32_t>load(start + LEADER_EPOCH_AT, 4),
+        <int>MAGIC,
+        crc,
+        load(start + ATTRIBUTES_AT, 2),
+        <int32_t>load(start + LAST_OFFSET_DELTA_AT, 4),
+        <int64_t>load(start + BASE_TIMESTAMP_AT, 8),
+        <int64_t>load(start + MAX_TIMESTAMP_AT, 8),
+        <int64_t>load(start + PRODUCER_ID_AT, 8),
+        <int16_t>load(start + PRODUCER_EPOCH_AT, 2),
+        <int32_t>load(start + BASE_SEQUENCE_AT, 4),
+        <int32_t>load(start + COUNT_AT, 4),
+    )
 
 
 cdef Outcome search(

@@ -1,6 +1,7 @@
 """Builds the batches that the broker writes on its own account."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from protocol.records.batch import (
     CONTROL,
@@ -14,7 +15,10 @@ from protocol.records.batch import (
     assemble,
 )
 from protocol.records.compression import Codec, compress
-from protocol.records.record import Record, encode_record
+from protocol.records.kernel import encode_records
+from protocol.records.record import Record
+
+_timestamp = attrgetter("timestamp")
 
 
 def build_batch(
@@ -40,11 +44,11 @@ def build_batch(
         attributes=codec | (TRANSACTIONAL if transactional else 0) | (CONTROL if control else 0),
         last_offset_delta=len(records) - 1,
         base_timestamp=base_timestamp,
-        max_timestamp=max(record.timestamp for record in records),
+        max_timestamp=max(map(_timestamp, records)),
         producer_id=producer_id,
         producer_epoch=producer_epoch,
         base_sequence=base_sequence,
         record_count=len(records),
     )
-    encoded = (encode_record(record, delta, base_timestamp) for delta, record in enumerate(records))
-    return assemble(header, compress(codec, b"".join(encoded)))
+    encoded = encode_records(records, base_timestamp)
+    return assemble(header, compress(codec, encoded) if codec else encoded)

@@ -4,6 +4,7 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import cramjam
@@ -68,18 +69,10 @@ def compress(codec: int, data: Buffer, level: int | None = None) -> Buffer:
 def decompress(codec: int, data: Buffer, limit: int = MAX_INFLATED_BYTES) -> Buffer:
     """Memory follows what the stream really holds, and never goes far past `limit`."""
     try:
-        if codec == Codec.LZ4:
-            return _inflate_lz4(data, limit)
-        if codec == Codec.SNAPPY:
-            return _inflate_snappy(memoryview(data), limit)
-        if codec == Codec.ZSTD:
-            return _inflate(cramjam.zstd.decompress_into, data, limit)
-        if codec == Codec.GZIP:
-            return _inflate(cramjam.gzip.decompress_into, data, limit)
+        if inflate := _INFLATERS.get(codec):
+            return inflate(data, limit)
     except cramjam.DecompressionError as error:
         raise CorruptStream(f"the {Codec(codec).name.lower()} stream is bad: {error}") from None
-    if codec == Codec.NONE:
-        return data
     raise CorruptStream(f"there is no compression codec {codec}")
 
 
@@ -108,24 +101,27 @@ def _compress_lz4(data: Buffer, level: int | None) -> bytes:
     return bytes(compressor.finish())
 
 
-def _inflate_lz4(data: Buffer, limit: int) -> bytearray:
+def _inflate_lz4(data: Buffer, limit: int) -> Buffer:
     if len(data) > _LZ4_FLAGS_POSITION and not data[_LZ4_FLAGS_POSITION] & _LZ4_INDEPENDENT_BLOCKS:
         raise CorruptStream("the lz4 frame has linked blocks, which Java clients cannot read")
     # cramjam's reader copies through two buffers of its own, and takes twice as long.
-    context, rest, plain = lz4.frame.create_decompression_context(), memoryview(data), bytearray()
+    context, plain = lz4.frame.create_decompression_context(), bytearray()
+    piece: bytes
     while True:
         try:
-            piece, used, ended = lz4.frame.decompress_chunk(context, rest, _LZ4_BLOCK_BYTES)
+            piece, used, ended = lz4.frame.decompress_chunk(context, data, _LZ4_BLOCK_BYTES)
         except RuntimeError as error:
             raise CorruptStream(f"the lz4 stream is bad: {error}") from None
-        plain += piece
-        if len(plain) > limit:
+        if len(plain) + len(piece) > limit:
             raise InflatesTooFar(limit)
+        if ended and not plain:
+            return piece
+        plain += piece
         if ended:
             return plain
         if not (used or piece):
             raise CorruptStream("the lz4 stream ends inside its frame")
-        rest = rest[used:]
+        data = memoryview(data)[used:]
 
 
 def _compress_snappy(data: memoryview) -> bytearray:
@@ -137,7 +133,8 @@ def _compress_snappy(data: memoryview) -> bytearray:
     return stream
 
 
-def _inflate_snappy(data: memoryview, limit: int) -> bytearray:
+def _inflate_snappy(stream: Buffer, limit: int) -> bytearray:
+    data = memoryview(stream)
     size = sum(cramjam.snappy.decompress_raw_len(block) for block in _snappy_blocks(data))
     if size > len(data) * _SNAPPY_MAX_RATIO:
         raise CorruptStream("the snappy stream states a size that it cannot hold")
@@ -162,3 +159,12 @@ def _snappy_blocks(data: memoryview) -> Iterator[memoryview]:
         if position > len(data):
             raise CorruptStream("the snappy stream ends inside a block")
         yield data[start:position]
+
+
+_INFLATERS: dict[int, Callable[[Buffer, int], Buffer]] = {
+    Codec.NONE: lambda data, _limit: data,
+    Codec.GZIP: partial(_inflate, cramjam.gzip.decompress_into),
+    Codec.SNAPPY: _inflate_snappy,
+    Codec.LZ4: _inflate_lz4,
+    Codec.ZSTD: partial(_inflate, cramjam.zstd.decompress_into),
+}

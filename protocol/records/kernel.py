@@ -3,9 +3,10 @@
 try:
     from protocol.records._kernel import (
         OffsetMap,
+        encode_records,
         filter_batches,
         find_timestamp,
-        is_flawless,
+        header_if_flawless,
         list_batches,
         measure_sound_batches,
         outline_batches,
@@ -16,9 +17,10 @@ try:
 except ImportError:
     from protocol.records.twin import (
         OffsetMap,
+        encode_records,
         filter_batches,
         find_timestamp,
-        is_flawless,
+        header_if_flawless,
         list_batches,
         measure_sound_batches,
         outline_batches,
@@ -30,9 +32,10 @@ except ImportError:
 __all__ = [
     "COMPILED",
     "OffsetMap",
+    "encode_records",
     "filter_batches",
     "find_timestamp",
-    "is_flawless",
+    "header_if_flawless",
     "list_batches",
     "measure_sound_batches",
     "outline_batches",

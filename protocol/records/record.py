@@ -33,17 +33,6 @@ def read_records(batch: Buffer) -> Iterator[Record]:
 
 
 def encode_record(record: Record, offset_delta: int, base_timestamp: int) -> bytes:
-    key, value = record.key, record.value
-    if (
-        key is not None
-        and value is not None
-        and record.timestamp == base_timestamp
-        and not record.headers
-    ):
-        # What a coordinator writes, once for every committed offset.
-        sizes = encode_varint(offset_delta), encode_varint(len(key)), encode_varint(len(value))
-        body = b"\0\0%b%b%b%b%b\0" % (sizes[0], sizes[1], key, sizes[2], value)
-        return encode_varint(len(body)) + body
     parts = [
         b"\0",  # attributes, of which none is defined
         encode_varint(wrap_int64(record.timestamp - base_timestamp)),
@@ -61,8 +50,6 @@ def encode_varint(number: int) -> bytes:
     rest = (number << 1) ^ (number >> 63)
     if rest < 0x80:
         return rest.to_bytes()
-    if rest < 0x4000:
-        return (rest & 0x7F | 0x80 | rest >> 7 << 8).to_bytes(2, "little")
     encoded = bytearray()
     while rest > 0x7F:
         encoded.append(rest & 0x7F | 0x80)

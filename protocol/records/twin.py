@@ -5,12 +5,13 @@ Bytes that do not parse raise CorruptBatch.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from hashlib import md5
 
 from msgspec.structs import replace
 
 from protocol.records.batch import (
+    CODEC_MASK,
     DELETE_HORIZON,
     HEADER_SIZE,
     MAGIC,
@@ -24,7 +25,7 @@ from protocol.records.batch import (
     read_header,
 )
 from protocol.records.compression import Buffer
-from protocol.records.record import Record, RecordReader, encode_varint, wrap_int64
+from protocol.records.record import Record, RecordReader, encode_record, encode_varint, wrap_int64
 from protocol.records.sieve import SLOT_BYTES, Sieve
 
 _MAX_MISFITS = 1000
@@ -53,26 +54,41 @@ def scan_records(
     return max_timestamp, in_order, keyless[:_MAX_MISFITS], untimely[:_MAX_MISFITS]
 
 
-def is_flawless(batch: Buffer, earliest: int, latest: int, keyed: bool) -> bool:
-    """Whether this is one plain batch from a producer, with nothing to refuse or correct in it."""
+def header_if_flawless(
+    batch: Buffer, earliest: int, latest: int, keyed: bool
+) -> BatchHeader | None:
+    """None unless this is one batch from a producer, with nothing to refuse or correct in it.
+
+    Compressed records are not looked at.
+    """
     if len(batch) < HEADER_SIZE:
-        return False
+        return None
     header = read_header(batch)
     if (
         (header.size, header.magic) != (len(batch), MAGIC)
-        or header.attributes & ~TRANSACTIONAL
+        or header.attributes & ~(TRANSACTIONAL | CODEC_MASK)
         or not header.base_offset == 0 < header.record_count == header.next_offset
         or header.base_sequence < 0 <= header.producer_id
         or not has_valid_crc(batch)
     ):
-        return False
+        return None
+    if header.codec:
+        return header
     try:
         max_timestamp, _, keyless, untimely = scan_records(
             batch[HEADER_SIZE:], header.record_count, header.base_timestamp, earliest, latest, keyed
         )
     except CorruptBatch:
-        return False
-    return max_timestamp == header.max_timestamp and not (keyless or untimely)
+        return None
+    return header if max_timestamp == header.max_timestamp and not (keyless or untimely) else None
+
+
+def encode_records(records: Iterable[Record], base_timestamp: int) -> Buffer:
+    """Back to back, and numbered from 0."""
+    encoded = bytearray()
+    for delta, record in enumerate(records):
+        encoded += encode_record(record, delta, base_timestamp)
+    return encoded
 
 
 def measure_sound_batches(batches: Buffer, stop_at: int) -> int:

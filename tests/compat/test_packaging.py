@@ -63,7 +63,7 @@ def install(requirement, venv, **options):
 
 
 def kernels(venv):
-    return list(venv.glob("lib/*/site-packages/cordwood/_daemon/protocol/records/_kernel.*.so"))
+    return list(venv.glob("lib/*/site-packages/cordwood/_daemon/protocol/*/*.so"))
 
 
 @contextmanager
@@ -105,7 +105,7 @@ def test_the_wheel_holds_every_module_and_data_file(source, wheel):
 
 
 def test_the_wheel_serves_with_its_kernel(from_wheel, tmp_path):
-    assert kernels(from_wheel)
+    assert {path.parent.name for path in kernels(from_wheel)} == {"codec", "records"}
     assert __version__ in run(from_wheel / "bin/cordwood", "--version").stdout
     with serving([from_wheel / "bin/cordwood"], tmp_path) as entries:
         assert not kernel_warnings(entries)

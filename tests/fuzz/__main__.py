@@ -4,21 +4,22 @@ import inspect
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import atheris
 
 
-def use_kernel(path):
+def use_sanitized(path):
     """Puts a build with AddressSanitizer in the place of the installed one."""
-    spec = importlib.util.spec_from_file_location("protocol.records._kernel", path)
-    sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    spec = importlib.util.spec_from_file_location(Path(path).stem, path)
+    finder = SimpleNamespace(find_spec=lambda name, *_: spec if name == spec.name else None)
+    sys.meta_path.insert(0, finder)
 
 
 def main(program, name, corpus, *options):
     with atheris.instrument_imports(include=["protocol", "storage"]):
-        if path := os.environ.get("FUZZ_KERNEL"):
-            use_kernel(path)
+        if path := os.environ.get("FUZZ_SANITIZED"):
+            use_sanitized(path)
         target = importlib.import_module(f"tests.fuzz.{name}")
     # Decoders are compiled at run time, where no import hook sees them.
     for decoder in getattr(target, "DECODERS", {}).values():

@@ -1,15 +1,16 @@
-"""A frame is either malformed, or a request that means the same when it is sent again."""
+"""Both codecs find a frame malformed, or a request that means the same when it is sent again."""
 
 import random
 
-from protocol.codec import Request, decoder, encode
-from protocol.errors import MalformedMessage, UnencodableMessage
+from protocol.codec import Request
+from protocol.errors import MalformedMessage
 from protocol.header import REQUEST_START, read_request_header, request_frame
+from tests.protocol.both_codecs import REFUSED, agreed, both_codecs
 from tests.protocol.random_messages import MESSAGES, random_message
 
 REQUESTS = {cls.API_KEY: cls for cls in MESSAGES.values() if issubclass(cls, Request)}
 DECODERS = {
-    (key, version): decoder(cls, version)
+    (key, version): both_codecs(cls, version)[1]._decode
     for key, cls in REQUESTS.items()
     for version in cls.VERSIONS
 }
@@ -25,16 +26,17 @@ def check(data):
     if len(data) < REQUEST_START.size:
         return
     key, version, _ = REQUEST_START.unpack_from(data)
-    if (decode := DECODERS.get((key, version))) is None:
+    if (key, version) not in DECODERS:
         return
-    frame = memoryview(data)
+    cls, frame = REQUESTS[key], memoryview(data)
     try:
-        _, position = read_request_header(frame, 0, REQUESTS[key].is_flexible(version))
-        request = decode(frame, position)
+        _, position = read_request_header(frame, 0, cls.is_flexible(version))
     except MalformedMessage:
         return
-    try:
-        again = encode(request, version)
-    except UnencodableMessage:  # replacing bad UTF-8 can make a string too long
+    request = agreed(cls, version, "decode", frame, position)
+    if request == REFUSED:
         return
-    assert decode(memoryview(again), 0) == request
+    again = agreed(cls, version, "encode", request)
+    if again == REFUSED:  # replacing bad UTF-8 can make a string too long
+        return
+    assert agreed(cls, version, "decode", memoryview(again), 0) == request

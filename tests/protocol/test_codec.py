@@ -8,6 +8,7 @@ from typing import Annotated
 import pytest
 from msgspec import Struct, field
 
+from protocol import codec
 from protocol.codec import (
     MAX_ELEMENTS,
     MAX_STRING_BYTES,
@@ -22,13 +23,19 @@ from protocol.codec import (
     decode,
     decoder,
     encode,
-    parts_encoder,
+    framer,
 )
 from protocol.codec.primitives import read_varint, write_varint
 from protocol.errors import MalformedMessage, UnencodableMessage
 
 CLASSIC, FLEXIBLE = 0, 1
 hexadecimal = bytes.fromhex
+
+
+@pytest.fixture(autouse=True, params=["native", "generated"])
+def each_codec(request, monkeypatch):
+    monkeypatch.setattr(codec, "COMPILED", codec.COMPILED and request.param == "native")
+    monkeypatch.setattr(codec, "_codec", codec._codec.__wrapped__)
 
 
 class Example(Message):
@@ -216,20 +223,20 @@ def test_a_number_out_of_range_is_unencodable():
         encode(Tagged(first=128), CLASSIC)
 
 
-def test_parts_leave_records_that_are_not_bytes_as_they_are():
+def test_a_frame_leaves_records_that_are_not_bytes_as_they_are():
     file_range, view = FileRange(300), memoryview(b"ab")
-    parts = parts_encoder(Batches, FLEXIBLE)(Batches(file_range, view))
-    assert parts == [b"\xad\2", file_range, b"\3", b"ab", b"\0"]
+    parts = framer(Batches, FLEXIBLE)(b"head", Batches(file_range, view))
+    assert parts == [(310).to_bytes(4) + b"head\xad\2", file_range, b"\3", b"ab", b"\0"]
     assert parts[3] is view
-    assert parts_encoder(Batches, CLASSIC)(Batches(None, file_range)) == [
-        hexadecimal("ffffffff 0000012c"),
+    assert framer(Batches, CLASSIC)(b"", Batches(None, file_range)) == [
+        hexadecimal("00000134 ffffffff 0000012c"),
         file_range,
     ]
 
 
-def test_parts_fold_in_bytes_and_empty_records():
-    parts = parts_encoder(Batches, FLEXIBLE)(Batches(b"ab", FileRange(0)))
-    assert parts == [b"\3ab\1\0"]
+def test_a_frame_folds_in_bytes_and_empty_records():
+    frame = framer(Batches, FLEXIBLE)(b"head", Batches(b"ab", FileRange(0)))
+    assert frame == b"\0\0\0\x09head\3ab\1\0"
 
 
 @pytest.mark.parametrize(

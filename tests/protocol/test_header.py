@@ -9,8 +9,8 @@ from protocol.header import (
     read_response_header,
     request_frame,
     response_header_is_flexible,
-    response_prefix,
     write_request_header,
+    write_response_header,
 )
 from protocol.messages.api_versions import ApiVersionsRequest
 from protocol.messages.produce import ProduceRequest
@@ -45,7 +45,7 @@ def test_tagged_fields_in_headers_are_skipped():
 @both_layouts
 def test_a_header_cut_at_any_byte_is_malformed(flexible):
     request = write_request_header(RequestHeader(3, 9, 1, "client"), flexible)
-    response = response_prefix(1, 0, flexible)[4:]
+    response = write_response_header(1, flexible)
     for data, read in (request, read_request_header), (response, read_response_header):
         for length in range(len(data)):
             with pytest.raises(MalformedMessage):
@@ -64,10 +64,10 @@ def test_a_request_frame_is_size_header_and_body():
     assert frame == bytes.fromhex("00000011  0012 0003 00000007 0001 63 00  026e 0276 00")
 
 
-def test_a_response_prefix_counts_the_header_in_the_size():
-    assert response_prefix(7, 10, False) == bytes.fromhex("0000000e 00000007")
-    assert response_prefix(7, 10, True) == bytes.fromhex("0000000f 00000007 00")
-    assert read_response_header(memoryview(response_prefix(7, 10, True)), 4, True) == (7, 9)
+def test_a_flexible_response_header_ends_in_a_tag_section():
+    assert write_response_header(7, False) == bytes.fromhex("00000007")
+    assert write_response_header(7, True) == bytes.fromhex("00000007 00")
+    assert read_response_header(memoryview(write_response_header(7, True)), 0, True) == (7, 5)
 
 
 def test_response_headers_are_flexible_with_their_body_except_for_api_versions():

@@ -161,8 +161,31 @@ def test_the_kernel_and_its_twin_find_the_same_batches_flawless(compiled):
             header.producer_id, header.base_sequence = rng.choices([-1, 0, 5], k=2)
             seal(batch, header)
         bounds = rng.choice([(95, 105), (INT64_MIN, INT64_MAX)])
-        verdicts.append(agree("is_flawless", batch, *bounds, rng.random() < 0.5))
-    assert 50 < sum(verdicts) < 1000
+        verdicts.append(agree("header_if_flawless", batch, *bounds, rng.random() < 0.5))
+    assert 50 < sum(map(bool, verdicts)) < 1000
+
+
+@pytest.mark.parametrize("size", [10, 40_000])
+def test_a_flipped_bit_is_a_flaw_whichever_code_computes_the_crc(compiled, size):
+    batch = build_batch([Record(None, bytes(size))])
+    assert agree("header_if_flawless", batch, INT64_MIN, INT64_MAX, False) == read_header(batch)
+    batch[-2] ^= 1
+    assert agree("header_if_flawless", batch, INT64_MIN, INT64_MAX, False) is None
+
+
+def test_the_kernel_and_its_twin_encode_records_alike(compiled):
+    rng, times = random.Random(0), [INT64_MIN, -1, 0, 100, INT64_MAX]
+
+    def field():
+        return rng.choice([None, b"", rng.randbytes(rng.choice([1, 63, 64, 9000]))])
+
+    for count in [0, 1, 70, 70]:
+        headers = [[], [("caf\xe9", field()), ("", field())]]
+        records = [
+            Record(field(), field(), rng.choice(times), 0, rng.choice(headers))
+            for _ in range(count)
+        ]
+        assert len(agree("encode_records", records, rng.choice(times))) >= 7 * count
 
 
 def test_a_key_has_one_digest_alone_and_among_others(compiled):
