@@ -70,6 +70,11 @@ class Cluster:
         found = self.etcd.call("kv/range", key=b64encode(b"/cordwood/controller/id").decode())
         return json.loads(b64decode(found["kvs"][0]["value"]))[0] if "kvs" in found else None
 
+    def registered(self):
+        """How many brokers etcd has. A broker's Metadata may be stale, and always has itself."""
+        start, end = (b64encode(b"/cordwood/brokers" + last).decode() for last in (b"/", b"0"))
+        return int(self.etcd.call("kv/range", key=start, range_end=end).get("count", 0))
+
     def isolate(self, node):
         """Cut it off from etcd and from the other brokers, but not from clients."""
         self.links.cut(*((node, other) for other in (ETCD, *self.brokers) if other != node))

@@ -68,8 +68,8 @@ def test_leases_that_expire_together_move_no_leader(cluster):
     cluster.etcd.call("kv/compaction", revision=revision)  # so the watches cannot resume either
     cluster.links.heal()
 
-    for node in ALL:
-        wait_until(lambda: cluster.brokers[node].events("lease lost, registering again"))  # noqa: B023
+    wait_until(lambda: cluster.registered() == 3 and cluster.controller())
+    assert all(each.events("lease lost, registering again") for each in cluster.brokers.values())
     client = cluster.brokers[1].connect()
     wait_until(lambda: len(client.metadata([]).brokers) == 3)
     client.produce(cluster.create_topic(ALL), b"x")
