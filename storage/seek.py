@@ -44,8 +44,9 @@ def remember(segment: Segment, offset: int, position: int) -> None:
 
 
 def boundary_near(segment: Segment, position: int) -> int:
-    """A batch boundary at `position` or not far before it."""
-    return _floor(segment, _POSITION, position)
+    """A batch boundary at `position` or not far before it. Reads nothing later: it may be cold."""
+    count = segment.offset_index.count_up_to(_POSITION, position)
+    return _floor(segment, _POSITION, position, count)
 
 
 def position_before_time(segment: Segment, timestamp: int) -> int:
@@ -83,19 +84,21 @@ def is_true_entry(segment: Segment, relative_offset: int, position: int) -> bool
 
 
 def _batch_at(segment: Segment, offset: int) -> tuple[int, BatchHeader] | None:
-    start = _floor(segment, _OFFSET, offset - segment.base_offset)
+    index, relative_offset = segment.offset_index, offset - segment.base_offset
+    count = index.count_up_to(_OFFSET, relative_offset)
+    # A search that garbage led astray ends next to it.
+    if count < index.count and not is_true_entry(segment, *index.entry(count)):
+        segment.index_faults.add(INDEX)
+    start = _floor(segment, _OFFSET, relative_offset, count)
     for position, header in segment.headers(start, segment.size):
         if header.last_offset >= offset:
             return position, header
     return None
 
 
-def _floor(segment: Segment, field: int, value: int) -> int:
+def _floor(segment: Segment, field: int, value: int, count: int) -> int:
+    """The position of the last true entry, among the first `count`, that is at most `value`."""
     index = segment.offset_index
-    count = index.count_up_to(field, value)
-    # A search that garbage led astray ends next to it.
-    if count < index.count and not is_true_entry(segment, *index.entry(count)):
-        segment.index_faults.add(INDEX)
     for slot in _backwards(count):
         entry = index.entry(slot)
         if entry[field] <= value and is_true_entry(segment, *entry):

@@ -8,6 +8,7 @@ from protocol.records.batch import iter_batches, read_header
 from protocol.records.builder import build_batch
 from protocol.records.compression import Codec
 from protocol.records.record import Record
+from storage.files import OpenFile
 from storage.lookup import find_max_timestamp, find_time
 from storage.rolling import RollReason
 from tests.storage.rig import NOW, FullDisk, batch_of, refused
@@ -159,6 +160,23 @@ def test_the_greatest_timestamp_is_found_inside_its_batch(rig, clean):
     rig.restart(clean)
     assert find_max_timestamp(rig.log.snapshot(), 4) == (1, NOW + 9)
     assert find_max_timestamp(rig.log.snapshot(), 0) is None
+
+
+def test_a_read_looks_at_no_batch_past_its_limit(rig, monkeypatch):
+    """Only the range itself is known to be in the page cache."""
+    rig.fill(1, batches=200)
+    assert rig.log.segments[0].offset_index.count > 2
+    positions, read = [], OpenFile.read
+
+    def noting(file, position, size):
+        positions.append(position)
+        return read(file, position, size)
+
+    monkeypatch.setattr(OpenFile, "read", noting)
+    for limit in range(SIZE, 200 * SIZE, 7 * SIZE):
+        positions.clear()
+        assert len(rig.log.read(0, limit, 200, True)) == limit
+        assert max(positions) <= limit
 
 
 def test_any_number_of_segments_needs_few_descriptors(rig):
