@@ -15,7 +15,7 @@ CASES: dict[str, tuple[str, Callable[[int], Readings], tuple[int, ...]]] = {
     "groups": ("groups", crowds.groups, (100, 1_000)),
     "session": ("partitions in a fetch session", crowds.fetch_session, (100, 1_000)),
     "log": ("MB in one log", big_logs.big_log, (100, 1_000, 10_000)),
-    "map": ("keys, ten times the map", background.small_map, (400_000, 4_000_000)),
+    "map": ("keys, ten times the map", background.small_map, (200_000, 2_000_000)),
     "throttle": ("records, throttled cleaner", background.throttled, (200_000, 2_000_000)),
     "cleaner": ("records being cleaned", background.beside_the_cleaner, (200_000, 2_000_000)),
     "cold": ("MB being replayed from disk", background.beside_a_cold_replay, (100, 1_000)),

@@ -70,7 +70,8 @@ def beside_the_cleaner(records: int) -> Readings:
 
 def beside_a_cold_replay(megabytes: int) -> Readings:
     records, step = random_batch(KB_RECORDS_IN_256K, 1024), KB_RECORDS_IN_256K * BATCHES_PER_FETCH
-    with own_broker() as this, ProcessPoolExecutor(1) as consumer:
+    # The consumer stands for one on another machine, so it must not take the producer's core.
+    with own_broker() as this, ProcessPoolExecutor(1, None, os.nice, (19,)) as consumer:
         topic = this.broker.connect().create_topic()
         fill(this, topic, 1, records, megabytes * BATCHES_PER_FETCH)
         script = [fetch_frame(topic, 0, n * step) for n in range(megabytes)]

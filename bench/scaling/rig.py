@@ -20,7 +20,8 @@ Readings = dict[str, float]
 
 # Long enough to include the broker's slowest periodic job.
 IDLE_SECONDS = 31
-PRODUCES = 30_000
+TURNS = 21
+PRODUCES = 5_000
 
 
 class Limited(Cordwood):
@@ -53,23 +54,29 @@ def cpu_seconds(this: Round) -> float:
 
 def at_rest(this: Round) -> Readings:
     """What the broker costs while nothing happens, and what one small write then costs."""
-    with this.broker.connect() as client:
-        topic = client.create_topic()
     time.sleep(6)  # for the first checkpoint
     before = cpu_seconds(this)
     time.sleep(IDLE_SECONDS)
     idle = cpu_seconds(this) - before
-    script, costs = [produce_frame(topic, 0, random_batch(1, 100))] * PRODUCES, []
-    for _ in range(3):
-        before = cpu_seconds(this)
-        replay(this, [script])
-        costs.append((cpu_seconds(this) - before) / PRODUCES * 1e6)
-    this.expect_stored(topic, 1, 3 * PRODUCES)
+    # In short turns with an empty broker, so that both meet the same noise.
+    with own_broker() as empty:
+        ratios = [_produce_cost(this) / _produce_cost(empty) for _ in range(TURNS)]
     return {
         "idle CPU, %": 100 * idle / IDLE_SECONDS,
-        "a produce, CPU µs": statistics.median(costs),
+        "a produce's CPU, over an empty broker's": statistics.median(ratios),
         "resident MB": resident_mb(this.broker),
     }
+
+
+def _produce_cost(this: Round) -> float:
+    with this.broker.connect() as client:
+        topic = client.create_topic()
+    script = [produce_frame(topic, 0, random_batch(1, 100))] * PRODUCES
+    before = cpu_seconds(this)
+    replay(this, [script])
+    cost = cpu_seconds(this) - before
+    this.expect_stored(topic, 1, PRODUCES)
+    return cost
 
 
 def seconds_of(work: Callable[[], object]) -> float:

@@ -67,6 +67,11 @@ def cached_fetches(this: Round) -> Figures:
 def latency(this: Round) -> Figures:
     """From a producer's send until a consumer that was waiting has the record."""
     count, tally, microseconds = this.scaled(2_000), FetchTally(), []
+
+    def arrive(reply: memoryview) -> None:
+        microseconds.append((time.perf_counter() - started) * 1e6)
+        tally.add(reply)  # the client's work, which is not timed
+
     with this.topic() as topic, connect(this) as writing, connect(this) as reading:
         producer = Channel(writing, [produce_frame(topic, 0, random_batch(1, 100))] * count)
         consumer = Channel(reading, [fetch_frame(topic, 0, offset) for offset in range(count)])
@@ -76,8 +81,7 @@ def latency(this: Round) -> Figures:
             started = time.perf_counter()
             producer.send(1)
             while consumer.unanswered:
-                consumer.receive(tally.add)
-            microseconds.append((time.perf_counter() - started) * 1e6)
+                consumer.receive(arrive)
             while producer.unanswered:
                 producer.receive(None)
     expect(tally.records, count, "records fetched")
