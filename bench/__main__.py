@@ -1,6 +1,5 @@
 """The benchmark's command line."""
 
-import tempfile
 from pathlib import Path
 
 import click
@@ -10,11 +9,10 @@ from bench.catalogue import WORKLOADS
 from bench.chart import chart
 from bench.contestants import NAMES
 from bench.machine import limits
-from bench.measure import RecordsLost
+from bench.measure import RecordsLost, scratch_directory
 from bench.report import hardware, summary, table
 from bench.runner import Runner
 from protocol.records.kernel import COMPILED
-from tests.support.processes import REPOSITORY
 
 QUICK_SCALE = 0.02
 WARMUPS = 3
@@ -43,18 +41,15 @@ def main(
     """Run cordwood and Apache Kafka in turn, on all workloads or on those named."""
     rounds = rounds or (1 if quick else 3)
     scale, warmups = (QUICK_SCALE, 0) if quick else (1.0, WARMUPS)
-    # Not the system's temporary directory, which is often in memory.
-    cache = REPOSITORY / ".cache"
-    cache.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="bench-", dir=cache) as directory:
-        runner = Runner([broker] if broker else NAMES, Path(directory), scale, warmups, rounds)
+    with scratch_directory() as directory:
+        runner = Runner([broker] if broker else NAMES, directory, scale, warmups, rounds)
         try:
             rows = runner.run([WORKLOADS[name] for name in names or WORKLOADS if name != CLUSTER])
             if CLUSTER in names or not names:
-                rows += cluster.run(runner.brokers, Path(directory), scale, warmups, rounds)
+                rows += cluster.run(runner.brokers, directory, scale, warmups, rounds)
         except RecordsLost as error:
             raise click.ClickException(str(error)) from None
-        ceilings = [limits(Path(directory), scale) for _ in range(rounds)]
+        ceilings = [limits(directory, scale) for _ in range(rounds)]
 
     print(f"\n{table(rows)}\n")
     if chart_file:

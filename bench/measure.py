@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
 from tests.support.brokers import BrokerProcess
+from tests.support.processes import REPOSITORY
 from tests.support.waiting import wait_until
 
 MB = 1_000_000
@@ -94,6 +96,15 @@ class Round:
         cost.seconds = time.perf_counter() - started
         after = process.cpu_times()
         cost.cpu_seconds = after.user + after.system - before.user - before.system
+
+
+@contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """Not in the system's temporary directory, which is often in memory."""
+    cache = REPOSITORY / ".cache"
+    cache.mkdir(exist_ok=True)
+    with TemporaryDirectory(prefix="bench-", dir=cache) as directory:
+        yield Path(directory)
 
 
 def touch_memory(scale: float) -> None:

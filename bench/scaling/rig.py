@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench.measure import Round, resident_mb
+from bench.measure import Round, resident_mb, scratch_directory
 from bench.payloads import produce_frame, random_batch
 from bench.replay import replay
 from tests.support.brokers import Cordwood, launch_cordwood
-from tests.support.processes import REPOSITORY, Child
+from tests.support.processes import Child
 
 Readings = dict[str, float]
 
@@ -38,8 +37,8 @@ def own_broker(
     settings: Mapping[str, object] | None = None, kind: type[Cordwood] = Cordwood
 ) -> Iterator[Round]:
     with (
-        TemporaryDirectory(prefix="bench-", dir=REPOSITORY / ".cache") as home,
-        kind(Path(home), {"group.initial.rebalance.delay.ms": 0, **(settings or {})}) as broker,
+        scratch_directory() as home,
+        kind(home, {"group.initial.rebalance.delay.ms": 0, **(settings or {})}) as broker,
     ):
         yield Round(broker, 0.1, (broker.host, broker.port))
 
