@@ -2,14 +2,20 @@
 
 from collections import defaultdict
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from tests.support.segments import segment_bases, stored_batches
-from tests.support.waiting import DEADLINE
+from tests.support.waiting import DEADLINE, wait_until
 from tests.support.workload.clients import CONSUMING, EAGER, entry_of
 from tests.support.workload.history import Entry, Log, Place
 
 _COMMIT_KEY = b"\0\0\0\1"
+_LEADER_MOVED = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+)
 
 
 def consumed_logs(bootstrap, places):
@@ -27,12 +33,24 @@ def consumed_logs(bootstrap, places):
                 unfinished.discard(place)
             else:
                 entries[place].append(entry_of(message))
-        return {
-            place: Log(consumer.get_watermark_offsets(TopicPartition(*place), DEADLINE)[0], found)
-            for place, found in entries.items()
-        }
+        return {place: Log(_start_of(consumer, place), found) for place, found in entries.items()}
     finally:
         consumer.close()
+
+
+def _start_of(consumer, place):
+    """Leaders go on moving back to their preferred brokers, and this call does not follow them."""
+
+    def watermarks():
+        try:
+            return consumer.get_watermark_offsets(TopicPartition(*place), DEADLINE)
+        except KafkaException as error:
+            if error.args[0].code() not in _LEADER_MOVED:
+                raise
+        consumer.list_topics(place.topic, DEADLINE)
+        return None
+
+    return wait_until(watermarks, f"the leader of {place}")[0]
 
 
 def stored_logs(data_dir):
