@@ -3,8 +3,10 @@
 import random
 import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 from tests.support.waiting import DEADLINE
@@ -14,16 +16,40 @@ LOOPBACK = "127.0.0.1"
 
 # Below the ephemeral range, so that no outgoing connection takes a port during a restart.
 _PORTS = range(12_000, 32_000)
+_BLOCK = 100
+
+
+def _own_ports() -> Iterator[int]:
+    """From blocks that no other test process draws on, since a port lies idle until its use.
+
+    A block belongs to whoever has bound its first port for UDP, which leaves TCP free.
+    """
+    starts = _PORTS[::_BLOCK]
+    with ExitStack() as claims:
+        for start in random.SystemRandom().sample(starts, len(starts)):
+            with suppress(OSError):
+                claims.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind((LOOPBACK, start))
+                yield from range(start, start + _BLOCK)
+
+
+_unused_ports, _drawing = _own_ports(), threading.Lock()
 
 
 def free_port(run: int = 1) -> int:
-    """The first of `run` free ports in a row."""
-    for port in random.SystemRandom().sample(_PORTS, 100):
-        with ExitStack() as probes, suppress(OSError):
-            for each in range(port, port + run):
-                probes.enter_context(socket.socket()).bind((LOOPBACK, each))
-            return port
+    """The first of `run` free ports in a row, which no test gets again."""
+    with _drawing:
+        for port in _unused_ports:
+            ports = [port, *islice(_unused_ports, run - 1)]
+            if ports == list(range(port, port + run)) and all(map(_is_free, ports)):
+                return port
     raise OSError("found no free port")
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe, suppress(OSError):
+        probe.bind((LOOPBACK, port))
+        return True
+    return False
 
 
 class Child:
