@@ -175,6 +175,8 @@ def test_a_transaction_commits_for_a_member(fleet, broker, client, group, topic,
 def polling(consumer):
     """kafka-python takes part in a rebalance only from inside `poll`."""
     stop = threading.Event()
+    for topic in consumer.subscription():
+        consumer.partitions_for_topic(topic)  # or a short poll can stall: see docs/compatibility.md
 
     def poll():
         while not stop.is_set():

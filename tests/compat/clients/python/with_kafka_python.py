@@ -23,6 +23,7 @@ def consume(bootstrap, topic, group):
         heartbeat_interval_ms=100,
         **({"isolation_level": "read_committed"} if knows_transactions else {}),
     )
+    consumer.partitions_for_topic(topic)  # or a short poll can stall: see docs/compatibility.md
     while not stopped.is_set():
         for records in consumer.poll(timeout_ms=100).values():
             for record in records:
