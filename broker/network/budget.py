@@ -1,6 +1,7 @@
 """A cap on the bytes that all connections together keep in memory."""
 
 import asyncio
+from itertools import starmap
 from typing import NamedTuple, Protocol
 
 # How long a connection may sit on memory, making no progress, while others need it.
@@ -25,6 +26,10 @@ class _Unanswered:
 
     def __init__(self, connection: Holder) -> None:
         self._connection: Holder | None = connection
+
+    @property
+    def orphaned(self) -> bool:
+        return self._connection is None
 
     def proceed(self) -> None:
         """It never asks for more."""
@@ -81,9 +86,16 @@ class Budget:
         return self._used > self.limit
 
     def _fits(self, holder: Holder, size: int) -> bool:
+        return self._excess(holder, size) <= 0
+
+    def _excess(self, holder: Holder, size: int) -> int:
         others = self._used - self._holdings.get(holder, _Holding(0, 0)).size
         # A frame larger than the whole budget is admitted alone.
-        return others + size <= self.limit or not others
+        return min(others + size - self.limit, others)
+
+    def _shortage(self) -> int:
+        """How much has to be freed for the limit to hold, and for any one waiter to fit."""
+        return max([self._used - self.limit, *starmap(self._excess, self._waiting.items())])
 
     def _wake_waiters(self) -> None:
         for holder in [each for each, size in self._waiting.items() if self._fits(each, size)]:
@@ -97,15 +109,18 @@ class Budget:
     def _relieve(self) -> None:
         self._relief = None
         stuck_before = self._loop.time() - PATIENCE_SECONDS
+        # A request's memory comes back only on a later turn of the loop, so count it ahead.
+        shortage = self._shortage()
         # Those who wait for room are not at fault, so they go last.
         for holder in sorted(self._holdings, key=self._waiting.__contains__):
-            if not (self._waiting or self.exhausted):
-                return
-            if self._holdings[holder].since < stuck_before:
-                holder.evict(
-                    "it held memory without progress when queued.max.request.bytes ran out"
-                )
-                if not isinstance(holder, _Unanswered):
-                    self.forget(holder)
+            if shortage <= 0 or not (self._waiting or self.exhausted):
+                break
+            size, since = self._holdings[holder]
+            if since >= stuck_before or (isinstance(holder, _Unanswered) and holder.orphaned):
+                continue
+            holder.evict("it held memory without progress when queued.max.request.bytes ran out")
+            shortage -= size
+            if not isinstance(holder, _Unanswered):
+                self.forget(holder)
         if self._waiting or self.exhausted:
             self._plan_relief()

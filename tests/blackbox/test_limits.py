@@ -201,6 +201,7 @@ def test_parked_requests_count_against_the_memory_for_all(broker, connect, topic
     for client in parked:
         payload = client.prepare(fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=10**9), 12)
         client.send_bytes(frame(payload.ljust(10 * MIB, b"\0")))
+        bystander()
     assert parked[0].closed_by_broker()
     connect().produce(topic, b"news")
     assert parked[-1].receive().responses[0].partitions[0].records
