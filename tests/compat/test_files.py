@@ -18,7 +18,6 @@ SETTINGS = {
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
     "log.index.interval.bytes": 200,
-    "log.segment.delete.delay.ms": 0,
 }
 USER_TOPICS = {"plain": ROLLING, "compacted": COMPACTING}
 TOPICS = (*USER_TOPICS, "__consumer_offsets", "__transaction_state")

@@ -183,7 +183,8 @@ def test_a_count_that_the_bytes_cannot_hold_is_refused_before_anything_is_built(
     try:
         with pytest.raises(MalformedMessage):
             read(data, 0)
-        assert tracemalloc.get_traced_memory()[1] < 100_000
+        # Each element would take eight bytes or more. Other threads count here too.
+        assert tracemalloc.get_traced_memory()[1] < MAX_ELEMENTS
     finally:
         tracemalloc.stop()
 
