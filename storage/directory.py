@@ -111,8 +111,8 @@ class LogDirectory:
         """Writes `topic_id` if the partition has lost it. An OSError concerns this log alone."""
         folder = self.folder.child(str(partition))
         if topic_id and read_topic_id(folder.path) is None:
-            with unless_disk_full():
-                folder.write(METADATA_FILE, format_topic_id(topic_id), sync=False)
+            with unless_disk_full():  # synced, as recovery may remove the last segment
+                folder.write(METADATA_FILE, format_topic_id(topic_id), sync=True)
         saved = self.checkpoints.get(partition)
         log = recover_log(folder, config, Timeline(self._clock), saved, self.was_clean)
         log.expire_producers(producer_expiration_ms)

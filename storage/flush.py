@@ -65,6 +65,12 @@ class Durability:
             self.unsaved_snapshots += ((offset, format_snapshot(producers)),)
 
 
+def sync_topic_id(folder: Folder) -> None:
+    if (metadata := File(folder, METADATA_FILE)).exists():
+        metadata.sync()
+        metadata.close()
+
+
 class Flush:
     """A job: `run` on a thread, then `finish` on the loop. One at a time for each log.
 
@@ -102,9 +108,8 @@ class Flush:
             file.sync()
         if not self._full:
             return
-        if self._fresh and (metadata := File(self._folder, METADATA_FILE)).exists():
-            metadata.sync()
-            metadata.close()
+        if self._fresh:
+            sync_topic_id(self._folder)
         for file in self._index_files:
             file.sync()
         self._folder.sync()

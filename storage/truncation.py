@@ -8,6 +8,7 @@ If `run` raises, the log must go offline. A crash at any step leaves a prefix of
 from storage.checkpoints import TopicPartition
 from storage.directory import LogDirectory
 from storage.epochs import EPOCHS_FILE
+from storage.flush import sync_topic_id
 from storage.folder import File
 from storage.log import Log
 from storage.offsets import offsets_of
@@ -65,6 +66,8 @@ class Truncation:
 
     def run(self) -> None:
         log, folder = self._log, self._log.folder
+        if not self._kept:
+            sync_topic_id(folder)  # without it, a folder that has no segment passes for a new one
         # First goes all that vouches for the batches, lest it vouch for those that replace them.
         self._directory.checkpoints.save({self._partition: log})
         for name in reversed(folder.names()):

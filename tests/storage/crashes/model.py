@@ -30,6 +30,7 @@ class Model(NamedTuple):
     lowest_start: int = 0
     highest_start: int = 0
     cleaned: int = 0  # compaction may have taken records below it
+    deleting: bool = False  # so it is there whole, or not at all
     deleted_ids: frozenset[bytes] = frozenset()
 
     def after_power_cut(self):

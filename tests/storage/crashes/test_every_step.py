@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.storage.crashes.disk import lose_bytes
 from tests.storage.crashes.explore import Explorer, moments_of
 from tests.storage.crashes.world import World
 
@@ -35,6 +36,7 @@ SCENES = {  # how things stand, and what is crashed
     ),
     "truncation": (SYNCED, [("truncate", 0.25), ("append", "abc"), ("roll",), ("flush",)]),
     "skipping ahead": (SYNCED, [("skip_ahead", 9)]),
+    "skipping ahead before any flush": ([("skip_ahead", 9)], [("skip_ahead", 9)]),
     "stop and start": (WRITES[:4], [("stop_and_start",), ("append", "a")]),
     "recovery": (WRITES, [("start",), ("flush",)]),
 }
@@ -56,6 +58,16 @@ def test_a_crash_while_a_log_that_ends_before_its_start_is_begun_anew(tmp_path):
     last = moments_of(tmp_path / "live", *SCENES["checkpoint"])[-1]
     explorer = Explorer(tmp_path / "crashed", random.Random(1), random_cuts=6, recovery_share=1)
     explorer.crash_at([last])
+
+
+def test_a_topic_id_that_a_start_wrote_again_outlasts_the_last_segment(tmp_path):
+    moment = None
+    for _ in range(2):  # each cut leaves a log that ends before its start, and was never flushed
+        with closing(World(tmp_path / "live", moment)) as world:
+            for action in [("append", "a"), ("roll",), ("append", "b"), ("delete_records", 1)]:
+                world.do(*action)
+        moment = world.now().with_power_cut(lose_bytes)
+    Explorer(tmp_path / "crashed", random.Random(1), recovery_share=1).crash_at([moment])
 
 
 @pytest.mark.parametrize("scene", ["cleaning", "retention"])

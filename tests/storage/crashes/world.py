@@ -84,11 +84,11 @@ class World:
             assert partitions[PARTITION] not in model.deleted_ids, "a deleted topic is back"
             rig.log = rig.directory.open_log(PARTITION, rig.config, UNLIMITED, model.topic_id)
         else:
-            assert not model.acknowledged, "the partition is gone"
+            assert model.deleting or not model.acknowledged, "the partition is gone"
             model = self.model = Model(model.topic_id, deleted_ids=model.deleted_ids)
             rig.log = rig.directory.create_log(PARTITION, model.topic_id, rig.config)
         log = self.log
-        self._promise(entries=check(log, model), acknowledged=log.end_offset)
+        self._promise(entries=check(log, model), acknowledged=log.end_offset, deleting=False)
         self._promise(synced=max(model.synced, log.recovery_point))
         log.high_watermark = log.end_offset
         rig.epoch = max((entry.epoch for entry in model.entries), default=-1) + 1
@@ -214,7 +214,7 @@ class World:
 
     def delete_and_create(self):
         old = self.model
-        self._promise(acknowledged=0, synced=0)
+        self._promise(deleting=True)
         folder = self.rig.directory.discard(PARTITION, self.log)
         topic_id = (int.from_bytes(old.topic_id) + 1).to_bytes(16)
         self.model = Model(topic_id, deleted_ids=old.deleted_ids | {old.topic_id})
