@@ -30,12 +30,11 @@ def truncate_to(
     position = position_of(segment, offset)
     if first_removed := segment.header_at(position):
         offset = min(offset, first_removed.base_offset)
-    log.start_offset = min(log.start_offset, offset)
     log.high_watermark = min(log.high_watermark, offset)
     log.durability.recovery_point = min(log.recovery_point, offset)
     if log.cleaner_offset is not None:
         log.cleaner_offset = min(log.cleaner_offset, segment.base_offset)
-    return Truncation(directory, partition, log, slot + 1, position, offset)
+    return Truncation(directory, partition, log, offset, slot + 1, position)
 
 
 def restart_at(
@@ -44,10 +43,10 @@ def restart_at(
     """Empties the log, which then starts and ends at `offset`, higher or lower than before."""
     if offset < 0:
         raise ValueError(f"a log cannot start at offset {offset}")
-    log.start_offset = log.high_watermark = offset
+    log.start_offset, log.high_watermark = max(log.start_offset, offset), offset
     log.durability.recovery_point = min(log.recovery_point, offset)
     log.cleaner_offset = None
-    return Truncation(directory, partition, log, 0, 0, -1)
+    return Truncation(directory, partition, log, offset, 0, 0)
 
 
 class Truncation:
@@ -56,23 +55,22 @@ class Truncation:
         directory: LogDirectory,
         partition: TopicPartition,
         log: Log,
+        end_offset: int,
         kept_segments: int,
         last_size: int,
-        last_snapshot: int,
     ) -> None:
         self._directory, self._partition, self._log = directory, partition, log
-        self._kept, self._last_size, self._last_snapshot = kept_segments, last_size, last_snapshot
+        self._end_offset, self._kept, self._last_size = end_offset, kept_segments, last_size
         self._reopened = log
 
     def run(self) -> None:
         log, folder = self._log, self._log.folder
-        if not self._kept:
-            sync_topic_id(folder)  # without it, a folder that has no segment passes for a new one
+        sync_topic_id(folder)  # without it, a folder that has no segment passes for a new one
         # First goes all that vouches for the batches, lest it vouch for those that replace them.
         self._directory.checkpoints.save({self._partition: log})
         for name in reversed(folder.names()):
             parts = parse_file_name(name)
-            if parts and parts[1] == SNAPSHOT and parts[0] > self._last_snapshot:
+            if parts and parts[1] == SNAPSHOT and (not self._kept or parts[0] > self._end_offset):
                 File(folder, name).unlink()
         folder.sync()
         for segment in reversed(log.segments[self._kept :]):
@@ -87,6 +85,9 @@ class Truncation:
         for segment in log.segments[: self._kept]:
             segment.try_write_indexes()
             segment.close()
+        if log.start_offset > self._end_offset:  # only now, or a crash would bring records back
+            log.start_offset = self._end_offset
+            self._directory.checkpoints.save({self._partition: log})
         self._reopened = recover_log(
             folder, log.config, log.timeline, offsets_of(log), was_clean=False
         )

@@ -63,6 +63,6 @@ def random_script(dice, length):
         lambda: (dice.choice(["start", "stop_and_start"]),): 6,
         lambda: ("retain", dice.choice([0, 500, 1000, 1000])): 2,
         lambda: (dice.choice(["delete_records", "truncate"]), dice.random()): 5,
-        lambda: dice.choice([("skip_ahead", 5), ("delete_and_create",)]): 1,
+        lambda: dice.choice([("skip_ahead", 5), ("skip_ahead", -9), ("delete_and_create",)]): 2,
     }
     return [make() for make in dice.choices(list(weighted), weighted.values(), k=length)]

@@ -30,6 +30,7 @@ class Model(NamedTuple):
     lowest_start: int = 0
     highest_start: int = 0
     cleaned: int = 0  # compaction may have taken records below it
+    cutting_to: int | None = None  # the start may fall to it, once no record is left
     deleting: bool = False  # so it is there whole, or not at all
     deleted_ids: frozenset[bytes] = frozenset()
 
@@ -98,7 +99,8 @@ def table_of(entries):
 def check(log, model):
     """Returns the entries that are now the log's history."""
     start = log.start_offset
-    assert start >= model.lowest_start, "deleted records are back"
+    emptied = start == log.end_offset == model.cutting_to
+    assert start >= model.lowest_start or emptied, "deleted records are back"
     assert start <= model.highest_start, "the start offset is too high"
     assert log.end_offset >= model.acknowledged, "promised offsets would repeat"
     assert start <= log.high_watermark <= log.end_offset >= log.recovery_point

@@ -35,6 +35,11 @@ SCENES = {  # how things stand, and what is crashed
         [("delete_and_create",), ("append", "abcde"), ("flush",)],
     ),
     "truncation": (SYNCED, [("truncate", 0.25), ("append", "abc"), ("roll",), ("flush",)]),
+    "truncation to a start within a batch": (
+        [("append", "abc"), ("delete_records", 0.7), ("append", "d")],
+        [("truncate", 0)],
+    ),
+    "starting over below the start": ([*SYNCED, ("delete_records", 0.7)], [("skip_ahead", -9)]),
     "skipping ahead": (SYNCED, [("skip_ahead", 9)]),
     "skipping ahead before any flush": ([("skip_ahead", 9)], [("skip_ahead", 9)]),
     "stop and start": (WRITES[:4], [("stop_and_start",), ("append", "a")]),

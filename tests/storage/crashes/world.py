@@ -89,7 +89,8 @@ class World:
             rig.log = rig.directory.create_log(PARTITION, model.topic_id, rig.config)
         log = self.log
         self._promise(entries=check(log, model), acknowledged=log.end_offset, deleting=False)
-        self._promise(synced=max(model.synced, log.recovery_point))
+        self._promise(synced=max(model.synced, log.recovery_point), cutting_to=None)
+        self._promise(lowest_start=min(model.lowest_start, log.start_offset))
         log.high_watermark = log.end_offset
         rig.epoch = max((entry.epoch for entry in model.entries), default=-1) + 1
         log.assign_epoch(rig.epoch)
@@ -188,7 +189,8 @@ class World:
             self._cut(job, self.log.high_watermark)
 
     def skip_ahead(self, distance):
-        offset = self.log.end_offset + distance
+        """Or back, if `distance` is negative."""
+        offset = max(self.log.end_offset + distance, 0)
         self._cut(restart_at(self.rig.directory, PARTITION, self.log, offset), offset)
         self._promise(entries=(), cleaned=0)
 
@@ -197,7 +199,7 @@ class World:
         self._promise(
             acknowledged=min(model.acknowledged, offset),
             synced=min(model.synced, offset),
-            lowest_start=min(model.lowest_start, start),
+            cutting_to=offset,
             highest_start=max(model.highest_start, start),
         )
         job.run()
@@ -208,7 +210,8 @@ class World:
             entries=tuple(entry for entry in model.entries if entry.offset < end_offset),
             acknowledged=end_offset,
             synced=max(min(model.synced, end_offset), self.log.recovery_point),
-            lowest_start=start,
+            lowest_start=self.log.start_offset,
+            cutting_to=None,
         )
         self.rig.epoch += 1
 
