@@ -132,7 +132,7 @@ class _Recovery:
             if waiting or self._was_clean:
                 segment.index_max_timestamp()
             self.segments.append(segment)
-        if not has_epochs and self.synced > self._bases[0]:
+        if not has_epochs and self.synced > max(self._bases[0], self._saved.start or 0):
             self._rebuild_epochs()
         for segment in self._doubted_aborts:
             if segment in self.segments:

@@ -75,6 +75,14 @@ def test_a_topic_id_that_a_start_wrote_again_outlasts_the_last_segment(tmp_path)
     Explorer(tmp_path / "crashed", random.Random(1), recovery_share=1).crash_at([moment])
 
 
+def test_a_log_that_has_only_deleted_records_misses_no_leader_epochs(tmp_path):
+    with closing(World(tmp_path / "live")) as world:
+        for action in [("append", "a"), ("append", "b"), ("delete_records", 0.5), ("truncate", 0)]:
+            world.do(*action)
+        world.do("stop_and_start")
+        assert (world.log.start_offset, world.log.end_offset, world.log.notes) == (1, 1, [])
+
+
 @pytest.mark.parametrize("scene", ["cleaning", "retention"])
 def test_no_start_needs_room_on_the_disk(tmp_path, scene):
     for moment in moments_of(tmp_path / "live", *SCENES[scene]):
