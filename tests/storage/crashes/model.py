@@ -30,12 +30,21 @@ class Model(NamedTuple):
     lowest_start: int = 0
     highest_start: int = 0
     cleaned: int = 0  # compaction may have taken records below it
-    cutting_to: int | None = None  # the start may fall to it, once no record is left
+    cutting_to: int | None = None  # a prefix is left; if it is empty, the start may fall
     deleting: bool = False  # so it is there whole, or not at all
     deleted_ids: frozenset[bytes] = frozenset()
 
     def after_power_cut(self):
         return self._replace(acknowledged=self.synced)
+
+    def after_start(self, end_offset):
+        """A cut that was under way may have got as far as `end_offset`, but not past its goal."""
+        if self.cutting_to is None:
+            return self
+        kept = max(end_offset, self.cutting_to)
+        return self._replace(
+            acknowledged=min(self.acknowledged, kept), synced=min(self.synced, kept)
+        )
 
 
 def entries_of(batch):

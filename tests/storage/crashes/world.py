@@ -88,6 +88,7 @@ class World:
             model = self.model = Model(model.topic_id, deleted_ids=model.deleted_ids)
             rig.log = rig.directory.create_log(PARTITION, model.topic_id, rig.config)
         log = self.log
+        model = model.after_start(log.end_offset)
         self._promise(entries=check(log, model), acknowledged=log.end_offset, deleting=False)
         self._promise(synced=max(model.synced, log.recovery_point), cutting_to=None)
         self._promise(lowest_start=min(model.lowest_start, log.start_offset))
@@ -189,19 +190,16 @@ class World:
             self._cut(job, self.log.high_watermark)
 
     def skip_ahead(self, distance):
-        """Or back, if `distance` is negative."""
+        """Or back, if `distance` is negative; but like `truncate`, not into what was cleaned."""
+        if distance < 0 and self.model.cleaned:
+            return
         offset = max(self.log.end_offset + distance, 0)
         self._cut(restart_at(self.rig.directory, PARTITION, self.log, offset), offset)
         self._promise(entries=(), cleaned=0)
 
     def _cut(self, job, offset):
         model, start = self.model, self.log.start_offset
-        self._promise(
-            acknowledged=min(model.acknowledged, offset),
-            synced=min(model.synced, offset),
-            cutting_to=offset,
-            highest_start=max(model.highest_start, start),
-        )
+        self._promise(cutting_to=offset, highest_start=max(model.highest_start, start))
         job.run()
         job.finish()
         end_offset = self.log.end_offset
