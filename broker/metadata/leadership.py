@@ -127,18 +127,16 @@ def _with_leader(state: PartitionState, outlook: Outlook) -> PartitionState:
             state if state.leader in state.in_sync else replace(state, leader=_first_in_sync(state))
         )
     leader = next(filter(outlook.can_lead, state.eligible), NO_LEADER)
-    if leader != NO_LEADER:
-        return replace(_with_in_sync(state, [leader], outlook.min_in_sync), leader=leader)
     # A replica that reports no position is offline, or has yet to hear that there is no leader.
     reported = tuple(r for r in state.replicas if r in outlook.positions and outlook.can_lead(r))
-    candidates: Replicas = ()
     if not state.eligible and all(replica in reported for replica in state.suspect):
-        candidates = state.suspect
-    if outlook.unclean and not candidates:
-        candidates = reported
-    if not candidates:
+        leader = max(state.suspect, key=outlook.positions.__getitem__, default=NO_LEADER)
+    if leader != NO_LEADER:
+        # The others stay on record until enough are in sync, in case this one's disk is lost.
+        return replace(_with_in_sync(state, [leader], outlook.min_in_sync), leader=leader)
+    if not (outlook.unclean and reported):
         return replace(state, leader=NO_LEADER)
-    leader = max(candidates, key=outlook.positions.__getitem__)
+    leader = max(reported, key=outlook.positions.__getitem__)
     # Its log is now the truth, and no other replica is known to hold all of that.
     return replace(state, leader=leader, in_sync=(leader,), eligible=(), suspect=())
 

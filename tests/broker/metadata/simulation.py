@@ -104,7 +104,7 @@ class Simulation:
         leader = self.replicas.get(view.leader)
         if not leader or not leader.followers or node not in leader.followers.progress:
             return
-        if self.view(view.leader).leader_epoch != view.leader_epoch:
+        if node not in view.replicas or self.view(view.leader).leader_epoch != view.leader_epoch:
             return
         if (shared := _common_start(replica.log, leader.log)) != replica.log:
             replica.log = shared

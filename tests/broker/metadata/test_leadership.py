@@ -14,15 +14,16 @@ from tests.broker.metadata.simulation import Simulation
 SEEDS = range(120)
 WEIGHTS = {
     "hear": 30, "write": 20, "fetch": 40, "propose": 10, "land": 6, "settle": 8, "register": 6,
-    "administer": 1, "lose_lease": 1, "crash": 0.7,
+    "administer": 1, "lose_lease": 1,
 }  # fmt: skip
 HEALTHY = PartitionState((1, 2, 3), (1, 2, 3), 1, 0)
 
 
-def simulate(seed):
+def simulate(seed, crashes=0.7):
+    weights = WEIGHTS | {"crash": crashes}
     random = Random(seed)
     world = Simulation(random)
-    for step in random.choices(list(WEIGHTS), list(WEIGHTS.values()), k=600):
+    for step in random.choices(list(weights), list(weights.values()), k=600):
         node = random.randint(1, 4)
         if world.replicas[node].running or step in ("land", "settle", "lose_lease"):
             getattr(world, step)(node)
@@ -43,16 +44,17 @@ def heal(world):
             world.check()
 
 
-def test_nothing_committed_is_lost_and_a_healed_cluster_converges():
+@pytest.mark.parametrize(("crashes", "least_committed"), [(0.7, 10), (3, 5)])
+def test_nothing_committed_is_lost_and_a_healed_cluster_converges(crashes, least_committed):
     committed = 0
     for seed in SEEDS:
         print("seed", seed)
-        heal(world := simulate(seed))
+        heal(world := simulate(seed, crashes))
         state = world.state
         assert set(state.in_sync) == set(state.replicas) and not state.adding + state.removing
         assert all(world.replicas[node].log == world.committed for node in state.replicas)
         committed += len(world.committed)
-    assert committed > 10 * len(SEEDS)
+    assert committed > least_committed * len(SEEDS)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +91,17 @@ def test_among_suspects_the_later_epoch_beats_the_longer_log():
     assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)) is state
     positions |= {2: Position(5, 80), 3: Position(6, 99)}
     assert leadership.settle(state, Outlook({1, 2, 3}, positions=positions)).leader == 2
+
+
+def test_the_other_suspects_lead_if_the_elected_one_loses_its_disk_before_they_rejoin():
+    state = replace(HEALTHY, leader=NO_LEADER, in_sync=(), suspect=(1, 2, 3))
+    positions = {1: Position(0, 9), 2: Position(0, 7), 3: Position(0, 8)}
+    outlook = Outlook({1, 2, 3}, min_in_sync=2, positions=positions)
+    state = leadership.settle(state, outlook)
+    assert state.leader == 1
+    assert not leadership.with_followers(state, {2}, set(), 2).suspect
+    state = leadership.distrust(state, 1, outlook, emptied=True)
+    assert leadership.settle(state, outlook).leader == 3
 
 
 def test_a_suspect_that_is_leaving_is_waited_for():
