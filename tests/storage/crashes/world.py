@@ -208,7 +208,7 @@ class World:
             entries=tuple(entry for entry in model.entries if entry.offset < end_offset),
             acknowledged=end_offset,
             synced=max(min(model.synced, end_offset), self.log.recovery_point),
-            lowest_start=self.log.start_offset,
+            lowest_start=min(start, offset),
             cutting_to=None,
         )
         self.rig.epoch += 1
