@@ -174,7 +174,8 @@ def test_clients_that_never_read_hold_files_and_not_memory(connect, topic, bysta
 
 
 def test_a_million_pipelined_requests_meet_back_pressure(client, bystander):
-    requests = raw_request(API_VERSIONS, 0, b"") * MILLION
+    # With a long client id they are more than Linux's socket buffers hold, which is up to 36 MiB.
+    requests = frame(request_header(API_VERSIONS, 0, 1, "c" * 64, flexible=False)) * MILLION
     assert send_what_fits(client, requests) < len(requests)
     bystander()
     assert len({client.receive_frame() for _ in range(1000)}) == 1
