@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -27,8 +26,8 @@ def find_python(version):
 @pytest.mark.parametrize("version", ["3.11", "3.12", "3.13"])
 def test_the_recipes_pass_on_a_wheel(source, tmp_path, version):  # noqa: F811
     venv, python = tmp_path / "venv", tmp_path / "venv/bin/python"
-    run(find_python(version), "-m", "venv", "--without-pip", venv)
-    pip = (sys.executable, "-m", "pip", "--python", python)
+    run(find_python(version), "-m", "venv", venv)
+    pip = (python, "-m", "pip")  # ours may be too old for that Python
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, source)
     (wheel,) = tmp_path.glob(f"cordwood-*-cp{version.replace('.', '')}-*.whl")
     run(*pip, "install", wheel, *FOR_RECIPES)
