@@ -117,6 +117,8 @@ class Listeners:
         self, node: Node, endpoint: Endpoint, transport: asyncio.Transport
     ) -> Conversation:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
+        if addresses.is_loopback(peer):
+            sockets.stop_pacing(transport.get_extra_info("socket"))
         host = _fixed_host(endpoint)
         if host is None:
             local = addresses.plain_host(transport.get_extra_info("sockname")[0])

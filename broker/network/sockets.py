@@ -1,7 +1,8 @@
-"""Binds a listener's sockets."""
+"""Binds a listener's sockets, and sets the options of those that it accepts."""
 
 import errno
 import socket
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 # The address family exists in name only on this machine.
@@ -31,6 +32,16 @@ def listen(host: str, port: int, options: SocketOptions) -> list[socket.socket]:
             if error.errno != errno.EADDRINUSE:
                 raise
     return _listen_on_all(addresses, port, options)
+
+
+def stop_pacing(connection: socket.socket) -> None:
+    """For loopback, which has no congestion to control.
+
+    Where BBR is the default, it sends each 64 KB on a timer, and that halves a fetch's speed.
+    """
+    if option := getattr(socket, "TCP_CONGESTION", None):
+        with suppress(OSError):  # a sandbox may refuse
+            connection.setsockopt(socket.IPPROTO_TCP, option, b"reno")  # which every Linux has
 
 
 def _listen_on_all(
