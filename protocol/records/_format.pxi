@@ -82,6 +82,11 @@ cdef inline bint read_varint(Cursor *cursor, int bits, int64_t *number) noexcept
         cursor.at += 1
         number[0] = (byte >> 1) ^ -<int64_t>(byte & 1)
         return True
+    if cursor.end - cursor.at > 1 and cursor.at[1] < 0x80:  # and the others two
+        raw = cursor.at[0] & 0x7F | <uint64_t>cursor.at[1] << 7
+        cursor.at += 2
+        number[0] = <int64_t>(raw >> 1) ^ -<int64_t>(raw & 1)
+        return True
     while shift < bits and cursor.at < cursor.end:
         byte = cursor.at[0]
         cursor.at += 1

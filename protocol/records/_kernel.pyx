@@ -10,7 +10,8 @@ from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t
 from libc.stdlib cimport calloc, free, malloc, realloc
 from libc.string cimport memcmp, memcpy, memset
 
-from protocol.records.batch import BatchHeader, CorruptBatch, checksum
+from protocol.records.batch import BatchHeader, CorruptBatch
+from protocol.records.batch import crc32c as library_crc32c
 
 cdef extern from "Python.h":
     PyThreadState *PyEval_SaveThread()
@@ -20,7 +21,7 @@ cdef enum:
     # Less work than this takes microseconds, and getting the GIL back can take milliseconds.
     MIN_BYTES_WITHOUT_GIL = 8192
     # fastcrc gets through more bytes a cycle than our loop, and costs a Python call.
-    MIN_BYTES_FOR_LIBRARY_CRC = 32768
+    MIN_BYTES_FOR_LIBRARY_CRC = 2048
     MAX_MISFITS = 1000
 
 cdef enum Outcome:
@@ -158,7 +159,7 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
     if size < MIN_BYTES_FOR_LIBRARY_CRC:
         crc = crc32c(start + ATTRIBUTES_AT, size - ATTRIBUTES_AT)
     else:
-        crc = checksum(batch)
+        crc = library_crc32c(batch[ATTRIBUTES_AT:])
     if crc != load(start + CRC_AT, 4):
         return None
     cdef PyThreadState *thread = release_gil(data.bytes)
