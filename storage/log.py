@@ -130,6 +130,43 @@ class Log:
         append_time = timestamp if attributes & LOG_APPEND_TIME else NO_TIMESTAMP
         return Appended(offset, last_offset + 1, append_time, False, roll)
 
+    def append_together(self, run: list[Admitted], leader_epoch: int) -> list[Appended]:
+        """Does in one write what an `append` of each of a client's batches would do.
+
+        Does nothing if one of them might be refused, be a duplicate, or need a new segment.
+        """
+        size, offset, timestamp = 0, self.end_offset, NO_TIMESTAMP
+        for admitted in run:
+            batch, header = admitted.batch, admitted.header
+            _stamp(batch, 0, offset, header.length, leader_epoch)
+            size += len(batch)
+            offset += header.record_count
+            if header.max_timestamp > timestamp:
+                timestamp = header.max_timestamp
+        segment, interval = self.segments[-1], self.config.index_interval_bytes
+        if not (
+            leader_epoch == self.epochs.latest
+            and self.roll_rule.has_room(segment, len(run), size, offset - 1, timestamp)
+            and self.producers.accepts_all([admitted.header for admitted in run])
+        ):
+            return []
+        segment.write(b"".join([admitted.batch for admitted in run]))
+
+        # The batches are in the file, and nothing below can fail.
+        appended, offset = [], self.end_offset
+        for admitted in run:
+            header = admitted.header
+            next_offset, timestamp = offset + header.record_count, header.max_timestamp
+            if segment.track(next_offset - 1, timestamp, len(admitted.batch), interval):
+                segment.try_write_indexes()
+            if header.producer_id >= 0:
+                self.producers.record(header, offset, None)
+            append_time = timestamp if header.attributes & LOG_APPEND_TIME else NO_TIMESTAMP
+            appended.append(Appended(offset, next_offset, append_time, False, None))
+            offset = next_offset
+        self.end_offset = offset
+        return appended
+
     def append_replicated(self, batches: Bytes) -> list[Roll]:
         """Writes a leader's batches as they are, less any fragment at the end.
 

@@ -59,6 +59,17 @@ class RollRule:
         if jitter := min(config.segment_jitter_ms, config.segment_ms):
             self.max_age_ms -= random.randrange(jitter)
 
+    def has_room(
+        self, segment: Segment, batches: int, size: int, last_offset: int, timestamp: int
+    ) -> bool:
+        """Whether none of several batches needs a new segment. `timestamp` is their largest."""
+        return (
+            segment.size > 0  # or the first of them would set its age
+            and segment.offset_index.count + batches <= self._max_offset_entries
+            and segment.time_index.count + batches <= self._max_time_entries
+            and not self.reason(segment, size, last_offset, timestamp)
+        )
+
     def reason(
         self, segment: Segment, size: int, last_offset: int, timestamp: int
     ) -> RollReason | None:

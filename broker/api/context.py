@@ -6,9 +6,9 @@ are not for handlers; and a handler that waits first copies any record bytes tha
 Where even a coroutine costs too much, a plain function returns the response if it has it.
 """
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -20,6 +20,16 @@ from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
 
 Handled = Response | None | Coroutine[Any, Any, Response | None]
+
+
+class Run(Protocol):
+    """Requests of one API that arrived together, and cost less if they are handled together."""
+
+    def take(self, request: Any) -> bool:
+        """False, with nothing changed, for a request that its handler has to deal with."""
+
+    def finish(self) -> Iterator[Handled]:
+        """Carries out the requests taken, and yields what their handler would have returned."""
 
 
 @dataclass(slots=True)

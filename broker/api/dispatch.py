@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
 from functools import partial
 from time import monotonic
 from types import CoroutineType
@@ -13,7 +13,7 @@ from msgspec import Struct
 from broker.api import api_versions
 from broker.api.context import Call, Session
 from broker.api.registry import Route, Unserved, route_for
-from broker.network.conversation import Hangup, Reply
+from broker.network.conversation import Answer, Hangup, Reply
 from broker.node import Node
 from broker.traffic import ApiTraffic
 from protocol.api_keys import ApiKey
@@ -24,6 +24,8 @@ from protocol.header import REQUEST_START, read_request_header, write_response_h
 T = TypeVar("T")
 
 MAX_HABIT_BYTES = 512
+# A run takes no more requests after this long.
+RUN_SECONDS = 0.001
 
 
 class _Habit(Struct):
@@ -60,7 +62,7 @@ class Dispatcher:
         self._habit: _Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
-    def answer(self, frame: memoryview, now: float) -> Reply | Coroutine[Any, Any, Reply]:
+    def answer(self, frame: memoryview, now: float) -> Answer:
         size, habit = len(frame), self._habit
         if habit is not None and size >= habit.size:
             before_id, correlation_id, after_id = habit.split(frame)
@@ -85,14 +87,48 @@ class Dispatcher:
         else:
             handled = node.intercept(partial(_await_handler, route), request, call)
         if type(handled) is CoroutineType:
-            try:
-                begun = _Begun(handled, handled.send(None))
-            except StopIteration as done:
-                handled = done.value
-            else:
-                self._last_waiting = route, call
-                return _reply_later(habit, correlation_id, begun, call, size)
+            return self._begin(habit, correlation_id, handled, call, size)
         return habit.reply(correlation_id, handled, call, size)
+
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterator[tuple[int, Answer]]:
+        habit, node = self._habit, self._node
+        if habit is None or habit.route.begin_run is None or node.intercept is not None:
+            return
+        call = Call(node, self._session, habit.version, habit.client_id, now)
+        run, decode, taken = habit.route.begin_run(call), habit.route.decode, []
+        for frame in frames:
+            if len(frame) < habit.size or monotonic() > now + RUN_SECONDS:
+                break
+            before_id, correlation_id, after_id = habit.split(frame)
+            if before_id != habit.before_id or after_id != habit.after_id:
+                break
+            try:
+                if not run.take(decode(frame, habit.size)):
+                    break
+            except MalformedMessage:
+                break
+            taken.append((correlation_id, len(frame)))
+        handled: Any
+        for handled, (correlation_id, size) in zip(run.finish(), taken, strict=True):
+            if type(handled) is CoroutineType:
+                yield size, self._begin(habit, correlation_id, handled, call, size)
+            else:
+                yield size, habit.reply(correlation_id, handled, call, size)
+
+    def _begin(
+        self,
+        habit: _Habit,
+        correlation_id: bytes,
+        handling: Coroutine[Any, Any, Response | None],
+        call: Call,
+        size: int,
+    ) -> Answer:
+        try:
+            begun = _Begun(handling, handling.send(None))
+        except StopIteration as done:
+            return habit.reply(correlation_id, done.value, call, size)
+        self._last_waiting = habit.route, call
+        return _reply_later(habit, correlation_id, begun, call, size)
 
     def _read_header(self, frame: memoryview) -> _Habit:
         if len(frame) < REQUEST_START.size:

@@ -17,6 +17,7 @@ from protocol.messages.produce import (
 )
 from protocol.records.batch import TRANSACTIONAL
 from storage.admission import Admitted, OverBudget, RecordsRejected, admit
+from storage.log import Appended
 
 FIRST_VERSION_WITH_BATCHES = 3
 FIRST_VERSION_WITH_STORAGE_ERROR = 4
@@ -54,7 +55,7 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
             results.append(result := Result(data.index))
             partition, records = None, data.records or _NO_RECORDS
             try:
-                partition = _writable(request, call, topic.name, data.index)
+                partition = writable(request, call, topic.name, data.index)
                 if not is_first and monotonic() > call.began + INLINE_SECONDS:
                     raise OverBudget
                 is_first = False
@@ -66,19 +67,19 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
                     admitted.batch = bytearray(admitted.batch)
                     slow.append((partition, admitted, result))
                 else:
-                    _append(partition, admitted, result, uncommitted)
+                    report(partition, partition.append(admitted), result, uncommitted)
             except OverBudget:
                 assert partition is not None
                 slow.append((partition, memoryview(bytearray(records)), result))
             except KafkaError as error:
-                _refuse(call, partition, result, error)
+                refuse(call, partition, result, error)
         topics.append(TopicProduceResponse(topic.name, results))
     if slow or uncommitted or request.acks == ACKS_NONE:
-        return _finish(request, call, ProduceResponse(topics), slow, uncommitted)
+        return finish(request, call, ProduceResponse(topics), slow, uncommitted)
     return ProduceResponse(topics)
 
 
-async def _finish(
+async def finish(
     request: ProduceRequest,
     call: Call,
     response: ProduceResponse,
@@ -88,9 +89,9 @@ async def _finish(
     for partition, copy, result in slow:
         try:
             admitted = await _admit_slowly(request, call, partition, copy)
-            _append(partition, admitted, result, uncommitted)
+            report(partition, partition.append(admitted), result, uncommitted)
         except KafkaError as error:
-            _refuse(call, partition, result, error)
+            refuse(call, partition, result, error)
     if request.acks == ACKS_NONE:
         _hang_up_on_failure(response.responses)
         return None
@@ -100,7 +101,7 @@ async def _finish(
     return response
 
 
-def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
+def writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
     node = call.node
     if node.authorizer:
         call.require(Operation.WRITE, Resource.TOPIC, topic)
@@ -154,10 +155,10 @@ async def _admit_slowly(
     return admitted
 
 
-def _append(
-    partition: Partition, admitted: Admitted, result: Result, uncommitted: list[Uncommitted]
+def report(
+    partition: Partition, appended: Appended, result: Result, uncommitted: list[Uncommitted]
 ) -> None:
-    appended, log = partition.append(admitted), partition.log
+    log = partition.log
     result.base_offset = appended.base_offset
     result.log_append_time_ms = appended.log_append_time
     result.log_start_offset = log.start_offset
@@ -178,10 +179,10 @@ async def _await_acknowledgement(
             elif partition.owes_sync and partition.log.recovery_point < offset:
                 await partition.flush()
         except KafkaError as error:
-            _refuse(call, None, result, error)
+            refuse(call, None, result, error)
 
 
-def _refuse(call: Call, partition: Partition | None, result: Result, error: KafkaError) -> None:
+def refuse(call: Call, partition: Partition | None, result: Result, error: KafkaError) -> None:
     code = error.code
     if code == ErrorCode.KAFKA_STORAGE_ERROR and call.version < FIRST_VERSION_WITH_STORAGE_ERROR:
         code = ErrorCode.NOT_LEADER_OR_FOLLOWER

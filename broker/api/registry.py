@@ -11,7 +11,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from broker.api.context import Call, Handled
+from broker.api.context import Call, Handled, Run
+from broker.api.produce import FIRST_VERSION_WITH_BATCHES
+from broker.api.produce_run import ProduceRun
 from broker.network.conversation import Reply
 from protocol.api_keys import ApiKey
 from protocol.codec import Request, decoder, framer
@@ -81,6 +83,7 @@ class Route(Struct, frozen=True):
     decode: Callable[[memoryview, int], Request]
     handle: Callable[[Any, Call], Handled]
     frame: Callable[[bytes, Any], Reply]  # from a response's header and the response
+    begin_run: Callable[[Call], Run] | None
 
 
 class Unserved(LookupError):
@@ -105,4 +108,5 @@ def route_for(key: int, version: int) -> Route:
         decoder(request, version),
         import_module(f"broker.api.{name}").handle,
         framer(response, version),
+        ProduceRun if api is ApiKey.PRODUCE and version >= FIRST_VERSION_WITH_BATCHES else None,
     )

@@ -1,14 +1,14 @@
 """A connection on a SASL listener: nothing but ApiVersions and the login, until that succeeds."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Iterable
 from time import monotonic
 from typing import Any
 
 from broker.api.context import Session
 from broker.api.dispatch import Dispatcher
 from broker.api.registry import Unserved, route_for
-from broker.network.conversation import Hangup, Reply
+from broker.network.conversation import Answer, Hangup, Reply
 from broker.node import Node
 from broker.security.exchange import AuthenticationFailed, Check
 from broker.security.sasl import Sasl
@@ -18,8 +18,6 @@ from protocol.errors import ErrorCode, MalformedMessage
 from protocol.header import RequestHeader, read_request_header, write_response_header
 from protocol.messages.sasl_authenticate import SaslAuthenticateResponse
 from protocol.messages.sasl_handshake import SaslHandshakeResponse
-
-_Answer = Reply | Coroutine[Any, Any, Reply]
 
 
 class SaslGate:
@@ -36,8 +34,11 @@ class SaslGate:
         self._mechanism = ""
         self._check: Check
 
-    def answer(self, frame: memoryview, now: float) -> _Answer:
+    def answer(self, frame: memoryview, now: float) -> Answer:
         return self._dispatcher.answer(frame, now) if self._open else self._step(frame)
+
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterable[tuple[int, Answer]]:
+        return self._dispatcher.answer_run(frames, now) if self._open else ()
 
     def may_overlap(self, frame: memoryview) -> bool:
         return self._open and self._dispatcher.may_overlap(frame)
@@ -45,7 +46,7 @@ class SaslGate:
     def end(self) -> None:
         self._dispatcher.end()
 
-    def _before_handshake(self, frame: memoryview) -> _Answer:
+    def _before_handshake(self, frame: memoryview) -> Answer:
         if int.from_bytes(frame[:2]) == ApiKey.API_VERSIONS:
             return self._dispatcher.answer(frame, monotonic())
         header, request = _read(frame, ApiKey.SASL_HANDSHAKE)
@@ -59,14 +60,14 @@ class SaslGate:
         self._step = self._token_in_request if header.api_version else self._bare_token
         return _framed(header, response)
 
-    def _bare_token(self, frame: memoryview) -> _Answer:
+    def _bare_token(self, frame: memoryview) -> Answer:
         try:
             token = self._answer_token(bytes(frame))
         except AuthenticationFailed as error:
             return self._turn_away(self._explain(error), b"")
         return len(token).to_bytes(4) + token
 
-    def _token_in_request(self, frame: memoryview) -> _Answer:
+    def _token_in_request(self, frame: memoryview) -> Answer:
         header, request = _read(frame, ApiKey.SASL_AUTHENTICATE)
         try:
             token = self._answer_token(request.auth_bytes)

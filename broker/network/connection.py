@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from time import monotonic
 from typing import Any, cast
 
@@ -17,6 +17,9 @@ TURN_SECONDS = 0.002
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
+# The most that is handled as one run of requests. Larger writes gain nothing by being joined.
+RUN_FRAMES = 64
+RUN_BYTES = 128 << 10
 
 _READY = (bytes, list)
 _read_length = struct.Struct(">i").unpack_from
@@ -128,17 +131,46 @@ class Connection(asyncio.BufferedProtocol):
             if now > turn_ends:
                 asyncio.get_running_loop().call_soon(self.proceed)
                 return None
+            if start + size < end and size < RUN_BYTES // 2 and self._handle_run(now):
+                continue
             inbox.start = start + size
             reply = conversation.answer(frame, now)
             if isinstance(reply, _READY):
                 outbox.add(reply)
             else:
-                self._unanswered += 1
-                task = self._pool.workers.spawn(self._answer_later(reply, outbox.reserve()))
+                task = self._await_reply(reply)
                 # One that others may overlap has been written, and only awaits its replicas.
                 if size > SMALL_FRAME_BYTES and not conversation.may_overlap(frame):
                     self._pool.budget.charge_until_done(task, size, self)
         return None
+
+    def _handle_run(self, now: float) -> bool:
+        """Returns whether any frame was handled."""
+        inbox, start = self._inbox, self._inbox.start
+        for size, reply in self._conversation.answer_run(self._whole_frames(), now):
+            inbox.start += 4 + size
+            if isinstance(reply, _READY):
+                self._outbox.add(reply)
+            else:
+                self._await_reply(reply)
+        return inbox.start != start
+
+    def _whole_frames(self) -> Iterator[memoryview]:
+        buffer, position = self._inbox.buffer, self._inbox.start
+        end, limit = min(self._inbox.end, position + RUN_BYTES), self._conversation.max_frame_bytes
+        for _ in range(RUN_FRAMES):
+            start = position + 4
+            if start > end:
+                return
+            size = _read_length(buffer, position)[0]
+            position = start + size
+            if position > end or not 0 <= size <= limit:
+                return
+            yield buffer[start:position]
+
+    def _await_reply(self, reply: Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
+        self._unanswered += 1
+        return self._pool.workers.spawn(self._answer_later(reply, self._outbox.reserve()))
 
     def _may_overlap(self, frame: memoryview) -> bool:
         return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)

@@ -1,12 +1,13 @@
 """What a connection needs from whoever understands its frames."""
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from typing import Any, Protocol
 
 from storage.files import FileRange
 
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]
+Answer = Reply | Coroutine[Any, Any, Reply]
 
 
 class Hangup(Exception):
@@ -20,10 +21,16 @@ class Hangup(Exception):
 class Conversation(Protocol):
     max_frame_bytes: int
 
-    def answer(self, frame: memoryview, now: float) -> Reply | Coroutine[Any, Any, Reply]:
+    def answer(self, frame: memoryview, now: float) -> Answer:
         """Handle one request. The frame's memory is reused as soon as this returns.
 
         `now` is on the monotonic clock.
+        """
+
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterable[tuple[int, Answer]]:
+        """Handle as many of the first requests together as can be, which may be none.
+
+        Yields the size of each one's frame, and its answer.
         """
 
     def may_overlap(self, frame: memoryview) -> bool:

@@ -130,6 +130,19 @@ class Partition:
             _notify(self.end_watchers)
         return appended
 
+    def append_together(self, run: list[Admitted]) -> list[Appended]:
+        """Appends every batch in one write, or else none: then each needs its own `append`."""
+        if len(run) < 2 or self.on_append or not self.leading:
+            return []
+        try:
+            appended = self.log.append_together(run, self.leader_epoch)
+        except OSError as error:
+            raise self.storage_error(error) from error
+        if appended:
+            self.advance()
+            _notify(self.end_watchers)
+        return appended
+
     def append_own(self, batch: bytearray) -> Appended:
         """For a coordinator's records and markers, which may use the disk's reserve."""
         self.require_in_sync()
