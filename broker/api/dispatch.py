@@ -14,6 +14,7 @@ from broker.api import api_versions
 from broker.api.context import Call, Session
 from broker.api.registry import Route, Unserved, route_for
 from broker.network.conversation import Answer, Hangup, Reply
+from broker.network.parking import Parked
 from broker.node import Node
 from broker.traffic import ApiTraffic
 from protocol.api_keys import ApiKey
@@ -59,6 +60,7 @@ class Dispatcher:
         self.max_frame_bytes = node.config.settings.socket_request_max_bytes
         self._node = node
         self._session = session
+        self._wakeups = node.connections.wakeups
         self._habit: _Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
@@ -88,6 +90,12 @@ class Dispatcher:
             handled = node.intercept(partial(_await_handler, route), request, call)
         if type(handled) is CoroutineType:
             return self._begin(habit, correlation_id, handled, call, size)
+        if isinstance(handled, Parked):
+            self._last_waiting = route, call
+            return _ParkedReply(handled, habit, correlation_id, call, size)
+        if self._wakeups.due:
+            # A reader goes ahead of the writer that woke it. Only one does, however many wait.
+            self._wakeups.run_oldest()
         return habit.reply(correlation_id, handled, call, size)
 
     def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterator[tuple[int, Answer]]:
@@ -154,6 +162,30 @@ class Dispatcher:
             self._session.on_close.pop()()
 
 
+class _ParkedReply(Parked[Reply]):
+    __slots__ = ("_call", "_correlation_id", "_habit", "_parked", "_size")
+
+    def __init__(
+        self, parked: Parked[Response], habit: _Habit, correlation_id: bytes, call: Call, size: int
+    ) -> None:
+        self._parked = parked
+        self._habit = habit
+        self._correlation_id = correlation_id
+        self._call = call
+        self._size = size
+
+    def begin(self, wake: Callable[[], None]) -> None:
+        self._parked.begin(wake)
+
+    def poll(self) -> Reply | None:
+        if (response := self._parked.poll()) is None:
+            return None
+        return self._habit.reply(self._correlation_id, response, self._call, self._size)
+
+    def end(self) -> None:
+        self._parked.end()
+
+
 class _Begun(Generic[T]):
     """A coroutine that was started by hand, and has come to its first wait."""
 
@@ -185,6 +217,8 @@ def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
 
 async def _await_handler(route: Route, request: Request, call: Call) -> Response | None:
     handled = route.handle(request, call)
+    if isinstance(handled, Parked):
+        handled = handled.result()
     return await handled if isinstance(handled, Coroutine) else handled
 
 

@@ -1,10 +1,12 @@
 """Fetch: records for consumers and followers, who may wait for them."""
 
 import asyncio
+from collections.abc import Callable
 
-from broker.api.context import Call
+from broker.api.context import Call, Handled
 from broker.fetching.reading import Reading, divergence
 from broker.fetching.sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
+from broker.network.parking import Parked
 from broker.partitions.partition import ANY_EPOCH, Partition
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -14,7 +16,7 @@ FIRST_VERSION_WITH_STORAGE_ERROR = 6
 FIRST_VERSION_WITH_IDS = 13
 
 
-async def handle(request: FetchRequest, call: Call) -> FetchResponse:
+def handle(request: FetchRequest, call: Call) -> Handled:
     try:
         session = call.node.fetch_sessions.session_for(
             request,
@@ -27,21 +29,44 @@ async def handle(request: FetchRequest, call: Call) -> FetchResponse:
     fetch = _Fetch(request, call, session)
     try:
         reading = fetch.read(may_prefetch=True)
-        if jobs := reading.prefetches:
-            # What fails here fails again in the read, which knows what to do about it.
-            await asyncio.gather(*map(call.node.workers.run, jobs), return_exceptions=True)
-            reading = fetch.read()
-        if request.max_wait_ms > 0 and not fetch.is_satisfied_by(reading):
-            del reading  # it may hold files open
-            reading = await fetch.wait()
-        return fetch.respond(reading)
+        if reading.prefetches:
+            return _after_prefetching(fetch, reading.prefetches, call)
+        if fetch.should_wait(reading):
+            return fetch
+        response = fetch.respond(reading)
+    except Exception:
+        fetch.end()
+        raise
+    fetch.end()
+    return response
+
+
+async def _after_prefetching(
+    fetch: "_Fetch", jobs: list[Callable[[], object]], call: Call
+) -> FetchResponse:
+    try:
+        # What fails here fails again in the read, which knows what to do about it.
+        await asyncio.gather(*map(call.node.workers.run, jobs), return_exceptions=True)
+        if not fetch.should_wait(reading := fetch.read()):
+            return fetch.respond(reading)
+        del reading  # it may hold files open
+        return await fetch.result()
     finally:
-        if session.id == NO_SESSION:
-            session.close()
+        fetch.end()
 
 
-class _Fetch:
-    __slots__ = ("_call", "_epoch", "_gave_up", "_replica", "_request", "_session")
+class _Fetch(Parked[FetchResponse]):
+    __slots__ = (
+        "_call",
+        "_epoch",
+        "_max_bytes",
+        "_patient",
+        "_replica",
+        "_request",
+        "_session",
+        "_timer",
+        "_wake",
+    )
 
     def __init__(self, request: FetchRequest, call: Call, session: FetchSession) -> None:
         self._request = request
@@ -49,11 +74,13 @@ class _Fetch:
         self._session = session
         self._epoch = session.epoch
         self._replica = max(request.replica_id, request.replica_state.replica_id)
-        self._gave_up = False
+        self._max_bytes = call.node.config.settings.fetch_max_bytes
+        self._patient = request.max_wait_ms > 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._wake: Callable[[], None] | None = None
 
     def read(self, may_prefetch: bool = False) -> Reading:
-        max_bytes = self._call.node.config.settings.fetch_max_bytes
-        reading = Reading(self._request, max_bytes, self._replica, may_prefetch)
+        reading = Reading(self._request, self._max_bytes, self._replica, may_prefetch)
         due = self._session.due
         for interest in list(due):
             caught_up = reading.take(interest, self._find)
@@ -66,36 +93,40 @@ class _Fetch:
                 del due[interest]
         return reading
 
-    def is_satisfied_by(self, reading: Reading) -> bool:
+    def should_wait(self, reading: Reading) -> bool:
         return (
-            reading.size >= self._request.min_bytes
-            or reading.urgent
-            or not self._session.interests
-            or self._session.epoch != self._epoch
+            reading.size < self._request.min_bytes
+            and self._patient
+            and not reading.urgent
+            and bool(self._session.interests)
+            and self._session.epoch == self._epoch
+            and not self._call.session.closed
         )
 
-    async def wait(self) -> Reading:
-        session, client = self._session, self._call.session
+    def begin(self, wake: Callable[[], None]) -> None:
+        self._wake = self._session.on_news = wake
         seconds = self._request.max_wait_ms / 1000
-        timer = asyncio.get_running_loop().call_later(seconds, self._give_up)
-        waiting = self._call.node.fetch_sessions.waiting
-        client.on_close.add(self._give_up)
-        waiting.add(self._give_up)
-        try:
-            while True:
-                if not client.closed:
-                    await session.park()
-                reading = self.read()
-                if self._gave_up or client.closed or self.is_satisfied_by(reading):
-                    return reading
-                del reading
-        finally:
-            timer.cancel()
-            client.on_close.discard(self._give_up)
-            waiting.discard(self._give_up)
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._give_up)
+        self._call.session.on_close.add(self._give_up)
+        self._call.node.fetch_sessions.waiting.add(self._give_up)
+
+    def poll(self) -> FetchResponse | None:
+        if self.should_wait(reading := self.read()):
+            self._session.on_news = self._wake
+            return None
+        return self.respond(reading)
+
+    def end(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = self._wake = None
+            self._call.session.on_close.discard(self._give_up)
+            self._call.node.fetch_sessions.waiting.discard(self._give_up)
+        if self._session.id == NO_SESSION:
+            self._session.close()
 
     def _give_up(self) -> None:
-        self._gave_up = True
+        self._patient = False
         self._session.wake()
 
     def respond(self, reading: Reading) -> FetchResponse:

@@ -4,7 +4,6 @@ A request looks only at the partitions that may have news, so a reader pays noth
 A request outside any session gets one that lasts until it is answered.
 """
 
-import asyncio
 import secrets
 from collections.abc import Callable
 from time import monotonic
@@ -49,7 +48,7 @@ class Interest:
 
 
 class FetchSession:
-    __slots__ = ("_parked", "by_id", "due", "epoch", "id", "interests", "owner", "used_at")
+    __slots__ = ("by_id", "due", "epoch", "id", "interests", "on_news", "owner", "used_at")
 
     def __init__(self, owner: str, by_id: bool) -> None:
         self.id = NO_SESSION
@@ -59,7 +58,7 @@ class FetchSession:
         self.used_at = 0.0
         self.interests: dict[Key, Interest] = {}
         self.due: dict[Interest, None] = {}  # those that may have news, in the order to serve them
-        self._parked: asyncio.Future[None] | None = None
+        self.on_news: Callable[[], None] | None = None  # for the next `wake` alone
 
     def update(self, request: FetchRequest) -> None:
         interests = self.interests
@@ -77,15 +76,10 @@ class FetchSession:
                     interest.watch(None)
                     self.due.pop(interest, None)
 
-    def park(self) -> asyncio.Future[None]:
-        """Done at the next `wake`."""
-        self._parked = asyncio.get_running_loop().create_future()
-        return self._parked
-
     def wake(self) -> None:
-        parked, self._parked = self._parked, None
-        if parked is not None and not parked.done():
-            parked.set_result(None)
+        on_news, self.on_news = self.on_news, None
+        if on_news is not None:
+            on_news()
 
     def close(self) -> None:
         for interest in self.interests.values():

@@ -3,12 +3,14 @@
 import asyncio
 import struct
 from collections.abc import Callable, Coroutine, Iterator
+from functools import partial
 from time import monotonic
 from typing import Any, cast
 
 from broker.network.conversation import Conversation, Hangup, Reply
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
+from broker.network.parking import Parked
 from broker.network.pool import SHARED_BUFFER_BYTES, ConnectionPool
 
 # A connection's share of one turn of the loop.
@@ -29,6 +31,7 @@ class Connection(asyncio.BufferedProtocol):
     def __init__(
         self, pool: ConnectionPool, converse: Callable[[asyncio.Transport], Conversation]
     ) -> None:
+        self._loop = asyncio.get_running_loop()
         self._pool = pool
         self._converse = converse
         self._inbox = Inbox(pool.shared_buffer)
@@ -67,7 +70,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def resume_writing(self) -> None:
         self._outbox.socket_full = False
-        asyncio.get_running_loop().call_soon(self.proceed)
+        self._loop.call_soon(self.proceed)
 
     def evict(self, reason: str) -> None:
         self._pool.report(self, reason)
@@ -129,7 +132,7 @@ class Connection(asyncio.BufferedProtocol):
                 return None
             now = monotonic()
             if now > turn_ends:
-                asyncio.get_running_loop().call_soon(self.proceed)
+                self._loop.call_soon(self.proceed)
                 return None
             if start + size < end and size < RUN_BYTES // 2 and self._handle_run(now):
                 continue
@@ -137,6 +140,8 @@ class Connection(asyncio.BufferedProtocol):
             reply = conversation.answer(frame, now)
             if isinstance(reply, _READY):
                 outbox.add(reply)
+            elif isinstance(reply, Parked) and size <= SMALL_FRAME_BYTES:
+                self._park(reply)
             else:
                 task = self._await_reply(reply)
                 # One that others may overlap has been written, and only awaits its replicas.
@@ -168,10 +173,6 @@ class Connection(asyncio.BufferedProtocol):
                 return
             yield buffer[start:position]
 
-    def _await_reply(self, reply: Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
-        self._unanswered += 1
-        return self._pool.workers.spawn(self._answer_later(reply, self._outbox.reserve()))
-
     def _may_overlap(self, frame: memoryview) -> bool:
         return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)
 
@@ -199,6 +200,29 @@ class Connection(asyncio.BufferedProtocol):
             else:
                 self._transport.pause_reading()
 
+    def _park(self, parked: Parked[Reply]) -> None:
+        self._unanswered += 1
+        poll = partial(self._poll, parked, self._outbox.reserve())
+        parked.begin(partial(self._pool.wakeups.add, poll))
+
+    def _poll(self, parked: Parked[Reply], slot: Slot) -> None:
+        """It may run in another connection's turn, so it leaves the next requests for later."""
+        try:
+            slot.reply = parked.poll()
+        except Exception as error:
+            slot.reply = self._hang_up(error)
+            self._outbox.drop_after(slot)
+        if slot.reply is not None:
+            self._outbox.flush()
+            parked.end()
+            self._unanswered -= 1
+            self._loop.call_soon(self.proceed)
+
+    def _await_reply(self, reply: Parked[Reply] | Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
+        self._unanswered += 1
+        answer = reply.result() if isinstance(reply, Parked) else reply
+        return self._pool.workers.spawn(self._answer_later(answer, self._outbox.reserve()))
+
     async def _answer_later(self, answer: Coroutine[Any, Any, Reply], slot: Slot) -> None:
         try:
             slot.reply = await answer
@@ -208,7 +232,7 @@ class Connection(asyncio.BufferedProtocol):
         self._unanswered -= 1
         if self._unanswered:
             # Others are likely to finish in this turn too, and can then leave in the same write.
-            asyncio.get_running_loop().call_soon(self.proceed)
+            self._loop.call_soon(self.proceed)
         else:
             self.proceed()
 

@@ -3,11 +3,12 @@
 from collections.abc import Coroutine, Iterable
 from typing import Any, Protocol
 
+from broker.network.parking import Parked
 from storage.files import FileRange
 
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]
-Answer = Reply | Coroutine[Any, Any, Reply]
+Answer = Reply | Parked[Reply] | Coroutine[Any, Any, Reply]
 
 
 class Hangup(Exception):

@@ -6,6 +6,7 @@ from time import monotonic
 from typing import NamedTuple, Protocol
 
 from broker.network.budget import Budget, Holder
+from broker.network.parking import Wakeups
 from broker.rate_limited_log import RateLimitedLog
 from broker.workers import Workers, wait_at_most
 
@@ -34,6 +35,7 @@ class ConnectionPool:
         self.workers = workers
         self.shared_buffer = memoryview(bytearray(SHARED_BUFFER_BYTES))
         self.budget = Budget()
+        self.wakeups = Wakeups()
         self._members: set[Member] = set()
         self._per_host = Counter[str]()
         self._emptied = asyncio.Event()
