@@ -15,8 +15,9 @@ class ApiTraffic:
         self.bytes_in = 0
         self.bytes_out = 0
 
-    def record(self, seconds: float, bytes_in: int, bytes_out: int) -> None:
-        self.latencies[bisect_left(LATENCY_BOUNDS_SECONDS, seconds)] += 1
-        self.seconds += seconds
+    def record(self, seconds: float, bytes_in: int, bytes_out: int, count: int = 1) -> None:
+        """`count` requests took this long each, and had these bytes between them."""
+        self.latencies[bisect_left(LATENCY_BOUNDS_SECONDS, seconds)] += count
+        self.seconds += seconds * count
         self.bytes_in += bytes_in
         self.bytes_out += bytes_out

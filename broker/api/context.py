@@ -7,7 +7,7 @@ Where even a coroutine costs too much, a plain function returns the response if 
 `Parked` that will give it.
 """
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -30,8 +30,8 @@ class Run(Protocol):
     def take(self, request: Any) -> bool:
         """False, with nothing changed, for a request that its handler has to deal with."""
 
-    def finish(self) -> Iterator[Handled]:
-        """Carries out the requests taken, and yields what their handler would have returned."""
+    def finish(self) -> list[Handled]:
+        """Carries out the requests taken, and gives what their handler would have."""
 
 
 @dataclass(slots=True)

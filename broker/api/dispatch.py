@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from functools import partial
 from time import monotonic
 from types import CoroutineType
@@ -13,7 +13,7 @@ from msgspec import Struct
 from broker.api import api_versions
 from broker.api.context import Call, Session
 from broker.api.registry import Route, Unserved, route_for
-from broker.network.conversation import Answer, Hangup, Reply
+from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup, Reply
 from broker.network.parking import Parked
 from broker.node import Node
 from broker.traffic import ApiTraffic
@@ -52,6 +52,19 @@ class _Habit(Struct):
         reply = self.route.frame(correlation_id + self.response_tags, response)
         reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
         self.traffic.record(monotonic() - call.began, size, reply_size)
+        return reply
+
+    def reply_to_run(
+        self, correlation_ids: list[bytes], responses: list[Response | None], call: Call, size: int
+    ) -> bytes:
+        frame, tags = self.route.frame, self.response_tags
+        replies: list[Any] = [
+            frame(correlation_id + tags, response)
+            for correlation_id, response in zip(correlation_ids, responses, strict=True)
+            if response is not None
+        ]
+        reply = b"".join(replies)
+        self.traffic.record(monotonic() - call.began, size, len(reply), len(responses))
         return reply
 
 
@@ -98,14 +111,15 @@ class Dispatcher:
             self._wakeups.run_oldest()
         return habit.reply(correlation_id, handled, call, size)
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterator[tuple[int, Answer]]:
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
         habit, node = self._habit, self._node
         if habit is None or habit.route.begin_run is None or node.intercept is not None:
-            return
+            return NONE_ANSWERED
         call = Call(node, self._session, habit.version, habit.client_id, now)
-        run, decode, taken = habit.route.begin_run(call), habit.route.decode, []
+        run, decode, ends = habit.route.begin_run(call), habit.route.decode, now + RUN_SECONDS
+        ids, sizes = [], []
         for frame in frames:
-            if len(frame) < habit.size or monotonic() > now + RUN_SECONDS:
+            if (size := len(frame)) < habit.size or monotonic() > ends:
                 break
             before_id, correlation_id, after_id = habit.split(frame)
             if before_id != habit.before_id or after_id != habit.after_id:
@@ -115,13 +129,17 @@ class Dispatcher:
                     break
             except MalformedMessage:
                 break
-            taken.append((correlation_id, len(frame)))
-        handled: Any
-        for handled, (correlation_id, size) in zip(run.finish(), taken, strict=True):
-            if type(handled) is CoroutineType:
-                yield size, self._begin(habit, correlation_id, handled, call, size)
-            else:
-                yield size, habit.reply(correlation_id, handled, call, size)
+            ids.append(correlation_id)
+            sizes.append(size)
+        handled: list[Any] = run.finish()
+        if CoroutineType not in map(type, handled):
+            return sizes, [habit.reply_to_run(ids, handled, call, sum(sizes))]
+        return sizes, [
+            self._begin(habit, id_, each, call, size)
+            if type(each) is CoroutineType
+            else habit.reply(id_, each, call, size)
+            for id_, each, size in zip(ids, handled, sizes, strict=True)
+        ]
 
     def _begin(
         self,

@@ -196,11 +196,13 @@ def refuse(call: Call, partition: Partition | None, result: Result, error: Kafka
         result.record_errors = [BatchIndexAndErrorMessage(*each) for each in error.record_errors]
 
 
+def unanswerable(code: int) -> Hangup:
+    """Hanging up is the only way to tell a producer that wants no reply."""
+    return Hangup(f"its write with acks=0 failed with {ErrorCode(code).name}")
+
+
 def _hang_up_on_failure(topics: list[TopicProduceResponse]) -> None:
-    """It is the only way to tell a producer that wants no reply."""
     for topic in topics:
         for result in topic.partition_responses:
             if result.error_code:
-                raise Hangup(
-                    f"its write with acks=0 failed with {ErrorCode(result.error_code).name}"
-                )
+                raise unanswerable(result.error_code)

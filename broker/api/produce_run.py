@@ -3,7 +3,7 @@
 A producer that outpaces the broker sends such runs, and a write costs more than the bytes in it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -15,75 +15,98 @@ from protocol.errors import KafkaError
 from protocol.messages.produce import ProduceRequest, ProduceResponse, TopicProduceResponse
 from protocol.records.batch import HEADER_SIZE, is_transactional
 from storage.admission import Admitted, OverBudget, admit
+from storage.log import Appended
 
 
 class _Share(Struct):
-    """What a run has for one partition. The lists are in step."""
+    """What a run has for one partition."""
 
     partition: Partition
     batches: list[Admitted]
-    results: list[Result]
-    uncommitted: list[list[Uncommitted]]
+    places: list[int]  # of their requests in the run
 
 
 class ProduceRun:
     """A `Run`. It takes the requests that hold one sound batch, outside any transaction."""
 
-    __slots__ = ("_allow_zstd", "_call", "_now_ms", "_shares", "_taken")
+    __slots__ = ("_allow_zstd", "_call", "_now_ms", "_requests", "_shares")
 
     def __init__(self, call: Call) -> None:
         self._call = call
         self._now_ms = call.node.clock.real_ms()
         self._allow_zstd = call.version >= produce.FIRST_VERSION_WITH_ZSTD
+        self._requests: list[ProduceRequest] = []
         self._shares: dict[tuple[str, int], _Share] = {}
-        self._taken: list[tuple[ProduceRequest, ProduceResponse, list[Uncommitted]]] = []
 
     def take(self, request: ProduceRequest) -> bool:
-        topics, taken = request.topic_data, self._taken
-        if len(topics) != 1 or len(partitions := topics[0].partition_data) != 1:
+        try:
+            (topic,) = request.topic_data
+            (data,) = topic.partition_data
+        except ValueError:
             return False
-        name, index, records = topics[0].name, partitions[0].index, partitions[0].records
+        requests, records, key = self._requests, data.records, (topic.name, data.index)
         if records is None or len(records) < HEADER_SIZE or is_transactional(records):
             return False
-        if taken and request.acks != taken[0][0].acks:
+        if requests and request.acks != requests[0].acks:
             return False
         try:
-            if (share := self._shares.get((name, index))) is None:
-                partition = produce.writable(request, self._call, name, index)
-                share = self._shares[name, index] = _Share(partition, [], [], [])
+            if (share := self._shares.get(key)) is None:
+                partition = produce.writable(request, self._call, *key)
+                share = self._shares[key] = _Share(partition, [], [])
             config = share.partition.log.config
             admitted = admit(records, config, self._now_ms, self._allow_zstd, INLINE_INFLATE_BYTES)
         except (KafkaError, OverBudget):
             return False
-        result = Result(index)
-        uncommitted: list[Uncommitted] = []
         share.batches.append(admitted)
-        share.results.append(result)
-        share.uncommitted.append(uncommitted)
-        response = ProduceResponse([TopicProduceResponse(name, [result])])
-        taken.append((request, response, uncommitted))
+        share.places.append(len(requests))
+        requests.append(request)
         return True
 
-    def finish(self) -> Iterator[Handled]:
-        for share in self._shares.values():
-            self._append(share)
-        for request, response, uncommitted in self._taken:
-            if uncommitted or request.acks == ACKS_NONE:
-                yield produce.finish(request, self._call, response, [], uncommitted)
-            else:
-                yield response
+    def finish(self) -> list[Handled]:
+        handled: list[Handled] = [None] * len(self._requests)
+        if self._requests and self._requests[0].acks == ACKS_NONE:
+            self._append_unanswered()
+            return handled
+        for (topic, index), share in self._shares.items():
+            log = share.partition.log
+            for place, outcome in zip(share.places, _append(share), strict=True):
+                if isinstance(outcome, Appended) and outcome.next_offset <= log.high_watermark:
+                    offset, time = outcome.base_offset, outcome.log_append_time
+                    result = Result(index, 0, offset, time, log.start_offset)
+                    handled[place] = ProduceResponse([TopicProduceResponse(topic, [result])])
+                else:
+                    handled[place] = self._unsettled(self._requests[place], share, outcome)
+        return handled
 
-    def _append(self, share: _Share) -> None:
-        partition, results = share.partition, share.results
+    def _append_unanswered(self) -> None:
+        for outcome in [each for share in self._shares.values() for each in _append(share)]:
+            if isinstance(outcome, KafkaError):
+                raise produce.unanswerable(outcome.code)
+
+    def _unsettled(
+        self, request: ProduceRequest, share: _Share, outcome: Appended | KafkaError
+    ) -> Handled:
+        """For a batch that was refused, or is not committed yet."""
+        partition, result = share.partition, Result(share.partition.index)
+        uncommitted: list[Uncommitted] = []
+        if isinstance(outcome, KafkaError):
+            produce.refuse(self._call, partition, result, outcome)
+        else:
+            produce.report(partition, outcome, result, uncommitted)
+        response = ProduceResponse([TopicProduceResponse(partition.topic, [result])])
+        return produce.finish(request, self._call, response, [], uncommitted)
+
+
+def _append(share: _Share) -> Sequence[Appended | KafkaError]:
+    outcomes: list[Appended | KafkaError] = []
+    try:
+        if together := share.partition.append_together(share.batches):
+            return together
+    except KafkaError as error:
+        return [error] * len(share.batches)
+    for admitted in share.batches:
         try:
-            together = partition.append_together(share.batches)
+            outcomes.append(share.partition.append(admitted))
         except KafkaError as error:
-            for result in results:
-                produce.refuse(self._call, partition, result, error)
-            return
-        for at, result in enumerate(results):
-            try:
-                appended = together[at] if together else partition.append(share.batches[at])
-                produce.report(partition, appended, result, share.uncommitted[at])
-            except KafkaError as error:
-                produce.refuse(self._call, partition, result, error)
+            outcomes.append(error)
+    return outcomes

@@ -8,7 +8,7 @@ from typing import Any
 from broker.api.context import Session
 from broker.api.dispatch import Dispatcher
 from broker.api.registry import Unserved, route_for
-from broker.network.conversation import Answer, Hangup, Reply
+from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup, Reply
 from broker.node import Node
 from broker.security.exchange import AuthenticationFailed, Check
 from broker.security.sasl import Sasl
@@ -37,8 +37,8 @@ class SaslGate:
     def answer(self, frame: memoryview, now: float) -> Answer:
         return self._dispatcher.answer(frame, now) if self._open else self._step(frame)
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterable[tuple[int, Answer]]:
-        return self._dispatcher.answer_run(frames, now) if self._open else ()
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
+        return self._dispatcher.answer_run(frames, now) if self._open else NONE_ANSWERED
 
     def may_overlap(self, frame: memoryview) -> bool:
         return self._open and self._dispatcher.may_overlap(frame)

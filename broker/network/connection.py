@@ -151,14 +151,16 @@ class Connection(asyncio.BufferedProtocol):
 
     def _handle_run(self, now: float) -> bool:
         """Returns whether any frame was handled."""
-        inbox, start = self._inbox, self._inbox.start
-        for size, reply in self._conversation.answer_run(self._whole_frames(), now):
-            inbox.start += 4 + size
+        sizes, replies = self._conversation.answer_run(self._whole_frames(), now)
+        if not sizes:
+            return False
+        self._inbox.start += 4 * len(sizes) + sum(sizes)
+        for reply in replies:
             if isinstance(reply, _READY):
                 self._outbox.add(reply)
             else:
                 self._await_reply(reply)
-        return inbox.start != start
+        return True
 
     def _whole_frames(self) -> Iterator[memoryview]:
         buffer, position = self._inbox.buffer, self._inbox.start

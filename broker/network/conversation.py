@@ -1,6 +1,6 @@
 """What a connection needs from whoever understands its frames."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, Protocol
 
 from broker.network.parking import Parked
@@ -9,6 +9,9 @@ from storage.files import FileRange
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]
 Answer = Reply | Parked[Reply] | Coroutine[Any, Any, Reply]
+# The size of each frame that was handled, and the answers, of which some may be joined.
+Answered = tuple[Sequence[int], Sequence[Answer]]
+NONE_ANSWERED: Answered = (), ()
 
 
 class Hangup(Exception):
@@ -28,11 +31,8 @@ class Conversation(Protocol):
         `now` is on the monotonic clock.
         """
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Iterable[tuple[int, Answer]]:
-        """Handle as many of the first requests together as can be, which may be none.
-
-        Yields the size of each one's frame, and its answer.
-        """
+    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
+        """Handle as many of the first requests together as can be, which may be none."""
 
     def may_overlap(self, frame: memoryview) -> bool:
         """Whether this request may start while earlier ones are unanswered."""
