@@ -54,9 +54,9 @@ def main(
     print(f"\n{table(rows)}\n")
     if chart_file:
         chart_file.write_text(chart(rows))
-    for direction in ceilings[0]:
-        speeds = [ceiling[direction] for ceiling in ceilings]
-        print(f"The machine's limit, {direction}: {summary(speeds)} MB/s")
+    for route, metric in ceilings[0]:
+        figures = [ceiling[route, metric] for ceiling in ceilings]
+        print(f"The machine's limit, {route}: {summary(figures)} {metric.unit}")
     print(f"Median (lowest to highest); rounds: {rounds}. CPU is the broker's own. {hardware()}.")
     if not COMPILED:
         print("cordwood ran without its compiled kernel.")

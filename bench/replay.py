@@ -52,9 +52,17 @@ def connect(this: Round) -> socket.socket:
     plain = socket.create_connection(this.address, timeout=DEADLINE)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if this.certificate is None:
-        return plain
+        return without_polling(plain)
     context = ssl.create_default_context(cafile=this.certificate)
     return context.wrap_socket(plain, server_hostname=this.address[0])
+
+
+def without_polling(connection: socket.socket) -> socket.socket:
+    """Leaves the timeout to the system. Python's own costs a second system call every time."""
+    connection.setblocking(True)
+    for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+        connection.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", int(DEADLINE), 0))
+    return connection
 
 
 def read_reply(kind: type[R], version: int, reply: memoryview) -> R:
@@ -65,10 +73,13 @@ def read_reply(kind: type[R], version: int, reply: memoryview) -> R:
 class Channel:
     """A connection, and how far it has come in its script."""
 
-    def __init__(self, connection: socket.socket, script: Sequence[bytes]) -> None:
+    def __init__(
+        self, connection: socket.socket, script: Sequence[bytes], read_bytes: int = MAX_REPLY_BYTES
+    ) -> None:
         self.socket = connection
         self.unanswered = 0
         self._script = script
+        self._read_bytes = read_bytes
         self._sent = 0
         self._buffer = memoryview(bytearray(MAX_REPLY_BYTES))
         self._filled = 0
@@ -81,10 +92,10 @@ class Channel:
 
     def receive(self, on_reply: OnReply | None) -> int:
         """Read once, and return the number of replies that this completed."""
-        buffer = self._buffer
-        if not (received := self.socket.recv_into(buffer[self._filled :])):
+        buffer, filled = self._buffer, self._filled
+        if not (received := self.socket.recv_into(buffer[filled : filled + self._read_bytes])):
             raise ConnectionError("the broker hung up, or sent an oversized reply")
-        filled, start, replies = self._filled + received, 0, 0
+        filled, start, replies = filled + received, 0, 0
         while start + 4 <= filled and (end := start + 4 + _read_size(buffer, start)[0]) <= filled:
             if on_reply:
                 on_reply(buffer[start + 4 : end])

@@ -22,6 +22,7 @@ from tests.support.segments import ROLLING
 PROMPT: dict[str, float] = {"log.cleaner.backoff.ms": 50}
 THROTTLE = 40 * MB
 LEAST_SAMPLES = 3_000
+CONSUMER_READ_BYTES = 64 << 10  # the Java client's receive.buffer.bytes
 
 
 def small_map(keys: int) -> Readings:
@@ -71,7 +72,7 @@ def beside_the_cleaner(records: int) -> Readings:
 def beside_a_cold_replay(megabytes: int) -> Readings:
     records, step = random_batch(KB_RECORDS_IN_256K, 1024), KB_RECORDS_IN_256K * BATCHES_PER_FETCH
     # The consumer stands for one on another machine, so it must not take the producer's core.
-    with own_broker() as this, ProcessPoolExecutor(1, None, os.nice, (19,)) as consumer:
+    with own_broker() as this, ProcessPoolExecutor(1, None, _take_only_idle_time) as consumer:
         topic = this.broker.connect().create_topic()
         fill(this, topic, 1, records, megabytes * BATCHES_PER_FETCH)
         script = [fetch_frame(topic, 0, n * step) for n in range(megabytes)]
@@ -89,10 +90,15 @@ def beside_a_cold_replay(megabytes: int) -> Readings:
     return _compared(quiet, busy)
 
 
+def _take_only_idle_time() -> None:
+    """A process that is only nice still finishes its time slice before another gets the core."""
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
 def _read(address: tuple[str, int], script: list[bytes]) -> int:
     tally = FetchTally()
     with socket.create_connection(address) as connection:
-        channel = Channel(connection, script)
+        channel = Channel(connection, script, CONSUMER_READ_BYTES)
         channel.send(1)
         while channel.unanswered:
             channel.send(channel.receive(tally.add))

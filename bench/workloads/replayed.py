@@ -1,10 +1,9 @@
 """Ready-made Produce, Fetch and OffsetCommit requests."""
 
-import statistics
-import time
 from collections.abc import Mapping
 
-from bench.measure import MEDIAN_LATENCY, TAIL_LATENCY, Cost, Figures, Round, expect
+from bench.deliveries import DELIVERIES, time_deliveries
+from bench.measure import Cost, Figures, Round, expect
 from bench.payloads import CLIENT_ID, fetch_frame, json_batch, produce_frame, random_batch
 from bench.replay import CONNECTIONS, Channel, connect, read_reply, replay
 from protocol.header import request_frame
@@ -66,27 +65,13 @@ def cached_fetches(this: Round) -> Figures:
 
 def latency(this: Round) -> Figures:
     """From a producer's send until a consumer that was waiting has the record."""
-    count, tally, microseconds = this.scaled(2_000), FetchTally(), []
-
-    def arrive(reply: memoryview) -> None:
-        microseconds.append((time.perf_counter() - started) * 1e6)
-        tally.add(reply)  # the client's work, which is not timed
-
+    count, tally = this.scaled(DELIVERIES), FetchTally()
     with this.topic() as topic, connect(this) as writing, connect(this) as reading:
         producer = Channel(writing, [produce_frame(topic, 0, random_batch(1, 100))] * count)
         consumer = Channel(reading, [fetch_frame(topic, 0, offset) for offset in range(count)])
-        for _ in range(count):
-            consumer.send(1)
-            time.sleep(0.001)  # for the fetch to start waiting
-            started = time.perf_counter()
-            producer.send(1)
-            while consumer.unanswered:
-                consumer.receive(arrive)
-            while producer.unanswered:
-                producer.receive(None)
+        figures = time_deliveries(producer, consumer, count, tally.add)
     expect(tally.records, count, "records fetched")
-    percentiles = statistics.quantiles(microseconds, n=100, method="inclusive")
-    return {MEDIAN_LATENCY: percentiles[49], TAIL_LATENCY: percentiles[98]}
+    return figures
 
 
 def offset_commits(this: Round) -> Figures:
