@@ -90,19 +90,21 @@ def admit(
         header = header_if_flawless(records, earliest, latest, config.compact)
     if header is None:
         records = _only_batch(records, config, allow_zstd)
-        header = _sound_header(records)
-    elif config.compression_type == "producer" and not (
-        header.attributes & CODEC_MASK or config.log_append_time
-    ):
+        header, as_it_came = _sound_header(records), False
+    else:
+        as_it_came = config.compression_type == "producer" and not config.log_append_time
+    plain: Buffer
+    if codec := header.attributes & CODEC_MASK:
+        plain = _inflate(codec, records[HEADER_SIZE:], config, inflate_budget)
+    elif as_it_came:
+        return Admitted(records, header, True)
+    else:
+        plain = records[HEADER_SIZE:]
+    max_timestamp, in_order = _check_records(plain, header, config, earliest, latest)
+    if as_it_came and in_order and max_timestamp == header.max_timestamp:
         return Admitted(records, header, True)
 
     attributes = header.attributes
-    codec = attributes & CODEC_MASK
-    plain: Buffer = records[HEADER_SIZE:]
-    if codec:
-        plain = _inflate(codec, plain, config, inflate_budget)
-    max_timestamp, in_order = _check_records(plain, header, config, earliest, latest)
-
     if config.log_append_time:
         attributes |= LOG_APPEND_TIME
         max_timestamp = now_ms

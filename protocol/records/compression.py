@@ -28,6 +28,8 @@ _SNAPPY_MAX_RATIO = 22  # its densest element turns 3 bytes into 64
 _LZ4_BLOCK_BYTES = 64 * 1024
 _LZ4_FLAGS_POSITION = 4
 _LZ4_INDEPENDENT_BLOCKS = 0x20
+# Each has come to the end of a frame. Making a new one takes a fifth as long as a batch does.
+_spare_lz4_contexts: list[object] = []
 
 
 class Codec(IntEnum):
@@ -105,23 +107,28 @@ def _inflate_lz4(data: Buffer, limit: int) -> Buffer:
     if len(data) > _LZ4_FLAGS_POSITION and not data[_LZ4_FLAGS_POSITION] & _LZ4_INDEPENDENT_BLOCKS:
         raise CorruptStream("the lz4 frame has linked blocks, which Java clients cannot read")
     # cramjam's reader copies through two buffers of its own, and takes twice as long.
-    context, plain = lz4.frame.create_decompression_context(), bytearray()
-    piece: bytes
-    while True:
-        try:
+    try:
+        context = _spare_lz4_contexts.pop()
+    except IndexError:
+        context = lz4.frame.create_decompression_context()
+    first: bytes
+    try:
+        first, used, ended = lz4.frame.decompress_chunk(context, data, _LZ4_BLOCK_BYTES)
+        if ended and len(first) <= limit:
+            _spare_lz4_contexts.append(context)
+            return first
+        plain = bytearray(first)
+        while not ended and len(plain) <= limit:
+            data = memoryview(data)[used:]
             piece, used, ended = lz4.frame.decompress_chunk(context, data, _LZ4_BLOCK_BYTES)
-        except RuntimeError as error:
-            raise CorruptStream(f"the lz4 stream is bad: {error}") from None
-        if len(plain) + len(piece) > limit:
-            raise InflatesTooFar(limit)
-        if ended and not plain:
-            return piece
-        plain += piece
-        if ended:
-            return plain
-        if not (used or piece):
-            raise CorruptStream("the lz4 stream ends inside its frame")
-        data = memoryview(data)[used:]
+            if not (ended or used or piece):
+                raise CorruptStream("the lz4 stream ends inside its frame")
+            plain += piece
+    except RuntimeError as error:
+        raise CorruptStream(f"the lz4 stream is bad: {error}") from None
+    if len(plain) > limit:
+        raise InflatesTooFar(limit)
+    return plain
 
 
 def _compress_snappy(data: memoryview) -> bytearray:
