@@ -29,6 +29,9 @@ class OpenFile:
     def read(self, position: int, size: int) -> bytes:
         return os.pread(self.fd, size, position)
 
+    def bring_into_cache(self, position: int, size: int) -> None:
+        platform.bring_into_cache(self.fd, position, size)
+
     def size(self) -> int:
         return os.fstat(self.fd).st_size
 

@@ -135,29 +135,28 @@ class Log:
 
         Does nothing if one of them might be refused, be a duplicate, or need a new segment.
         """
-        size, offset, timestamp = 0, self.end_offset, NO_TIMESTAMP
+        batches, headers, offset, timestamp = [], [], self.end_offset, NO_TIMESTAMP
         for admitted in run:
-            batch, header = admitted.batch, admitted.header
+            batches.append(batch := admitted.batch)
+            headers.append(header := admitted.header)
             _stamp(batch, 0, offset, header.length, leader_epoch)
-            size += len(batch)
             offset += header.record_count
             if header.max_timestamp > timestamp:
                 timestamp = header.max_timestamp
-        segment, interval = self.segments[-1], self.config.index_interval_bytes
+        joined, segment = b"".join(batches), self.segments[-1]
         if not (
             leader_epoch == self.epochs.latest
-            and self.roll_rule.has_room(segment, len(run), size, offset - 1, timestamp)
-            and self.producers.accepts_all([admitted.header for admitted in run])
+            and self.roll_rule.has_room(segment, len(run), len(joined), offset - 1, timestamp)
+            and self.producers.accepts_all(headers)
         ):
             return []
-        segment.write(b"".join([admitted.batch for admitted in run]))
+        segment.write(joined)
 
         # The batches are in the file, and nothing below can fail.
-        appended, offset = [], self.end_offset
-        for admitted in run:
-            header = admitted.header
+        appended, offset, interval = [], self.end_offset, self.config.index_interval_bytes
+        for header in headers:
             next_offset, timestamp = offset + header.record_count, header.max_timestamp
-            if segment.track(next_offset - 1, timestamp, len(admitted.batch), interval):
+            if segment.track(next_offset - 1, timestamp, PREFIX_SIZE + header.length, interval):
                 segment.try_write_indexes()
             if header.producer_id >= 0:
                 self.producers.record(header, offset, None)
@@ -359,3 +358,4 @@ class Log:
         self.segments[-1].try_write_indexes()
         for segment in self.segments:
             segment.known_positions.clear()
+            segment.cold_range = range(0)

@@ -67,3 +67,13 @@ def is_cached(fd: int, position: int, count: int) -> bool:
             except BlockingIOError:
                 return False
     return True
+
+
+def bring_into_cache(fd: int, position: int, count: int) -> None:
+    """Returns when a range is in the page cache. Blocks."""
+    if hasattr(os, "sendfile"):
+        # This copies nothing, where a read spends more on the copy than on the disk. macOS refuses.
+        with suppress(OSError), open(os.devnull, "wb", buffering=0) as nowhere:
+            os.sendfile(nowhere.fileno(), fd, position, count)
+            return
+    os.pread(fd, count, position)

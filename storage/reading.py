@@ -10,6 +10,9 @@ from storage.segment import AbortedTransaction, DamagedSegment, Segment
 
 _CHUNK_BYTES = 256 * 1024
 _PREFETCH_BYTES = 4 * 1024 * 1024
+# This much after a cold range goes to a thread unasked. Asking sets off the system's read-ahead,
+# and whoever sets that off spends up to a millisecond on it.
+_PRESUMED_COLD_BYTES = 64 * 1024 * 1024
 
 
 def read_range(
@@ -49,12 +52,16 @@ def prefetch(
     if position is None:
         return None
     size = min(max_bytes + HEADER_SIZE, segment.size - position)
-    if size <= 0 or platform.is_cached(segment.file.open().fd, position, size):
+    if size <= 0:
         return None
+    if position not in segment.cold_range:
+        if platform.is_cached(segment.file.open().fd, position, size):
+            return None
+        segment.cold_range = range(position, position + _PRESUMED_COLD_BYTES)
     frozen = segment.snapshot()
 
     def read_ahead() -> None:
-        frozen.file.open().read(position, min(size, _PREFETCH_BYTES))
+        frozen.file.open().bring_into_cache(position, min(size, _PREFETCH_BYTES))
         read_range([frozen], offset, max_bytes, frozen.next_offset, True, True)  # for its seeks
 
     return read_ahead

@@ -46,6 +46,7 @@ class DamagedSegment(KafkaError):
 class Segment:
     __slots__ = (
         "base_offset",
+        "cold_range",
         "file",
         "first_timestamp",
         "index_faults",
@@ -79,6 +80,7 @@ class Segment:
         self.indexed_timestamp = NO_TIMESTAMP
         self.may_have_empty_batches = True
         self.known_positions: dict[int, int] = {}  # where recent reads ended, by offset
+        self.cold_range = range(0)  # positions that are presumed not to be in the page cache
         self.index_faults: set[str] = set()  # indexes found wrong; shared with snapshots
 
     def create_files(self) -> None:

@@ -135,7 +135,7 @@ class Outbox:
                 count = min(count, self._range_warm - self._range_sent)
             elif not platform.is_cached(head.file.fd, position, count):
                 self._resting, self._range_warm = True, self._range_sent + count
-                reading = self._workers.run(partial(head.file.read, position, count))
+                reading = self._workers.run(partial(head.file.bring_into_cache, position, count))
                 reading.add_done_callback(self._go_on)
                 return 0
             sent = self._send(head, position, count)

@@ -205,6 +205,16 @@ def test_a_long_poll_waits_for_min_bytes_over_all_partitions(client, connect, cr
     assert offsets_by_partition(client.receive()) == {0: [0, 1], 1: [0]}
 
 
+def test_a_large_request_waits_like_a_small_one(client, connect, topic):
+    request = fetch_request(topic, {0: 0}, min_bytes=2 * BATCH_SIZE, max_wait_ms=FOR_EVER)
+    request.rack_id = "r" * 20_000
+    client.send(request, 12)
+    writer = connect()
+    for _ in range(2):
+        writer.produce(topic, VALUE)
+    assert offsets_by_partition(client.receive()) == {0: [0, 1]}
+
+
 def test_a_reader_behind_the_active_segment_does_not_wait(client, create_topic):
     topic = create_topic(1, ROLLING)
     write_segments(client, topic, [[b"old"], [b"new"]])

@@ -49,6 +49,14 @@ def test_what_was_just_written_is_cached(system, file):
     assert platform.is_cached(file.fileno(), 0, len(CONTENT))
 
 
+def test_a_range_can_be_brought_into_the_cache(system, file):
+    os.fsync(file.fileno())
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    platform.bring_into_cache(file.fileno(), 100, len(CONTENT))  # which runs past the end
+    assert platform.is_cached(file.fileno(), 100, len(CONTENT) - 100)
+
+
 def test_a_lock_lasts_until_its_file_is_closed(system, file):
     with open(file.name, "r+b") as other:
         assert platform.try_lock(file.fileno())

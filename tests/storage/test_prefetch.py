@@ -1,0 +1,29 @@
+"""Which reads are handed to a thread first."""
+
+import pytest
+
+from storage import platform
+from storage.reading import prefetch
+from tests.storage.rig import Rig
+
+
+@pytest.fixture
+def log(tmp_path):
+    rig = Rig(tmp_path).start()
+    rig.fill(1)
+    return rig.log
+
+
+def test_a_cached_log_needs_no_thread(log):
+    assert prefetch(log.segments, 0, 200) is None
+
+
+def test_what_follows_a_cold_range_is_presumed_cold_until_the_log_rests(log, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(platform, "is_cached", lambda *_: False)
+        prefetch(log.segments, 0, 200)()
+    found = log.read(0, 200, log.end_offset)
+    assert 0 < found.next_offset < log.end_offset
+    assert prefetch(log.segments, found.next_offset, 200) is not None
+    log.rest()
+    assert prefetch(log.segments, 0, 200) is None
