@@ -130,8 +130,8 @@ class _Fetch(Parked[FetchResponse]):
         self._session.wake()
 
     def respond(self, reading: Reading) -> FetchResponse:
-        session, topics = self._session, list[FetchableTopicResponse]()
-        incremental = self._epoch != OPENING_EPOCH
+        session, incremental = self._session, self._epoch != OPENING_EPOCH
+        topics: list[FetchableTopicResponse] = []
         for interest, answer in reading.answers:
             if session.id != NO_SESSION and session.epoch == self._epoch:
                 told = answer.high_watermark, answer.last_stable_offset, answer.log_start_offset
@@ -143,8 +143,8 @@ class _Fetch(Parked[FetchResponse]):
                 if answer.records:  # the others come first next time
                     session.due[interest] = session.due.pop(interest)
             if (
-                answer.error_code == ErrorCode.KAFKA_STORAGE_ERROR
-                and self._call.version < FIRST_VERSION_WITH_STORAGE_ERROR
+                self._call.version < FIRST_VERSION_WITH_STORAGE_ERROR
+                and answer.error_code == ErrorCode.KAFKA_STORAGE_ERROR
             ):
                 answer.error_code = ErrorCode.NOT_LEADER_OR_FOLLOWER
             name, topic_id, _ = interest.key
@@ -161,16 +161,20 @@ class _Fetch(Parked[FetchResponse]):
             if topic is None:
                 raise KafkaError(ErrorCode.UNKNOWN_TOPIC_ID)
             name = topic.name
-        if self._replica < 0:
-            call.require(Operation.READ, Resource.TOPIC, name)
-        elif not call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
-            raise KafkaError(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
+        if call.node.authorizer:
+            self._authorize(name)
         epoch = asked.current_leader_epoch
         partition = call.node.partitions.lead(name, index, epoch if epoch >= 0 else ANY_EPOCH)
         interest.partition = partition
         if self._replica >= 0:
             self._note_follower(partition, interest)
         return partition
+
+    def _authorize(self, topic: str) -> None:
+        if self._replica < 0:
+            self._call.require(Operation.READ, Resource.TOPIC, topic)
+        elif not self._call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
+            raise KafkaError(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
 
     def _note_follower(self, partition: Partition, interest: Interest) -> None:
         asked, followers, log = interest.asked, partition.followers, partition.log
