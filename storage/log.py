@@ -133,7 +133,7 @@ class Log:
     def append_together(self, run: list[Admitted], leader_epoch: int) -> list[Appended]:
         """Does in one write what an `append` of each of a client's batches would do.
 
-        Does nothing if one of them might be refused, be a duplicate, or need a new segment.
+        Writes nothing if one of them might be refused, be a duplicate, or need a new segment.
         """
         batches, headers, offset, timestamp = [], [], self.end_offset, NO_TIMESTAMP
         for admitted in run:

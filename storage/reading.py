@@ -57,7 +57,7 @@ def prefetch(
     if position not in segment.cold_range:
         if platform.is_cached(segment.file.open().fd, position, size):
             return None
-        segment.cold_range = range(position, position + _PRESUMED_COLD_BYTES)
+        segment.cold_range = range(position, min(position + _PRESUMED_COLD_BYTES, segment.size))
     frozen = segment.snapshot()
 
     def read_ahead() -> None:

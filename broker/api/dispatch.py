@@ -1,71 +1,27 @@
 """Turns one connection's frames into calls of handlers, and their responses into frames."""
 
-import asyncio
-import struct
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Coroutine, Iterable
 from functools import partial
 from time import monotonic
 from types import CoroutineType
-from typing import Any, Generic, TypeVar
-
-from msgspec import Struct
+from typing import Any
 
 from broker.api import api_versions
 from broker.api.context import Call, Session
+from broker.api.habit import Habit, read_habit
 from broker.api.registry import Route, Unserved, route_for
+from broker.api.waiting import Begun, ParkedReply, reply_later
 from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup, Reply
 from broker.network.parking import Parked
 from broker.node import Node
-from broker.traffic import ApiTraffic
 from protocol.api_keys import ApiKey
 from protocol.codec import Request, Response
 from protocol.errors import MalformedMessage
-from protocol.header import REQUEST_START, read_request_header, write_response_header
-
-T = TypeVar("T")
+from protocol.header import REQUEST_START, write_response_header
 
 MAX_HABIT_BYTES = 512
 # A run takes no more requests after this long.
 RUN_SECONDS = 0.001
-
-
-class _Habit(Struct):
-    """A request header, less its correlation id. A client mostly repeats its last one."""
-
-    split: Callable[[memoryview], tuple[bytes, bytes, bytes]]
-    before_id: bytes
-    after_id: bytes
-    size: int
-    route: Route
-    version: int
-    client_id: str
-    traffic: ApiTraffic
-    response_tags: bytes  # what follows the correlation id in a response's header
-
-    def reply(
-        self, correlation_id: bytes, response: Response | None, call: Call, size: int
-    ) -> Reply:
-        """`size` is the request's."""
-        if response is None:
-            self.traffic.record(monotonic() - call.began, size, 0)
-            return b""
-        reply = self.route.frame(correlation_id + self.response_tags, response)
-        reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
-        self.traffic.record(monotonic() - call.began, size, reply_size)
-        return reply
-
-    def reply_to_run(
-        self, correlation_ids: list[bytes], responses: list[Response | None], call: Call, size: int
-    ) -> bytes:
-        frame, tags = self.route.frame, self.response_tags
-        replies: list[Any] = [
-            frame(correlation_id + tags, response)
-            for correlation_id, response in zip(correlation_ids, responses, strict=True)
-            if response is not None
-        ]
-        reply = b"".join(replies)
-        self.traffic.record(monotonic() - call.began, size, len(reply), len(responses))
-        return reply
 
 
 class Dispatcher:
@@ -74,7 +30,7 @@ class Dispatcher:
         self._node = node
         self._session = session
         self._wakeups = node.connections.wakeups
-        self._habit: _Habit | None = None
+        self._habit: Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
     def answer(self, frame: memoryview, now: float) -> Answer:
@@ -86,7 +42,7 @@ class Dispatcher:
             is_repeated = False
         try:
             if habit is None or not is_repeated:
-                habit = self._read_header(frame)
+                habit = read_habit(frame, self._node)
                 self._habit = habit if habit.size <= MAX_HABIT_BYTES else None
                 correlation_id = habit.split(frame)[1]
             route = habit.route
@@ -105,9 +61,9 @@ class Dispatcher:
             return self._begin(habit, correlation_id, handled, call, size)
         if isinstance(handled, Parked):
             self._last_waiting = route, call
-            return _ParkedReply(handled, habit, correlation_id, call, size)
+            return ParkedReply(handled, habit, correlation_id, call, size)
         if self._wakeups.due:
-            # A reader goes ahead of the writer that woke it. Only one does, however many wait.
+            # A reader that was woken goes ahead of this reply. Only one does, however many wait.
             self._wakeups.run_oldest()
         return habit.reply(correlation_id, handled, call, size)
 
@@ -131,6 +87,8 @@ class Dispatcher:
                 break
             ids.append(correlation_id)
             sizes.append(size)
+        if not ids:
+            return NONE_ANSWERED
         handled: list[Any] = run.finish()
         if CoroutineType not in map(type, handled):
             return sizes, [habit.reply_to_run(ids, handled, call, sum(sizes))]
@@ -143,30 +101,18 @@ class Dispatcher:
 
     def _begin(
         self,
-        habit: _Habit,
+        habit: Habit,
         correlation_id: bytes,
         handling: Coroutine[Any, Any, Response | None],
         call: Call,
         size: int,
-    ) -> Answer:
+    ) -> Reply | Coroutine[Any, Any, Reply]:
         try:
-            begun = _Begun(handling, handling.send(None))
+            begun = Begun(handling, handling.send(None))
         except StopIteration as done:
             return habit.reply(correlation_id, done.value, call, size)
         self._last_waiting = habit.route, call
-        return _reply_later(habit, correlation_id, begun, call, size)
-
-    def _read_header(self, frame: memoryview) -> _Habit:
-        if len(frame) < REQUEST_START.size:
-            raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
-        key, version, _ = REQUEST_START.unpack_from(frame)
-        route = route_for(key, version)
-        header, size = read_request_header(frame, 0, route.flexible_request)
-        split = struct.Struct(f"4s4s{size - REQUEST_START.size}s").unpack_from
-        before_id, _, after_id = split(frame)
-        client_id, traffic = header.client_id or "", self._node.traffic[route.api]
-        tags = b"\0" if route.flexible_response else b""
-        return _Habit(split, before_id, after_id, size, route, version, client_id, traffic, tags)
+        return reply_later(habit, correlation_id, begun, call, size)
 
     def may_overlap(self, frame: memoryview) -> bool:
         if self._last_waiting is None:
@@ -178,49 +124,6 @@ class Dispatcher:
         self._session.closed = True
         while self._session.on_close:
             self._session.on_close.pop()()
-
-
-class _ParkedReply(Parked[Reply]):
-    __slots__ = ("_call", "_correlation_id", "_habit", "_parked", "_size")
-
-    def __init__(
-        self, parked: Parked[Response], habit: _Habit, correlation_id: bytes, call: Call, size: int
-    ) -> None:
-        self._parked = parked
-        self._habit = habit
-        self._correlation_id = correlation_id
-        self._call = call
-        self._size = size
-
-    def begin(self, wake: Callable[[], None]) -> None:
-        self._parked.begin(wake)
-
-    def poll(self) -> Reply | None:
-        if (response := self._parked.poll()) is None:
-            return None
-        return self._habit.reply(self._correlation_id, response, self._call, self._size)
-
-    def end(self) -> None:
-        self._parked.end()
-
-
-class _Begun(Generic[T]):
-    """A coroutine that was started by hand, and has come to its first wait."""
-
-    def __init__(self, coroutine: Coroutine[Any, Any, T], awaited: asyncio.Future[Any] | None):
-        self._coroutine = coroutine
-        self._awaited = awaited
-        if awaited is not None:
-            awaited._asyncio_future_blocking = False  # as a task does on being handed a future
-
-    def __await__(self) -> Generator[Any, None, T]:
-        if self._awaited is not None:
-            try:
-                yield from self._awaited.__await__()
-            except (Exception, asyncio.CancelledError):
-                # The coroutine meets the same exception when it asks its future for the result.
-                self._awaited.cancel()
-        return (yield from self._coroutine.__await__())
 
 
 def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
@@ -238,9 +141,3 @@ async def _await_handler(route: Route, request: Request, call: Call) -> Response
     if isinstance(handled, Parked):
         handled = handled.result()
     return await handled if isinstance(handled, Coroutine) else handled
-
-
-async def _reply_later(
-    habit: _Habit, correlation_id: bytes, begun: _Begun[Response | None], call: Call, size: int
-) -> Reply:
-    return habit.reply(correlation_id, await begun, call, size)

@@ -112,7 +112,7 @@ def writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Par
         message = f"Clients cannot write to the internal topic {topic}."
         raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
     if partition.volume.full:
-        raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "The broker's disk is full.")
+        raise disk_full()
     if partition.followers and request.acks == ACKS_ALL:
         partition.require_in_sync()
     return partition
@@ -194,6 +194,10 @@ def refuse(call: Call, partition: Partition | None, result: Result, error: Kafka
         result.log_start_offset = partition.log.start_offset
     if isinstance(error, RecordsRejected):
         result.record_errors = [BatchIndexAndErrorMessage(*each) for each in error.record_errors]
+
+
+def disk_full() -> KafkaError:
+    return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "The broker's disk is full.")
 
 
 def unanswerable(code: int) -> Hangup:

@@ -3,7 +3,8 @@
 A producer that outpaces the broker sends such runs, and a write costs more than the bytes in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec import Struct
 
@@ -51,6 +52,8 @@ class ProduceRun:
             return False
         try:
             if (share := self._shares.get(key)) is None:
+                if requests and request.acks == ACKS_NONE:  # nothing may pass one that fails
+                    return False
                 partition = produce.writable(request, self._call, *key)
                 share = self._shares[key] = _Share(partition, [], [])
             config = share.partition.log.config
@@ -64,7 +67,7 @@ class ProduceRun:
 
     def finish(self) -> list[Handled]:
         handled: list[Handled] = [None] * len(self._requests)
-        if self._requests and self._requests[0].acks == ACKS_NONE:
+        if self._requests[0].acks == ACKS_NONE:
             self._append_unanswered()
             return handled
         for (topic, index), share in self._shares.items():
@@ -79,7 +82,7 @@ class ProduceRun:
         return handled
 
     def _append_unanswered(self) -> None:
-        for outcome in [each for share in self._shares.values() for each in _append(share)]:
+        for outcome in chain.from_iterable(map(_append, self._shares.values())):
             if isinstance(outcome, KafkaError):
                 raise produce.unanswerable(outcome.code)
 
@@ -97,16 +100,19 @@ class ProduceRun:
         return produce.finish(request, self._call, response, [], uncommitted)
 
 
-def _append(share: _Share) -> Sequence[Appended | KafkaError]:
-    outcomes: list[Appended | KafkaError] = []
+def _append(share: _Share) -> Iterable[Appended | KafkaError]:
+    partition, batches = share.partition, share.batches
     try:
-        if together := share.partition.append_together(share.batches):
-            return together
+        together = [] if partition.volume.full else partition.append_together(batches)
     except KafkaError as error:
-        return [error] * len(share.batches)
-    for admitted in share.batches:
+        return [error] * len(batches)
+    return together or _append_each(partition, batches)
+
+
+def _append_each(partition: Partition, batches: list[Admitted]) -> Iterator[Appended | KafkaError]:
+    for admitted in batches:
         try:
-            outcomes.append(share.partition.append(admitted))
+            # An earlier batch of the run may have filled the disk. What is left is the reserve.
+            yield produce.disk_full() if partition.volume.full else partition.append(admitted)
         except KafkaError as error:
-            outcomes.append(error)
-    return outcomes
+            yield error

@@ -73,8 +73,13 @@ class Budget:
         elif self._used > self.limit:
             self._plan_relief()
 
-    def charge_until_done(self, task: asyncio.Task[None], size: int, connection: Holder) -> None:
+    def charge(self, size: int, connection: Holder) -> Holder:
+        """For a request that waits. `forget` what this returns once it is answered."""
         self.record(request := _Unanswered(connection), size, progressed=True)
+        return request
+
+    def charge_until_done(self, task: asyncio.Task[None], size: int, connection: Holder) -> None:
+        request = self.charge(size, connection)
         task.add_done_callback(lambda _: self.forget(request))
 
     def forget(self, holder: Holder) -> None:

@@ -7,6 +7,7 @@ from functools import partial
 from time import monotonic
 from typing import Any, cast
 
+from broker.network.budget import Holder
 from broker.network.conversation import Conversation, Hangup, Reply
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
@@ -15,7 +16,7 @@ from broker.network.pool import SHARED_BUFFER_BYTES, ConnectionPool
 
 # A connection's share of one turn of the loop.
 TURN_SECONDS = 0.002
-# Requests of one connection that may await their replies together.
+# No further request of a connection starts while this many await their replies.
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
@@ -114,7 +115,7 @@ class Connection(asyncio.BufferedProtocol):
         """Returns the size that the next frame needs, or None if it has to wait its turn."""
         inbox, outbox, conversation = self._inbox, self._outbox, self._conversation
         buffer, end = inbox.buffer, inbox.end
-        turn_ends = self.last_active + TURN_SECONDS
+        turn_ends, in_runs = self.last_active + TURN_SECONDS, True
         while self._accepting:
             start = inbox.start + 4
             if start > end:
@@ -134,14 +135,16 @@ class Connection(asyncio.BufferedProtocol):
             if now > turn_ends:
                 self._loop.call_soon(self.proceed)
                 return None
-            if start + size < end and size < RUN_BYTES // 2 and self._handle_run(now):
-                continue
+            if in_runs and start + size < end and size < RUN_BYTES // 2:
+                if self._handle_run(now):
+                    continue
+                in_runs = False  # the next requests are likely to be of the same kind
             inbox.start = start + size
             reply = conversation.answer(frame, now)
             if isinstance(reply, _READY):
                 outbox.add(reply)
-            elif isinstance(reply, Parked) and size <= SMALL_FRAME_BYTES:
-                self._park(reply)
+            elif isinstance(reply, Parked):
+                self._park(reply, size)
             else:
                 task = self._await_reply(reply)
                 # One that others may overlap has been written, and only awaits its replicas.
@@ -202,28 +205,31 @@ class Connection(asyncio.BufferedProtocol):
             else:
                 self._transport.pause_reading()
 
-    def _park(self, parked: Parked[Reply]) -> None:
+    def _park(self, parked: Parked[Reply], size: int) -> None:
         self._unanswered += 1
-        poll = partial(self._poll, parked, self._outbox.reserve())
+        charge = self._pool.budget.charge(size, self) if size > SMALL_FRAME_BYTES else None
+        poll = partial(self._poll, parked, self._outbox.reserve(), charge)
         parked.begin(partial(self._pool.wakeups.add, poll))
 
-    def _poll(self, parked: Parked[Reply], slot: Slot) -> None:
+    def _poll(self, parked: Parked[Reply], slot: Slot, charge: Holder | None) -> None:
         """It may run in another connection's turn, so it leaves the next requests for later."""
         try:
             slot.reply = parked.poll()
+            if slot.reply is None:
+                return
+            self._outbox.flush()
         except Exception as error:
             slot.reply = self._hang_up(error)
             self._outbox.drop_after(slot)
-        if slot.reply is not None:
-            self._outbox.flush()
-            parked.end()
-            self._unanswered -= 1
-            self._loop.call_soon(self.proceed)
+        parked.end()
+        if charge is not None:
+            self._pool.budget.forget(charge)
+        self._unanswered -= 1
+        self._loop.call_soon(self.proceed)
 
-    def _await_reply(self, reply: Parked[Reply] | Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
+    def _await_reply(self, reply: Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
         self._unanswered += 1
-        answer = reply.result() if isinstance(reply, Parked) else reply
-        return self._pool.workers.spawn(self._answer_later(answer, self._outbox.reserve()))
+        return self._pool.workers.spawn(self._answer_later(reply, self._outbox.reserve()))
 
     async def _answer_later(self, answer: Coroutine[Any, Any, Reply], slot: Slot) -> None:
         try:

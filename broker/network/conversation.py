@@ -10,7 +10,7 @@ from storage.files import FileRange
 Reply = bytes | list[bytes | FileRange]
 Answer = Reply | Parked[Reply] | Coroutine[Any, Any, Reply]
 # The size of each frame that was handled, and the answers, of which some may be joined.
-Answered = tuple[Sequence[int], Sequence[Answer]]
+Answered = tuple[Sequence[int], Sequence[Reply | Coroutine[Any, Any, Reply]]]
 NONE_ANSWERED: Answered = (), ()
 
 

@@ -25,7 +25,7 @@ class Parked(Generic[T]):
         raise NotImplementedError
 
     async def result(self) -> T:
-        """For a caller that is a coroutine anyway."""
+        """For a caller that is a coroutine anyway. Await it at once, or news can be missed."""
         news = asyncio.Event()
         self.begin(news.set)
         try:

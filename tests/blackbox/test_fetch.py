@@ -1,12 +1,13 @@
 """Fetch: which bytes come back, and when."""
 
 import os
+import signal
 
 import pytest
 
 from protocol.errors import ErrorCode
 from tests.support.batches import batch, read_batches, records_of
-from tests.support.client import TIMEOUT_MS, fetch_request, succeeded, unique_name
+from tests.support.client import TIMEOUT_MS, fetch_request, produce_request, succeeded, unique_name
 from tests.support.segments import ROLLING, write_segments
 
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1
@@ -205,14 +206,19 @@ def test_a_long_poll_waits_for_min_bytes_over_all_partitions(client, connect, cr
     assert offsets_by_partition(client.receive()) == {0: [0, 1], 1: [0]}
 
 
-def test_a_large_request_waits_like_a_small_one(client, connect, topic):
-    request = fetch_request(topic, {0: 0}, min_bytes=2 * BATCH_SIZE, max_wait_ms=FOR_EVER)
-    request.rack_id = "r" * 20_000
-    client.send(request, 12)
+@pytest.mark.parametrize("padding", [0, 20_000], ids=["small", "large"])
+def test_a_write_that_arrives_with_the_fetch_wakes_it(broker, client, connect, topic, padding):
+    request = fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=FOR_EVER, rack_id="r" * padding)
     writer = connect()
-    for _ in range(2):
-        writer.produce(topic, VALUE)
-    assert offsets_by_partition(client.receive()) == {0: [0, 1]}
+    writer.metadata([topic])
+    client.metadata([topic])
+    os.kill(broker.pid, signal.SIGSTOP)
+    try:
+        client.send(request, 12)
+        writer.send(produce_request(topic, batch(VALUE)), 9)
+    finally:
+        os.kill(broker.pid, signal.SIGCONT)
+    assert offsets_by_partition(client.receive()) == {0: [0]}
 
 
 def test_a_reader_behind_the_active_segment_does_not_wait(client, create_topic):

@@ -94,6 +94,22 @@ def test_writes_that_want_no_reply_get_none(client, topic):
     assert client.receive().responses[0].partition_responses[0].base_offset == 5
 
 
+@pytest.mark.parametrize("partition_after", [0, 1])
+def test_nothing_is_stored_after_a_failed_write_that_wants_no_reply(
+    client, connect, create_topic, partition_after
+):
+    topic, producer = (
+        create_topic(2),
+        {"producer_id": client.new_producer_id(), "producer_epoch": 0},
+    )
+    first, gap = (batch(b"kept", base_sequence=each, **producer) for each in (0, 5))
+    writes = [(batch(b"kept"), 0), (first, 0), (gap, 0), (batch(b"late"), partition_after)]
+    requests = [produce_request(topic, *write, acks=0) for write in writes]
+    client.send_bytes(b"".join(prepared(client, each, answered=False) for each in requests))
+    assert client.closed_by_broker()
+    assert [connect().values(topic, index) for index in (0, 1)] == [[b"kept"] * 2, []]
+
+
 def test_writes_before_a_malformed_one_are_answered(client, connect, topic):
     request = produce_request(topic, batch(b"kept"))
     good = b"".join(prepared(client, request) for _ in range(4))

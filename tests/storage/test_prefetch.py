@@ -27,3 +27,14 @@ def test_what_follows_a_cold_range_is_presumed_cold_until_the_log_rests(log, mon
     assert prefetch(log.segments, found.next_offset, 200) is not None
     log.rest()
     assert prefetch(log.segments, 0, 200) is None
+
+
+def test_what_is_written_later_is_not_presumed_cold(tmp_path, monkeypatch):
+    rig = Rig(tmp_path).start()
+    rig.fill(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(platform, "is_cached", lambda *_: False)
+        prefetch(rig.log.segments, 0, 200)()
+    found = rig.log.read(0, 1 << 20, rig.log.end_offset)
+    rig.fill(1)
+    assert prefetch(rig.log.segments, found.next_offset, 200) is None

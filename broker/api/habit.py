@@ -1,0 +1,68 @@
+"""What a request's header says, worked out once, and how its replies are framed."""
+
+import struct
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from msgspec import Struct
+
+from broker.api.context import Call
+from broker.api.registry import Route, route_for
+from broker.network.conversation import Hangup, Reply
+from broker.node import Node
+from broker.traffic import ApiTraffic
+from protocol.codec import Response
+from protocol.header import REQUEST_START, read_request_header
+
+
+class Habit(Struct):
+    """A request header, less its correlation id. A client mostly repeats its last one."""
+
+    split: Callable[[memoryview], tuple[bytes, bytes, bytes]]
+    before_id: bytes
+    after_id: bytes
+    size: int
+    route: Route
+    version: int
+    client_id: str
+    traffic: ApiTraffic
+    response_tags: bytes  # what follows the correlation id in a response's header
+
+    def reply(
+        self, correlation_id: bytes, response: Response | None, call: Call, size: int
+    ) -> Reply:
+        """`size` is the request's."""
+        if response is None:
+            self.traffic.record(monotonic() - call.began, size, 0)
+            return b""
+        reply = self.route.frame(correlation_id + self.response_tags, response)
+        reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
+        self.traffic.record(monotonic() - call.began, size, reply_size)
+        return reply
+
+    def reply_to_run(
+        self, correlation_ids: list[bytes], responses: list[Response | None], call: Call, size: int
+    ) -> bytes:
+        frame, tags = self.route.frame, self.response_tags
+        replies: list[Any] = [
+            frame(correlation_id + tags, response)
+            for correlation_id, response in zip(correlation_ids, responses, strict=True)
+            if response is not None
+        ]
+        reply = b"".join(replies)
+        self.traffic.record(monotonic() - call.began, size, len(reply), len(responses))
+        return reply
+
+
+def read_habit(frame: memoryview, node: Node) -> Habit:
+    if len(frame) < REQUEST_START.size:
+        raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
+    key, version, _ = REQUEST_START.unpack_from(frame)
+    route = route_for(key, version)
+    header, size = read_request_header(frame, 0, route.flexible_request)
+    split = struct.Struct(f"4s4s{size - REQUEST_START.size}s").unpack_from
+    before_id, _, after_id = split(frame)
+    client_id, traffic = header.client_id or "", node.traffic[route.api]
+    tags = b"\0" if route.flexible_response else b""
+    return Habit(split, before_id, after_id, size, route, version, client_id, traffic, tags)
