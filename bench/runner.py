@@ -55,7 +55,11 @@ class Runner:
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
                     continue
-                figures = workload.run(turn)
+                try:
+                    figures = workload.run(turn)
+                except Exception as error:
+                    error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
+                    raise
                 if index >= 0:
                     row.add(turn.broker.name, figures)
                 stage = "warm-up" if index < 0 else f"round {index + 1}"
