@@ -107,7 +107,10 @@ def test_nothing_is_stored_after_a_failed_write_that_wants_no_reply(
     requests = [produce_request(topic, *write, acks=0) for write in writes]
     client.send_bytes(b"".join(prepared(client, each, answered=False) for each in requests))
     assert client.closed_by_broker()
-    assert [connect().values(topic, index) for index in (0, 1)] == [[b"kept"] * 2, []]
+    reader = connect()
+    for index, kept in enumerate([[b"kept"] * 2, []]):
+        reader.produce(topic, b"end", partition=index)  # once it is committed, all before it are
+        assert reader.values(topic, index) == [*kept, b"end"]
 
 
 def test_writes_before_a_malformed_one_are_answered(client, connect, topic):
