@@ -8,7 +8,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_INCREF, PyObject
 from cpython.sequence cimport PySequence_GetSlice
 from cpython.tuple cimport PyTuple_New
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
@@ -16,6 +16,7 @@ from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 import struct
+from types import MemberDescriptorType
 
 from protocol.codec import primitives
 from protocol.codec.declare import Fixed
@@ -23,6 +24,13 @@ from protocol.codec.layout import Array, Blob, smallest_size
 
 cdef extern from "Python.h":
     int PyTuple_SetItem(object items, Py_ssize_t index, object stolen) except -1
+
+cdef extern from "structmember.h":
+    ctypedef struct PyMemberDef:
+        Py_ssize_t offset
+
+    ctypedef struct PyMemberDescrObject:
+        PyMemberDef *d_member
 
 cdef int64_t MAX_STRING_BYTES = primitives.MAX_STRING_BYTES
 
@@ -60,6 +68,7 @@ cdef class Value:
     cdef bint flexible, nullable, optional, has_tag
     cdef int64_t tag, smallest_size
     cdef Py_ssize_t slot  # among the constructor's arguments
+    cdef Py_ssize_t offset  # of the field's pointer in its struct, or 0 if that is not known
     cdef object name, default, make_default
     cdef Value element
     cdef object cls
@@ -90,6 +99,9 @@ cdef tuple fields_of(layout, fields):
         value = value_of(field.shape, layout.flexible)
         value.name, value.nullable, value.optional = field.name, field.nullable, field.optional
         value.slot = layout.cls.__struct_fields__.index(field.name)
+        member = getattr(layout.cls, field.name)
+        if type(member) is MemberDescriptorType:
+            value.offset = (<PyMemberDescrObject *>member).d_member.offset
         value.has_tag, value.tag = field.tag is not None, field.tag or 0
         if field.make_default is not None:
             value.default = field.make_default()

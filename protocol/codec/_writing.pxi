@@ -99,10 +99,20 @@ cdef object write_frame(header, Value root, message):
     return parts
 
 
+cdef inline object field_of(message, Value layout, Value field):
+    """`getattr`, less the search by name, which misses the processor's cache after a pause."""
+    cdef PyObject *item
+    if field.offset and type(message) is layout.cls:
+        item = (<PyObject **>(<char *><PyObject *>message + field.offset))[0]
+        if item != NULL:
+            return <object>item
+    return getattr(message, field.name)
+
+
 cdef int write_struct(Output output, Value layout, message) except -1:
     cdef Value field
     for field in layout.inline:
-        write_field(output, field, getattr(message, field.name))
+        write_field(output, field, field_of(message, layout, field))
     if layout.flexible:
         write_tags(output, layout, message)
     return 0
@@ -113,7 +123,7 @@ cdef int write_tags(Output output, Value layout, message) except -1:
     cdef Output section = None, content
     cdef int count = 0
     for field in layout.tagged:
-        item = getattr(message, field.name)
+        item = field_of(message, layout, field)
         if item is not field.default and item != field.default:
             section, content = section or Output(), Output()
             write_field(content, field, item)
