@@ -1,6 +1,5 @@
 """One partition's log. The event loop owns it, and no method here waits for the disk to sync."""
 
-import struct
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from protocol.records.batch import (
     PREFIX_SIZE,
     BatchHeader,
 )
+from protocol.records.kernel import stamp
 from protocol.records.markers import read_marker
 from storage.admission import Admitted
 from storage.clock import Timeline
@@ -28,11 +28,9 @@ from storage.producers import Producers
 from storage.reading import aborted_between, read_batches, read_range
 from storage.replicated import check_replicated
 from storage.rolling import Roll, RollReason, RollRule
-from storage.seek import slot_of
+from storage.seek import remember, slot_of
 from storage.segment import MAX_RELATIVE_OFFSET, SNAPSHOT, AbortedTransaction, Segment, file_name
 from storage.summary import LogSummary, summarize_segment
-
-_stamp = struct.Struct(">qii").pack_into  # a batch's base offset, length and leader epoch
 
 
 class Appended(Struct, gc=False):
@@ -41,6 +39,14 @@ class Appended(Struct, gc=False):
     log_append_time: int  # NO_TIMESTAMP unless the broker stamped the batch
     duplicate: bool  # nothing was written, and the offsets are the original's
     roll: Roll | None  # if there was one, the log wants a flush
+
+
+class Fresh(Struct, gc=False):
+    """A copy of the batch just appended, which spares those who waited for it a read."""
+
+    batch: bytes
+    first_offset: int
+    next_offset: int
 
 
 class Log:
@@ -81,7 +87,8 @@ class Log:
 
     @property
     def last_stable_offset(self) -> int:
-        return max(self.producers.stable_offset(self.high_watermark), self.start_offset)
+        stable = self.producers.stable_offset(self.high_watermark)
+        return stable if stable > self.start_offset else self.start_offset
 
     def configure(self, config: LogConfig) -> None:
         self.config = config
@@ -106,7 +113,7 @@ class Log:
                 return Appended(
                     first.first_offset, first.last_offset + 1, first.timestamp, True, None
                 )
-        _stamp(batch, 0, offset, size - PREFIX_SIZE, leader_epoch)
+        stamp(batch, offset, leader_epoch)
         last_offset = offset + header.last_offset_delta
         segment, roll = self.segments[-1], None
         if reason := self.roll_rule.reason(segment, size, last_offset, timestamp):
@@ -139,7 +146,7 @@ class Log:
         for admitted in run:
             batches.append(batch := admitted.batch)
             headers.append(header := admitted.header)
-            _stamp(batch, 0, offset, header.length, leader_epoch)
+            stamp(batch, offset, leader_epoch)
             offset += header.record_count
             if header.max_timestamp > timestamp:
                 timestamp = header.max_timestamp
@@ -262,6 +269,12 @@ class Log:
         if offset >= bound or (max_bytes <= 0 and not at_least_one):
             return None
         return read_range(self.segments, offset, max(max_bytes, 0), bound, at_least_one, verbatim)
+
+    def copy_newest(self, admitted: Admitted, appended: Appended) -> Fresh:
+        """Call it straight after the `append`, which must not have been a duplicate."""
+        segment = self.segments[-1]
+        remember(segment, appended.next_offset, segment.size)  # as a read of the batch would
+        return Fresh(b"" + admitted.batch, appended.base_offset, appended.next_offset)
 
     def aborted_transactions(self, first_offset: int, next_offset: int) -> list[AbortedTransaction]:
         """Those that overlap a range of offsets, such as a `FileRange`'s."""

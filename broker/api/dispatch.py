@@ -29,7 +29,6 @@ class Dispatcher:
         self.max_frame_bytes = node.config.settings.socket_request_max_bytes
         self._node = node
         self._session = session
-        self._wakeups = node.connections.wakeups
         self._habit: Habit | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
@@ -62,9 +61,6 @@ class Dispatcher:
         if isinstance(handled, Parked):
             self._last_waiting = route, call
             return ParkedReply(handled, habit, correlation_id, call, size)
-        if self._wakeups.due:
-            # A reader that was woken goes ahead of this reply. Only one does, however many wait.
-            self._wakeups.run_oldest()
         return habit.reply(correlation_id, handled, call, size)
 
     def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:

@@ -10,7 +10,12 @@ from broker.network.parking import Parked
 from broker.partitions.partition import ANY_EPOCH, Partition
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
-from protocol.messages.fetch import FetchableTopicResponse, FetchRequest, FetchResponse
+from protocol.messages.fetch import (
+    FetchableTopicResponse,
+    FetchRequest,
+    FetchResponse,
+    PartitionData,
+)
 
 FIRST_VERSION_WITH_STORAGE_ERROR = 6
 FIRST_VERSION_WITH_IDS = 13
@@ -28,12 +33,12 @@ def handle(request: FetchRequest, call: Call) -> Handled:
         return FetchResponse(error_code=error.code)
     fetch = _Fetch(request, call, session)
     try:
-        reading = fetch.read(may_prefetch=True)
-        if reading.prefetches:
-            return _after_prefetching(fetch, reading.prefetches, call)
-        if fetch.should_wait(reading):
+        fetch.read()
+        if fetch.reading.prefetches:
+            return _after_prefetching(fetch, call)
+        if fetch.should_wait():
             return fetch
-        response = fetch.respond(reading)
+        response = fetch.respond()
     except Exception:
         fetch.end()
         raise
@@ -41,16 +46,14 @@ def handle(request: FetchRequest, call: Call) -> Handled:
     return response
 
 
-async def _after_prefetching(
-    fetch: "_Fetch", jobs: list[Callable[[], object]], call: Call
-) -> FetchResponse:
+async def _after_prefetching(fetch: "_Fetch", call: Call) -> FetchResponse:
     try:
+        jobs = fetch.reading.prefetches
         # What fails here fails again in the read, which knows what to do about it.
         await asyncio.gather(*map(call.node.workers.run, jobs), return_exceptions=True)
-        if not fetch.should_wait(reading := fetch.read()):
-            return fetch.respond(reading)
-        del reading  # it may hold files open
-        return await fetch.result()
+        fetch.reading.start_over()
+        fetch.read()
+        return await fetch.result() if fetch.should_wait() else fetch.respond()
     finally:
         fetch.end()
 
@@ -59,13 +62,13 @@ class _Fetch(Parked[FetchResponse]):
     __slots__ = (
         "_call",
         "_epoch",
-        "_max_bytes",
         "_patient",
         "_replica",
         "_request",
         "_session",
         "_timer",
         "_wake",
+        "reading",
     )
 
     def __init__(self, request: FetchRequest, call: Call, session: FetchSession) -> None:
@@ -74,47 +77,49 @@ class _Fetch(Parked[FetchResponse]):
         self._session = session
         self._epoch = session.epoch
         self._replica = max(request.replica_id, request.replica_state.replica_id)
-        self._max_bytes = call.node.config.settings.fetch_max_bytes
+        self.reading = Reading(request, call.node.config.settings.fetch_max_bytes, self._replica)
         self._patient = request.max_wait_ms > 0
         self._timer: asyncio.TimerHandle | None = None
         self._wake: Callable[[], None] | None = None
 
-    def read(self, may_prefetch: bool = False) -> Reading:
-        reading = Reading(self._request, self._max_bytes, self._replica, may_prefetch)
-        due = self._session.due
-        for interest in list(due):
+    def read(self) -> None:
+        reading, due = self.reading, self._session.due
+        for interest in [*due]:
             caught_up = reading.take(interest, self._find)
             if partition := interest.partition:
                 interest.watch(partition.watchers if self._replica < 0 else partition.end_watchers)
-            answer = reading.answers[-1][1]
-            bounds = answer.high_watermark, answer.last_stable_offset, answer.log_start_offset
-            if caught_up and bounds == interest.told:
+            if caught_up and _bounds(reading.answers[-1][1]) == interest.told:
                 reading.answers.pop()
                 del due[interest]
-        return reading
 
-    def should_wait(self, reading: Reading) -> bool:
+    def should_wait(self) -> bool:
         return (
-            reading.size < self._request.min_bytes
+            self.reading.size < self._request.min_bytes
             and self._patient
-            and not reading.urgent
+            and not self.reading.urgent
             and bool(self._session.interests)
             and self._session.epoch == self._epoch
             and not self._call.session.closed
         )
 
     def begin(self, wake: Callable[[], None]) -> None:
-        self._wake = self._session.on_news = wake
+        self._wake = wake
+        self._wait()
         seconds = self._request.max_wait_ms / 1000
         self._timer = asyncio.get_running_loop().call_later(seconds, self._give_up)
         self._call.session.on_close.add(self._give_up)
         self._call.node.fetch_sessions.waiting.add(self._give_up)
 
     def poll(self) -> FetchResponse | None:
-        if self.should_wait(reading := self.read()):
-            self._session.on_news = self._wake
+        self.read()
+        if self.should_wait():
+            self._wait()
             return None
-        return self.respond(reading)
+        return self.respond()
+
+    def _wait(self) -> None:
+        self.reading.start_over()
+        self._session.on_news = self._wake
 
     def end(self) -> None:
         if self._timer is not None:
@@ -129,12 +134,12 @@ class _Fetch(Parked[FetchResponse]):
         self._patient = False
         self._session.wake()
 
-    def respond(self, reading: Reading) -> FetchResponse:
+    def respond(self) -> FetchResponse:
         session, incremental = self._session, self._epoch != OPENING_EPOCH
         topics: list[FetchableTopicResponse] = []
-        for interest, answer in reading.answers:
+        for interest, answer in self.reading.answers:
             if session.id != NO_SESSION and session.epoch == self._epoch:
-                told = answer.high_watermark, answer.last_stable_offset, answer.log_start_offset
+                told = _bounds(answer)
                 has_news = answer.error_code or answer.records or answer.diverging_epoch.epoch >= 0
                 if incremental and told == interest.told and not has_news:
                     continue
@@ -193,3 +198,7 @@ class _Fetch(Parked[FetchResponse]):
             partition.advance()
             if followers.may_join(self._replica, log.high_watermark):
                 self._call.node.partitions.on_caught_up(partition)
+
+
+def _bounds(answer: PartitionData) -> tuple[int, int, int]:
+    return answer.high_watermark, answer.last_stable_offset, answer.log_start_offset

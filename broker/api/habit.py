@@ -33,13 +33,14 @@ class Habit(Struct):
         self, correlation_id: bytes, response: Response | None, call: Call, size: int
     ) -> Reply:
         """`size` is the request's."""
-        if response is None:
-            self.traffic.record(monotonic() - call.began, size, 0)
-            return b""
-        reply = self.route.frame(correlation_id + self.response_tags, response)
+        header = correlation_id + self.response_tags
+        reply = b"" if response is None else self.route.frame(header, response)
+        self.count(reply, call, size)
+        return reply
+
+    def count(self, reply: Reply, call: Call, size: int) -> None:
         reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
         self.traffic.record(monotonic() - call.began, size, reply_size)
-        return reply
 
     def reply_to_run(
         self, correlation_ids: list[bytes], responses: list[Response | None], call: Call, size: int

@@ -49,6 +49,7 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
     slow: list[Slow] = []
     uncommitted: list[Uncommitted] = []
     allow_zstd, is_first = call.version >= FIRST_VERSION_WITH_ZSTD, True
+    wakeups = call.node.connections.wakeups
     for topic in request.topic_data:
         results = []
         for data in topic.partition_data:
@@ -67,7 +68,11 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
                     admitted.batch = bytearray(admitted.batch)
                     slow.append((partition, admitted, result))
                 else:
-                    report(partition, partition.append(admitted), result, uncommitted)
+                    appended = partition.append(admitted)
+                    is_last = data is topic.partition_data[-1] and topic is request.topic_data[-1]
+                    if is_last and wakeups.due:
+                        wakeups.run_oldest()  # one woken reader goes ahead, however many wait
+                    report(partition, appended, result, uncommitted)
             except OverBudget:
                 assert partition is not None
                 slow.append((partition, memoryview(bytearray(records)), result))

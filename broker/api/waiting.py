@@ -14,27 +14,32 @@ T = TypeVar("T")
 
 
 class ParkedReply(Parked[Reply]):
-    __slots__ = ("_call", "_correlation_id", "_habit", "_parked", "_size")
+    __slots__ = ("_call", "_habit", "_header", "_parked", "_reply", "_response", "_size")
 
     def __init__(
         self, parked: Parked[Response], habit: Habit, correlation_id: bytes, call: Call, size: int
     ) -> None:
         self._parked = parked
         self._habit = habit
-        self._correlation_id = correlation_id
+        self._header = correlation_id + habit.response_tags
         self._call = call
         self._size = size
+        self._response: Response | None = None  # kept, so that the reply leaves before it is freed
+        self._reply: Reply | None = None
 
     def begin(self, wake: Callable[[], None]) -> None:
         self._parked.begin(wake)
 
     def poll(self) -> Reply | None:
-        if (response := self._parked.poll()) is None:
-            return None
-        return self._habit.reply(self._correlation_id, response, self._call, self._size)
+        self._response = response = self._parked.poll()
+        if response is not None:
+            self._reply = self._habit.route.frame(self._header, response)
+        return self._reply
 
     def end(self) -> None:
         self._parked.end()
+        if self._reply is not None:  # counted only now, so that it left sooner
+            self._habit.count(self._reply, self._call, self._size)
 
 
 class Begun(Generic[T]):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from broker.fetching.sessions import Interest
-from broker.partitions.partition import Partition
+from broker.partitions.partition import COPIED_BYTES, Partition
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import (
     AbortedTransaction,
@@ -14,11 +14,10 @@ from protocol.messages.fetch import (
 )
 from storage import platform
 from storage.files import FileRange
+from storage.log import Fresh, Log
 from storage.reading import prefetch
 
 READ_COMMITTED = 1
-# Up to this size, a copy costs less than a second system call on the socket.
-COPIED_BYTES = 16 << 10
 # Each range keeps a file open until it is sent.
 MAX_RANGES = 64
 # A reader this close to the end is taken to read from the page cache, which saves asking.
@@ -26,28 +25,31 @@ NEAR_THE_END_OFFSETS = 100
 
 
 class Reading:
-    def __init__(
-        self, request: FetchRequest, max_bytes: int, replica: int, may_prefetch: bool
-    ) -> None:
+    def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
         """`replica` is the follower that asks, or negative for a consumer."""
-        self.replica = replica
+        self._replica = replica
+        self._max_bytes = min(request.max_bytes, max_bytes)
+        self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
+        self.start_over(may_prefetch=True)
+
+    def start_over(self, may_prefetch: bool = False) -> None:
+        """Forgets what was read, and so lets go of its files."""
         self.answers: list[tuple[Interest, PartitionData]] = []
         self.size = 0
         self.urgent = False  # waiting would not improve the reply
-        # Jobs that bring records into the page cache. If there are any, run them and read anew.
+        # Jobs that bring records into the page cache. If there are any, run them and start over.
         self.prefetches: list[Callable[[], object]] = []
         self._may_prefetch = may_prefetch
-        self._room = min(request.max_bytes, max_bytes)
+        self._room = self._max_bytes
         self._ranges = 0
-        self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
 
     def take(self, interest: Interest, find: Callable[[Interest], Partition]) -> bool:
         """Adds the partition's answer. Returns whether the reader has seen all that there is."""
-        asked = interest.asked
+        asked, fresh, interest.fresh = interest.asked, interest.fresh, None
         try:
             partition = find(interest)
             try:
-                answer, caught_up = self._read(partition, asked)
+                answer, caught_up = self._read(partition, asked, fresh)
             except OSError as error:
                 raise partition.storage_error(error) from error
         except KafkaError as error:
@@ -57,7 +59,9 @@ class Reading:
         self.answers.append((interest, answer))
         return caught_up
 
-    def _read(self, partition: Partition, asked: FetchPartition) -> tuple[PartitionData, bool]:
+    def _read(
+        self, partition: Partition, asked: FetchPartition, fresh: Fresh | None
+    ) -> tuple[PartitionData, bool]:
         log, offset = partition.log, asked.fetch_offset
         stable = log.last_stable_offset
         answer = PartitionData(asked.partition, 0, log.high_watermark, stable, log.start_offset)
@@ -66,8 +70,35 @@ class Reading:
             answer.diverging_epoch, self.urgent = diverging, True
             return answer, False
         bound = stable if self._committed_only else log.high_watermark
-        if self.replica >= 0:
+        if self._replica >= 0:
             bound = log.end_offset
+        found: Fresh | FileRange | None
+        if (
+            fresh is not None
+            and log.start_offset <= offset == fresh.first_offset
+            and fresh.next_offset == bound
+            and not self.size  # a reply's first batch goes whatever its size
+        ):
+            found, answer.records = fresh, fresh.batch
+            self.size = len(fresh.batch)
+        elif (found := self._read_file(log, asked, bound)) is not None:
+            answer.records = self._portable(found, is_newest=found.next_offset == bound)
+            self.size += found.size
+            # Like Kafka, keep no reader waiting for more while it is behind the active segment.
+            self.urgent |= found.next_offset < bound
+        else:
+            # A follower is not woken by the high watermark, so it stays due until that settles.
+            return answer, offset >= bound and log.high_watermark >= bound
+        if self._committed_only:
+            aborted = log.aborted_transactions(found.first_offset, found.next_offset)
+            aborted.sort(key=lambda each: each.first_offset)
+            answer.aborted_transactions = [
+                AbortedTransaction(each.producer_id, each.first_offset) for each in aborted
+            ]
+        return answer, False
+
+    def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
+        offset = asked.fetch_offset
         room = min(asked.partition_max_bytes, self._room - self.size)
         room = room if self._ranges < MAX_RANGES else 0
         is_behind = log.start_offset <= offset < bound - NEAR_THE_END_OFFSETS
@@ -79,22 +110,8 @@ class Reading:
         ):
             self.prefetches.append(job)
             self._room -= room
-            return answer, False
-        found = log.read(offset, room, bound, not self.size, verbatim=self.replica >= 0)
-        if found is None:
-            # A follower is not woken by the high watermark, so it stays due until that settles.
-            return answer, offset >= bound and log.high_watermark >= bound
-        self.size += found.size
-        # Like Kafka, keep no reader waiting for more while it is behind the active segment.
-        self.urgent |= found.next_offset < bound
-        answer.records = self._portable(found, is_newest=found.next_offset == bound)
-        if self._committed_only:
-            aborted = log.aborted_transactions(found.first_offset, found.next_offset)
-            aborted.sort(key=lambda each: each.first_offset)
-            answer.aborted_transactions = [
-                AbortedTransaction(each.producer_id, each.first_offset) for each in aborted
-            ]
-        return answer, False
+            return None
+        return log.read(offset, room, bound, not self.size, verbatim=self._replica >= 0)
 
     def _portable(self, found: FileRange, is_newest: bool) -> bytes | FileRange:
         if found.size <= COPIED_BYTES and (

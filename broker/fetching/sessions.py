@@ -11,6 +11,7 @@ from time import monotonic
 from broker.partitions.partition import Partition, Watcher
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchPartition, FetchRequest
+from storage.log import Fresh
 
 NO_SESSION = 0
 OPENING_EPOCH, CLOSING_EPOCH = 0, -1
@@ -25,7 +26,7 @@ Key = tuple[str, bytes, int]  # the topic's name or its id, and the partition
 class Interest:
     """One partition of a session."""
 
-    __slots__ = ("_session", "_watching", "asked", "key", "partition", "told")
+    __slots__ = ("_session", "_watching", "asked", "fresh", "key", "partition", "told")
 
     def __init__(self, session: "FetchSession", key: Key, asked: FetchPartition) -> None:
         self._session = session
@@ -34,6 +35,7 @@ class Interest:
         self.asked = asked
         self.partition: Partition | None = None
         self.told: tuple[int, int, int] | None = None  # the bounds in the last reply
+        self.fresh: Fresh | None = None  # what woke the session's request, until that reads
 
     def watch(self, watchers: set[Watcher] | None) -> None:
         if self._watching is not None and self._watching is not watchers:
@@ -42,9 +44,12 @@ class Interest:
         if watchers is not None:
             watchers.add(self)
 
-    def notice(self) -> None:
-        self._session.due[self] = None
-        self._session.wake()
+    def notice(self, fresh: Fresh | None) -> None:
+        session = self._session
+        session.due[self] = None
+        if session.on_news is not None:
+            self.fresh = fresh
+            session.wake()
 
 
 class FetchSession:

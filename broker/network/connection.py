@@ -3,7 +3,6 @@
 import asyncio
 import struct
 from collections.abc import Callable, Coroutine, Iterator
-from functools import partial
 from time import monotonic
 from typing import Any, cast
 
@@ -12,7 +11,7 @@ from broker.network.conversation import Conversation, Hangup, Reply
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
 from broker.network.parking import Parked
-from broker.network.pool import SHARED_BUFFER_BYTES, ConnectionPool
+from broker.network.pool import ConnectionPool
 
 # A connection's share of one turn of the loop.
 TURN_SECONDS = 0.002
@@ -59,8 +58,7 @@ class Connection(asyncio.BufferedProtocol):
         self._pool.release(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        exhausted = self._pool.budget.exhausted
-        return self._inbox.room(SMALL_FRAME_BYTES if exhausted else SHARED_BUFFER_BYTES)
+        return self._inbox.room(SMALL_FRAME_BYTES if self._pool.budget.exhausted else None)
 
     def buffer_updated(self, nbytes: int) -> None:
         self._inbox.received(nbytes)
@@ -92,14 +90,17 @@ class Connection(asyncio.BufferedProtocol):
         if self._transport.is_closing():
             return
         self.last_active = monotonic()
-        inbox, outbox = self._inbox, self._outbox
+        inbox, outbox, wakeups = self._inbox, self._outbox, self._pool.wakeups
         start = inbox.start
         progressed = outbox.flush() if outbox.queue else False
+        wakeups.held = True
         try:
             wanted = self._handle_frames()
         except Exception as error:
             outbox.add(self._hang_up(error))
             wanted = None
+        finally:
+            wakeups.release()
         progressed |= inbox.start != start
         self._set_reading(self._keep_unhandled(wanted))
         if outbox.queue:
@@ -208,16 +209,19 @@ class Connection(asyncio.BufferedProtocol):
     def _park(self, parked: Parked[Reply], size: int) -> None:
         self._unanswered += 1
         charge = self._pool.budget.charge(size, self) if size > SMALL_FRAME_BYTES else None
-        poll = partial(self._poll, parked, self._outbox.reserve(), charge)
-        parked.begin(partial(self._pool.wakeups.add, poll))
+        slot, wakeups = self._outbox.reserve(), self._pool.wakeups
+
+        def poll() -> None:
+            self._poll(parked, slot, charge)
+
+        parked.begin(lambda: wakeups.add(poll))
 
     def _poll(self, parked: Parked[Reply], slot: Slot, charge: Holder | None) -> None:
         """It may run in another connection's turn, so it leaves the next requests for later."""
         try:
-            slot.reply = parked.poll()
-            if slot.reply is None:
+            if (reply := parked.poll()) is None:
                 return
-            self._outbox.flush()
+            self._outbox.send(slot, reply)
         except Exception as error:
             slot.reply = self._hang_up(error)
             self._outbox.drop_after(slot)

@@ -29,14 +29,15 @@ class Inbox:
     def has_room_for(self, size: int) -> bool:
         return self.held - self.start >= size
 
-    def room(self, most: int) -> memoryview:
+    def room(self, most: int | None) -> memoryview:
         """Where the next bytes should go. `most` bounds a read into the shared buffer."""
         unhandled = self.end - self.start
+        if not unhandled:
+            self._rejoining = False
+            return self._shared if most is None else self._shared[:most]
         # A short remainder can move back, so that one read takes all that has arrived since.
-        self._rejoining = 0 < unhandled < min(most, _REJOINED_BELOW)
-        if self._rejoining or not unhandled:
-            return self._shared[unhandled:most]
-        return self.buffer[self.end :]
+        self._rejoining = unhandled < _REJOINED_BELOW and (most is None or unhandled < most)
+        return self._shared[unhandled:most] if self._rejoining else self.buffer[self.end :]
 
     def received(self, size: int) -> None:
         if self._rejoining:

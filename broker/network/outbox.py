@@ -75,6 +75,16 @@ class Outbox:
         self.queue.append(slot := Slot())
         return slot
 
+    def send(self, slot: Slot, reply: Reply) -> None:
+        """Fills the slot, and flushes."""
+        queue = self.queue
+        if len(queue) == 1 and queue[0] is slot and isinstance(reply, bytes) and self._is_open():
+            queue.pop()
+            self._transport.write(reply)
+        else:
+            slot.reply = reply
+            self.flush()
+
     def drop_after(self, slot: Slot) -> None:
         while slot in self.queue and self.queue[-1] is not slot:
             self.queue.pop()
@@ -86,7 +96,7 @@ class Outbox:
     def flush(self) -> bool:
         """Sends what is ready and fits. Returns whether anything left."""
         queue, sent = self.queue, 0
-        while queue and not (self.socket_full or self._resting or self._transport.is_closing()):
+        while queue and self._is_open():
             if data := self._take_bytes():
                 self._transport.write(data)
                 sent += len(data)
@@ -98,6 +108,9 @@ class Outbox:
             else:
                 sent += self._send_from(head)
         return sent > 0
+
+    def _is_open(self) -> bool:
+        return not (self.socket_full or self._resting or self._transport.is_closing())
 
     def _count(self, parts: list[bytes | FileRange]) -> None:
         for part in parts:

@@ -43,12 +43,26 @@ class Wakeups:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
+        self._scheduled = False
         self.due: deque[Callable[[], None]] = deque()
+        # Set by someone who may call them up, and who will `release` them in this turn.
+        self.held = False
 
     def add(self, poll: Callable[[], None]) -> None:
         self.due.append(poll)
-        self._loop.call_soon(self.run_oldest)
+        if not self.held:
+            self.release()
+
+    def release(self) -> None:
+        self.held = False
+        if self.due and not self._scheduled:
+            self._scheduled = True
+            self._loop.call_soon(self._run_all)
 
     def run_oldest(self) -> None:
-        if self.due:
-            self.due.popleft()()
+        self.due.popleft()()
+
+    def _run_all(self) -> None:
+        self._scheduled = False
+        for _ in range(len(self.due)):
+            self.run_oldest()

@@ -20,18 +20,23 @@ from storage.checkpoints import TopicPartition
 from storage.config import UNLIMITED, LogConfig
 from storage.directory import LogDirectory
 from storage.files import is_disk_full
-from storage.log import Appended, Log
+from storage.log import Appended, Fresh, Log
 from storage.rolling import Roll, RollReason
 
 logger = structlog.get_logger()
 
 ANY_EPOCH = -1
+# Up to this size, a copy costs less than sending from the file, which is a second system call.
+COPIED_BYTES = 16 << 10
 _PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Watcher(Protocol):
-    def notice(self) -> None:
-        """The partition has changed. To hear of the next change, watch it again."""
+    def notice(self, fresh: Fresh | None) -> None:
+        """The partition has changed. To hear of the next change, watch it again.
+
+        `fresh` is the batch whose append changed it, if that is small. It may not be committed.
+        """
 
 
 class Partition:
@@ -123,11 +128,15 @@ class Partition:
             raise self.storage_error(error) from error
         if appended.roll:
             self.note_roll(appended.roll)
-        if self.on_append and not appended.duplicate:
-            self.on_append(memoryview(admitted.batch))
-        self.advance()
+        fresh = None
+        if not appended.duplicate:
+            if self.on_append:
+                self.on_append(memoryview(admitted.batch))
+            if (self.watchers or self.end_watchers) and len(admitted.batch) <= COPIED_BYTES:
+                fresh = self.log.copy_newest(admitted, appended)
+        self.advance(fresh)
         if self.end_watchers:
-            _notify(self.end_watchers)
+            _notify(self.end_watchers, fresh)
         return appended
 
     def append_together(self, run: list[Admitted]) -> list[Appended]:
@@ -190,7 +199,7 @@ class Partition:
             message = f"{count} replica(s) are in sync, and {self.min_in_sync} are required."
             raise KafkaError(ErrorCode.NOT_ENOUGH_REPLICAS, message)
 
-    def advance(self) -> None:
+    def advance(self, fresh: Fresh | None = None) -> None:
         """Start any sync that the settings call for, and move the high watermark."""
         log = self.log
         offset = log.end_offset
@@ -208,7 +217,7 @@ class Partition:
             while commits and commits[0][0] <= offset:
                 _settle(heapq.heappop(commits)[2], True)
             if self.watchers:
-                _notify(self.watchers)
+                _notify(self.watchers, fresh)
 
     def announce(self) -> None:
         """Make every waiting reader look again."""
@@ -306,9 +315,9 @@ class Partition:
             _settle(self._commits.pop()[2], False)
 
 
-def _notify(watchers: set[Watcher]) -> None:
+def _notify(watchers: set[Watcher], fresh: Fresh | None = None) -> None:
     while watchers:
-        watchers.pop().notice()
+        watchers.pop().notice(fresh)
 
 
 def _settle(outcome: asyncio.Future[bool], reached: bool) -> None:

@@ -7,3 +7,4 @@ from protocol.records.twin import list_batches as list_batches
 from protocol.records.twin import measure_sound_batches as measure_sound_batches
 from protocol.records.twin import outline_batches as outline_batches
 from protocol.records.twin import scan_records as scan_records
+from protocol.records.twin import stamp as stamp

@@ -3,7 +3,7 @@
 """The per-record loops, compiled. twin.py documents each name, and must agree on every input."""
 
 cimport cython
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.pystate cimport PyThreadState
 from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
@@ -182,6 +182,15 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
         <int32_t>load(start + BASE_SEQUENCE_AT, 4),
         <int32_t>load(start + COUNT_AT, 4),
     )
+
+
+def stamp(batch, int64_t base_offset, int32_t leader_epoch):
+    cdef Borrowed data = Borrowed.__new__(Borrowed)
+    PyObject_GetBuffer(batch, &data.view, PyBUF_WRITABLE)
+    if data.view.len < HEADER_SIZE:
+        raise CorruptBatch("the batch is shorter than its header")
+    store(<uint8_t *>data.view.buf, 8, base_offset)
+    store(<uint8_t *>data.view.buf + LEADER_EPOCH_AT, 4, leader_epoch)
 
 
 cdef Outcome search(

@@ -11,6 +11,7 @@ try:
         measure_sound_batches,
         outline_batches,
         scan_records,
+        stamp,
     )
 
     COMPILED = True
@@ -25,6 +26,7 @@ except ImportError:
         measure_sound_batches,
         outline_batches,
         scan_records,
+        stamp,
     )
 
     COMPILED = False
@@ -40,4 +42,5 @@ __all__ = [
     "measure_sound_batches",
     "outline_batches",
     "scan_records",
+    "stamp",
 ]

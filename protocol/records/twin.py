@@ -15,7 +15,9 @@ from protocol.records.batch import (
     DELETE_HORIZON,
     HEADER_SIZE,
     MAGIC,
+    MAGIC_POSITION,
     NO_TIMESTAMP,
+    PREFIX_SIZE,
     TRANSACTIONAL,
     BatchHeader,
     CorruptBatch,
@@ -52,6 +54,14 @@ def scan_records(
         elif not earliest <= record.timestamp <= latest and record.timestamp != NO_TIMESTAMP:
             untimely.append(index)
     return max_timestamp, in_order, keyless[:_MAX_MISFITS], untimely[:_MAX_MISFITS]
+
+
+def stamp(batch: bytearray | memoryview, base_offset: int, leader_epoch: int) -> None:
+    """Sets the two fields that a log assigns. The CRC covers neither."""
+    if len(batch) < HEADER_SIZE:
+        raise CorruptBatch("the batch is shorter than its header")
+    batch[:8] = base_offset.to_bytes(8, signed=True)
+    batch[PREFIX_SIZE:MAGIC_POSITION] = leader_epoch.to_bytes(4, signed=True)
 
 
 def header_if_flawless(

@@ -173,6 +173,18 @@ def test_a_flipped_bit_is_a_flaw_whichever_code_computes_the_crc(compiled, size)
     assert agree("header_if_flawless", batch, INT64_MIN, INT64_MAX, False) is None
 
 
+@pytest.mark.parametrize(("offset", "epoch"), [(0, -1), (2**40 + 7, 3), (INT64_MAX, 2**31 - 1)])
+def test_a_stamp_changes_the_offset_and_the_epoch_alone(either, offset, epoch):
+    batch = build_batch([Record(b"key", b"value")])
+    expected = read_header(batch)
+    expected.base_offset, expected.leader_epoch = offset, epoch
+    either.stamp(memoryview(batch), offset, epoch)
+    assert read_header(batch) == expected
+    assert has_valid_crc(batch)
+    with pytest.raises(CorruptBatch):
+        either.stamp(batch[: HEADER_SIZE - 1], offset, epoch)
+
+
 def test_the_kernel_and_its_twin_encode_records_alike(compiled):
     rng, times = random.Random(0), [INT64_MIN, -1, 0, 100, INT64_MAX]
 

@@ -1,9 +1,8 @@
 """Each check on a crashed log fails when a bug is planted."""
 
-import struct
-
 import pytest
 
+from protocol.records import kernel
 from storage import damage, flush, folder, log, offsets, recovery
 from storage.cleaner import transactions
 from storage.cleaner.round import Round
@@ -50,8 +49,8 @@ def discard_without_sync(self, partition, old):
     return old.folder
 
 
-def stamp_wrongly(batch, position, offset, length, epoch):
-    struct.pack_into(">qii", batch, position, offset, length, epoch + 1)
+def stamp_wrongly(batch, offset, epoch):
+    kernel.stamp(batch, offset, epoch + 1)
 
 
 def claim_all(self):
@@ -110,7 +109,7 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
     "the cleaner drops records": (Round, "_sift_chunk", lambda *_: b"", "cleaning", "wrong value"),
     "the cleaner claims too much": (Round, "finish", claim_all, "cleaning", "count as clean"),
     "truncation does nothing": (folder.File, "truncate", nothing, "truncation", "still there"),
-    "a batch is altered": (log, "_stamp", stamp_wrongly, "recovery", "never written"),
+    "a batch is altered": (log, "stamp", stamp_wrongly, "recovery", "never written"),
     "a segment is overlooked": (
         recovery._Recovery,
         "_tidy",
