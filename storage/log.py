@@ -274,7 +274,8 @@ class Log:
         """Call it straight after the `append`, which must not have been a duplicate."""
         segment = self.segments[-1]
         remember(segment, appended.next_offset, segment.size)  # as a read of the batch would
-        return Fresh(b"" + admitted.batch, appended.base_offset, appended.next_offset)
+        copy = b"" + admitted.batch  # `bytes()`, less its search for a `__bytes__` method
+        return Fresh(copy, appended.base_offset, appended.next_offset)
 
     def aborted_transactions(self, first_offset: int, next_offset: int) -> list[AbortedTransaction]:
         """Those that overlap a range of offsets, such as a `FileRange`'s."""

@@ -33,8 +33,9 @@ class Habit(Struct):
         self, correlation_id: bytes, response: Response | None, call: Call, size: int
     ) -> Reply:
         """`size` is the request's."""
-        header = correlation_id + self.response_tags
-        reply = b"" if response is None else self.route.frame(header, response)
+        reply: Reply = b""
+        if response is not None:
+            reply = self.route.frame(correlation_id + self.response_tags, response)
         self.count(reply, call, size)
         return reply
 

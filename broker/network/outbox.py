@@ -76,7 +76,7 @@ class Outbox:
         return slot
 
     def send(self, slot: Slot, reply: Reply) -> None:
-        """Fills the slot, and flushes."""
+        """Fills the slot, and flushes. A lone reply in bytes needs none of the gathering."""
         queue = self.queue
         if len(queue) == 1 and queue[0] is slot and isinstance(reply, bytes) and self._is_open():
             queue.pop()

@@ -7,13 +7,18 @@ import pytest
 
 from protocol.errors import ErrorCode
 from tests.support.batches import batch, read_batches, records_of
-from tests.support.client import TIMEOUT_MS, fetch_request, produce_request, succeeded, unique_name
+from tests.support.client import (
+    FOR_EVER,
+    fetch_request,
+    produce_request,
+    succeeded,
+    unique_name,
+)
 from tests.support.segments import ROLLING, write_segments
 
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1
 VALUE = bytes(1000)
 BATCH_SIZE = len(batch(VALUE))
-FOR_EVER = 10 * TIMEOUT_MS  # longer than the client waits
 
 
 def offsets_in(result):

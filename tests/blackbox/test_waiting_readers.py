@@ -5,11 +5,10 @@ import pytest
 from protocol.errors import ErrorCode
 from protocol.messages.produce import PartitionProduceData
 from tests.support.batches import batch, read_batches, records_of
-from tests.support.client import TIMEOUT_MS, fetch_request, produce_request, succeeded
+from tests.support.client import FOR_EVER, fetch_request, produce_request, succeeded
 from tests.support.transactions import READ_COMMITTED, Transactor
 
 VALUE = bytes(1000)
-FOR_EVER = 10 * TIMEOUT_MS  # longer than the client waits
 
 
 @pytest.fixture

@@ -40,6 +40,7 @@ from tests.support.wire import Connection
 
 LATEST, EARLIEST, MAX_TIMESTAMP = -1, -2, -3
 TIMEOUT_MS = int(DEADLINE * 1000)
+FOR_EVER = 10 * TIMEOUT_MS  # longer than the client waits
 # The newest versions that name topics rather than give their ids.
 PRODUCE_VERSION, FETCH_VERSION = 9, 12
 _TOPIC_RESOURCE = 2
