@@ -63,9 +63,15 @@ class Files:
         """Makes an empty file, or empties the one that is there."""
         return OpenFile(os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o666))
 
-    def write(self, file: OpenFile, data: Bytes, position: int) -> None:
+    def write(self, file: OpenFile, data: Bytes | list[Bytes], position: int) -> None:
         """Writes everything or raises, possibly having written a part."""
-        written = os.pwrite(file.fd, data, position)
+        if isinstance(data, list):
+            written = platform.write_pieces(file.fd, data, position)
+            if written == sum(map(len, data)):
+                return
+            data = b"".join(data)
+        else:
+            written = os.pwrite(file.fd, data, position)
         while written < len(data):
             written += os.pwrite(file.fd, memoryview(data)[written:], position + written)
 

@@ -142,7 +142,8 @@ class Log:
 
         Writes nothing if one of them might be refused, be a duplicate, or need a new segment.
         """
-        batches, headers, offset, timestamp = [], [], self.end_offset, NO_TIMESTAMP
+        batches: list[Bytes] = []
+        headers, offset, timestamp = [], self.end_offset, NO_TIMESTAMP
         for admitted in run:
             batches.append(batch := admitted.batch)
             headers.append(header := admitted.header)
@@ -150,14 +151,14 @@ class Log:
             offset += header.record_count
             if header.max_timestamp > timestamp:
                 timestamp = header.max_timestamp
-        joined, segment = b"".join(batches), self.segments[-1]
+        size, segment = sum(map(len, batches)), self.segments[-1]
         if not (
             leader_epoch == self.epochs.latest
-            and self.roll_rule.has_room(segment, len(run), len(joined), offset - 1, timestamp)
+            and self.roll_rule.has_room(segment, len(run), size, offset - 1, timestamp)
             and self.producers.accepts_all(headers)
         ):
             return []
-        segment.write(joined)
+        segment.write(batches)
 
         # The batches are in the file, and nothing below can fail.
         appended, offset, interval = [], self.end_offset, self.config.index_interval_bytes

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
 
 _COPY_BYTES = 256 * 1024
@@ -21,6 +22,13 @@ def sync_data(fd: int) -> None:
         else:
             return
     getattr(os, "fdatasync", os.fsync)(fd)
+
+
+def write_pieces(fd: int, pieces: Sequence[bytes | bytearray | memoryview], position: int) -> int:
+    """Writes up to 1,024 pieces back to back. Returns how many bytes went, which may not be all."""
+    if hasattr(os, "pwritev"):
+        return os.pwritev(fd, pieces, position)
+    return os.pwrite(fd, b"".join(pieces), position)
 
 
 def try_lock(fd: int) -> bool:

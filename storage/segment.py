@@ -111,7 +111,7 @@ class Segment:
         for file in self.files():
             file.unlink()
 
-    def write(self, batches: Bytes) -> None:
+    def write(self, batches: Bytes | list[Bytes]) -> None:
         """Puts bytes after the last batch. They count once `track` has been told of them."""
         file = self.file
         handle = file.open()

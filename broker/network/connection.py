@@ -19,9 +19,8 @@ TURN_SECONDS = 0.002
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
-# The most that is handled as one run of requests. Larger writes gain nothing by being joined.
+# The most that is handled as one run of requests.
 RUN_FRAMES = 64
-RUN_BYTES = 128 << 10
 
 _READY = (bytes, list)
 _read_length = struct.Struct(">i").unpack_from
@@ -136,7 +135,7 @@ class Connection(asyncio.BufferedProtocol):
             if now > turn_ends:
                 self._loop.call_soon(self.proceed)
                 return None
-            if in_runs and start + size < end and size < RUN_BYTES // 2:
+            if in_runs and start + size < end:
                 if self._handle_run(now):
                     continue
                 in_runs = False  # the next requests are likely to be of the same kind
@@ -168,7 +167,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def _whole_frames(self) -> Iterator[memoryview]:
         buffer, position = self._inbox.buffer, self._inbox.start
-        end, limit = min(self._inbox.end, position + RUN_BYTES), self._conversation.max_frame_bytes
+        end, limit = self._inbox.end, self._conversation.max_frame_bytes
         for _ in range(RUN_FRAMES):
             start = position + 4
             if start > end:

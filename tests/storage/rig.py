@@ -168,7 +168,7 @@ class Rig:
 
 
 class FullDisk(QuickFiles):
-    """While `full`, a write stores one byte and fails."""
+    """While `full`, a write stores one byte, or one of its pieces, and fails."""
 
     full = False
 

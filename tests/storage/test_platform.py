@@ -8,6 +8,7 @@ import socket
 import pytest
 
 from storage import platform
+from storage.files import Files
 
 CONTENT = bytes(range(256)) * 4096
 
@@ -15,7 +16,7 @@ CONTENT = bytes(range(256)) * 4096
 @pytest.fixture(params=["native", "portable"])
 def system(request, monkeypatch):
     if request.param == "portable":
-        for name in ("sendfile", "fdatasync", "RWF_NOWAIT"):
+        for name in ("sendfile", "fdatasync", "pwritev", "RWF_NOWAIT"):
             monkeypatch.delattr(os, name, raising=False)
         for name in ("F_OFD_SETLK", "F_FULLFSYNC"):
             monkeypatch.delattr(fcntl, name, raising=False)
@@ -43,6 +44,20 @@ def test_a_range_arrives_whole_through_a_socket_that_fills(system, file):
         assert received == CONTENT[100:] and was_full
         with pytest.raises(OSError, match="file ends"):
             platform.sendfile(sender.fileno(), file.fileno(), position, 1)
+
+
+def test_pieces_are_written_back_to_back(system, file):
+    Files().write(Files().open(file.name), [b"one", bytearray(b"two"), memoryview(b"three")], 7)
+    assert file.read() == CONTENT[:7] + b"onetwothree" + CONTENT[18:]
+
+
+@pytest.mark.parametrize("data", [b"onetwothree", [b"one", b"two", b"three"]])
+def test_a_write_that_stops_short_goes_on(monkeypatch, file, data):
+    pwrite = os.pwrite
+    monkeypatch.delattr(os, "pwritev", raising=False)
+    monkeypatch.setattr(os, "pwrite", lambda fd, content, at: pwrite(fd, content[:4], at))
+    Files().write(Files().open(file.name), data, 7)
+    assert file.read() == CONTENT[:7] + b"onetwothree" + CONTENT[18:]
 
 
 def test_what_was_just_written_is_cached(system, file):
