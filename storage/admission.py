@@ -33,7 +33,12 @@ from protocol.records.compression import (
     compress,
     decompress,
 )
-from protocol.records.kernel import encode_records, header_if_flawless, scan_records
+from protocol.records.kernel import (
+    encode_records,
+    has_flawless_lz4,
+    header_if_flawless,
+    scan_records,
+)
 from protocol.records.record import RecordReader
 from storage.config import LogConfig
 
@@ -95,7 +100,12 @@ def admit(
         as_it_came = config.compression_type == "producer" and not config.log_append_time
     plain: Buffer
     if codec := header.attributes & CODEC_MASK:
-        plain = _inflate(codec, records[HEADER_SIZE:], config, inflate_budget)
+        limit = config.max_decompressed_message_bytes
+        if inflate_budget is not None and inflate_budget < limit:
+            limit = inflate_budget
+        if as_it_came and has_flawless_lz4(records, earliest, latest, config.compact, limit):
+            return Admitted(records, header, True)
+        plain = _inflate(codec, records[HEADER_SIZE:], config, limit)
     elif as_it_came:
         return Admitted(records, header, True)
     else:
@@ -207,12 +217,11 @@ def _sound_header(batch: memoryview) -> BatchHeader:
     raise KafkaError(ErrorCode.INVALID_RECORD, fault)
 
 
-def _inflate(codec: int, payload: Buffer, config: LogConfig, budget: int | None) -> Buffer:
-    limit = config.max_decompressed_message_bytes
+def _inflate(codec: int, payload: Buffer, config: LogConfig, limit: int) -> Buffer:
     try:
-        return decompress(codec, payload, limit if budget is None else min(limit, budget))
+        return decompress(codec, payload, limit)
     except InflatesTooFar:
-        if budget is not None and budget < limit:
+        if limit < config.max_decompressed_message_bytes:
             raise OverBudget from None
         raise KafkaError(
             ErrorCode.INVALID_RECORD,

@@ -2,6 +2,7 @@ from protocol.records.twin import OffsetMap as OffsetMap
 from protocol.records.twin import encode_records as encode_records
 from protocol.records.twin import filter_batches as filter_batches
 from protocol.records.twin import find_timestamp as find_timestamp
+from protocol.records.twin import has_flawless_lz4 as has_flawless_lz4
 from protocol.records.twin import header_if_flawless as header_if_flawless
 from protocol.records.twin import list_batches as list_batches
 from protocol.records.twin import measure_sound_batches as measure_sound_batches

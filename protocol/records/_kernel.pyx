@@ -19,7 +19,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     # Less work than this takes microseconds, and getting the GIL back can take milliseconds.
-    MIN_BYTES_WITHOUT_GIL = 8192
+    MIN_BYTES_WITHOUT_GIL = 32768
     # fastcrc gets through more bytes a cycle than our loop, and costs a Python call.
     MIN_BYTES_FOR_LIBRARY_CRC = 2048
     MAX_MISFITS = 1000
@@ -75,6 +75,7 @@ include "_offset_map.pxi"
 include "_filter.pxi"
 include "_outline.pxi"
 include "_encoding.pxi"
+include "_lz4.pxi"
 
 
 cdef struct Scan:
@@ -126,9 +127,21 @@ def scan_records(
     return found.max_timestamp, found.in_order, keyless, untimely
 
 
+cdef bint flawless_records(
+    const Batch *batch, int64_t earliest, int64_t latest, bint keyed
+) noexcept nogil:
+    cdef Scan found
+    cdef int32_t count = <int32_t>batch.count
+    return (
+        scan(batch.records, count, batch.base_timestamp, earliest, latest, keyed, &found) == DONE
+        and found.keyless_count == found.untimely_count == 0
+        and found.max_timestamp == batch.max_timestamp
+        and (found.in_order or not batch.attributes & CODEC_MASK)
+    )
+
+
 cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) noexcept nogil:
     cdef Batch batch
-    cdef Scan found
     cdef const uint8_t *start = data.at
     cdef bint plain = read_batch(&data, &batch)
     if data.at == start or data.at != data.end:
@@ -140,13 +153,7 @@ cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) no
         and (start[PRODUCER_ID_AT] >= 0x80 or start[BASE_SEQUENCE_AT] < 0x80)
     ):
         return False
-    return not plain or (
-        scan(
-            batch.records, <int32_t>batch.count, batch.base_timestamp, earliest, latest, keyed, &found
-        ) == DONE
-        and found.keyless_count == found.untimely_count == 0
-        and found.max_timestamp == batch.max_timestamp
-    )
+    return not plain or flawless_records(&batch, earliest, latest, keyed)
 
 
 def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
@@ -182,6 +189,23 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
         <int32_t>load(start + BASE_SEQUENCE_AT, 4),
         <int32_t>load(start + COUNT_AT, 4),
     )
+
+
+cdef uint8_t[LZ4_BLOCK_BYTES + LZ4_STRIDE] inflated  # for whoever holds the GIL
+
+
+def has_flawless_lz4(batch, int64_t earliest, int64_t latest, bint keyed, int64_t limit):
+    cdef Borrowed data = borrow(batch)
+    cdef Cursor rest = data.bytes
+    cdef Batch found
+    read_batch(&rest, &found)
+    if rest.at == data.bytes.at or found.attributes & CODEC_MASK != LZ4_CODEC:
+        return False
+    cdef Py_ssize_t size = inflate_frame(found.records, inflated)
+    if not 0 <= size <= limit:
+        return False
+    found.records.at, found.records.end = &inflated[0], &inflated[size]
+    return flawless_records(&found, earliest, latest, keyed)
 
 
 def stamp(batch, int64_t base_offset, int32_t leader_epoch):

@@ -11,6 +11,8 @@ from protocol.records.batch import (
     CODEC_MASK,
     CONTROL,
     HEADER_SIZE,
+    INT64_MAX,
+    INT64_MIN,
     CorruptBatch,
     flatten,
     has_valid_crc,
@@ -44,6 +46,7 @@ def seeds():
         Record(b"k" * 70, b"2", NOW + 2**40),
     ]
     yield from (bytes(build_batch(records, codec=codec)) for codec in Codec)
+    yield bytes(build_batch([Record(b"key", b"abc" * n, NOW) for n in range(20)], codec=Codec.LZ4))
     yield bytes(build_batch(records[:2]) + build_marker(1, 0, Marker(True, 0), NOW))
     yield bytes(build_batch([Record(b"%d" % (n % 30), b"") for n in range(40)]))
 
@@ -62,6 +65,9 @@ def _compare(data):
     # Unlike bytes, this has no spare byte at its end to hide an overrun from AddressSanitizer.
     exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
     assert _answers(kernel, exact) == _answers(twin, memoryview(data))
+    lz4_arguments = INT64_MIN, INT64_MAX, False, 1 << 16
+    if kernel.has_flawless_lz4(exact, *lz4_arguments):
+        assert twin.has_flawless_lz4(data, *lz4_arguments)
 
 
 def _answers(module, data):

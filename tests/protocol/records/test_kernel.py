@@ -1,6 +1,5 @@
 """The compiled kernel against its twin, on seeded random batches, sound and damaged."""
 
-import os
 import random
 from array import array
 
@@ -37,14 +36,6 @@ COLLIDING_KEYS = (
     COLLIDING,
     bytes(b ^ 0x80 * (i % 64 in (19, 45, 59)) for i, b in enumerate(COLLIDING)),
 )
-
-
-@pytest.fixture
-def compiled():
-    if not kernel.COMPILED:
-        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up("the kernel is not built")
-    return kernel
 
 
 @pytest.fixture(params=["compiled", "twin"])
