@@ -11,7 +11,7 @@ from operator import attrgetter
 from protocol.records.batch import BatchHeader
 from storage.segment import INDEX, TIME_INDEX, Segment
 
-_MAX_KNOWN_POSITIONS = 32
+_MAX_KNOWN_POSITIONS = 64
 _OFFSET, _POSITION = 0, 1  # the fields of an offset entry
 _base_offset = attrgetter("base_offset")
 
@@ -38,8 +38,8 @@ def position_of(segment: Segment, offset: int) -> int:
 def remember(segment: Segment, offset: int, position: int) -> None:
     """Spares the next read its search: a consumer goes on where its last read ended."""
     known = segment.known_positions
-    if len(known) >= _MAX_KNOWN_POSITIONS:
-        del known[next(iter(known))]
+    if len(known) >= _MAX_KNOWN_POSITIONS:  # the older half goes, so that few calls pay for it
+        known = segment.known_positions = dict([*known.items()][_MAX_KNOWN_POSITIONS // 2 :])
     known[offset] = position
 
 

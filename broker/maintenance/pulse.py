@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
@@ -38,9 +37,10 @@ class Pulse:
         while not self._stopped:
             pause_ms = self._pause_ms()
             seconds = MAX_PAUSE_SECONDS if pause_ms is None else pause_ms / 1000
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(max(seconds, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)):
-                    await self._woken.wait()
+            seconds = min(max(seconds, MIN_PAUSE_SECONDS), MAX_PAUSE_SECONDS)
+            timer = asyncio.get_running_loop().call_later(seconds, self.wake)
+            await self._woken.wait()
+            timer.cancel()
             self._woken.clear()
             if not self._stopped:
                 try:

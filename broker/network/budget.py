@@ -46,6 +46,7 @@ class Budget:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self.limit = 0
+        self.exhausted = False  # as of the last change in what is held
         self._used = 0
         self._holdings: dict[Holder, _Holding] = {}  # the longest stuck first
         self._waiting: dict[Holder, int] = {}
@@ -68,9 +69,10 @@ class Budget:
             since = self._loop.time() if progressed or not before.size else before.since
             self._holdings[holder] = _Holding(size, since)
         self._used += size - before.size
+        self.exhausted = self._used > self.limit
         if size < before.size:
             self._wake_waiters()
-        elif self._used > self.limit:
+        elif self.exhausted:
             self._plan_relief()
 
     def charge(self, size: int, connection: Holder) -> Holder:
@@ -85,10 +87,6 @@ class Budget:
     def forget(self, holder: Holder) -> None:
         self._waiting.pop(holder, None)
         self.record(holder, 0, progressed=True)
-
-    @property
-    def exhausted(self) -> bool:
-        return self._used > self.limit
 
     def _fits(self, holder: Holder, size: int) -> bool:
         return self._excess(holder, size) <= 0

@@ -104,7 +104,7 @@ class Connection(asyncio.BufferedProtocol):
         self._set_reading(self._keep_unhandled(wanted))
         if outbox.queue:
             outbox.flush()
-        held = inbox.held + outbox.held
+        held = inbox.held + outbox.held()
         if held or self._on_budget:
             self._on_budget = bool(held)
             self._pool.budget.record(self, held, progressed=progressed)
@@ -129,7 +129,7 @@ class Connection(asyncio.BufferedProtocol):
             frame = buffer[start : start + size]
             if self._unanswered and not self._may_overlap(frame):
                 return None
-            if outbox.congested and not outbox.relieve():
+            if outbox.is_congested() and not outbox.relieve():
                 return None
             now = monotonic()
             if now > turn_ends:

@@ -13,7 +13,7 @@ class Inbox:
     Only what is left over is copied out, so an idle connection holds no buffer.
     """
 
-    __slots__ = ("_rejoining", "_shared", "buffer", "end", "start")
+    __slots__ = ("_rejoining", "_shared", "buffer", "end", "held", "start")
 
     def __init__(self, shared: memoryview) -> None:
         self._shared = shared
@@ -21,10 +21,7 @@ class Inbox:
         self.buffer = shared
         self.start = 0
         self.end = 0
-
-    @property
-    def held(self) -> int:
-        return 0 if self.buffer is self._shared else len(self.buffer)
+        self.held = 0  # the size of the buffer, if that is its own
 
     def has_room_for(self, size: int) -> bool:
         return self.held - self.start >= size
@@ -43,12 +40,12 @@ class Inbox:
         if self._rejoining:
             unhandled = self.end - self.start
             self._shared[:unhandled] = self.buffer[self.start : self.end]
-            self.buffer, self.start, self.end = self._shared, 0, unhandled
+            self.buffer, self.start, self.end, self.held = self._shared, 0, unhandled, 0
         self.end += size
 
     def clear(self) -> None:
         self.buffer = self._shared
-        self.start = self.end = 0
+        self.start = self.end = self.held = 0
 
     def keep(self, size: int = 0) -> None:
         """Move the unhandled bytes somewhere safe, with room for `size` bytes in all."""
@@ -58,4 +55,4 @@ class Inbox:
             return
         own = memoryview(mmap.mmap(-1, size) if size > _MAPPED_ABOVE else bytearray(size))
         own[:unhandled] = self.buffer[self.start : self.end]
-        self.buffer, self.start, self.end = own, 0, unhandled
+        self.buffer, self.start, self.end, self.held = own, 0, unhandled, size

@@ -50,18 +50,16 @@ class Outbox:
             # Then `socket_full` is false exactly when sendfile would overtake nothing.
             transport.set_write_buffer_limits(0, 0)
 
-    @property
     def held(self) -> int:
         waiting = self._transport.get_write_buffer_size() if self.socket_full else 0
         return self._queued_bytes + waiting
 
-    @property
-    def congested(self) -> bool:
+    def is_congested(self) -> bool:
         return self.socket_full or self._queued_ranges > 0 or self._queued_bytes > MAX_QUEUED_BYTES
 
     def relieve(self) -> bool:
         self.flush()
-        return not self.congested
+        return not self.is_congested()
 
     def add(self, reply: Reply) -> None:
         if isinstance(reply, bytes):

@@ -3,16 +3,19 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__x86_64__)
+#if defined(CRC32C_BY_TABLE) /* for the test of the tables */
+#elif defined(__x86_64__)
 #include <nmmintrin.h>
 #define CRC32C_TARGET __attribute__((target("sse4.2")))
 #define CRC32C_IN_HARDWARE() __builtin_cpu_supports("sse4.2")
 #define CRC32C_WORD(crc, word) ((uint32_t)_mm_crc32_u64(crc, word))
+#define CRC32C_BYTE(crc, byte) _mm_crc32_u8(crc, byte)
 #elif defined(__aarch64__) && defined(__ARM_FEATURE_CRC32) && !defined(__AARCH64EB__)
 #include <arm_acle.h>
 #define CRC32C_TARGET
 #define CRC32C_IN_HARDWARE() 1
 #define CRC32C_WORD(crc, word) __crc32cd(crc, word)
+#define CRC32C_BYTE(crc, byte) __crc32cb(crc, byte)
 #endif
 
 /* Row n holds the effect of a byte that is followed by n more. Filled once, on import. */
@@ -43,24 +46,19 @@ static uint32_t crc32c_by_table(uint32_t crc, const uint8_t *data, size_t size) 
 
 #ifdef CRC32C_WORD
 CRC32C_TARGET static uint32_t crc32c_by_instruction(uint32_t crc, const uint8_t *data, size_t size) {
-    for (size_t done = 0; done < size; done += 8) {
+    for (; size >= 8; data += 8, size -= 8) {
         uint64_t word;
-        memcpy(&word, data + done, 8);
+        memcpy(&word, data, 8);
         crc = CRC32C_WORD(crc, word);
     }
+    for (; size; size--) crc = CRC32C_BYTE(crc, *data++);
     return crc;
 }
 #endif
 
 static uint32_t crc32c(const uint8_t *data, size_t size) {
-    uint32_t crc = 0xFFFFFFFFu;
-    size_t done = 0;
 #ifdef CRC32C_WORD
-    /* The last 8 to 15 bytes are left to the tables, so that every machine's tests cover them. */
-    if (size >= 16 && CRC32C_IN_HARDWARE()) {
-        done = (size - 8) & ~(size_t)7;
-        crc = crc32c_by_instruction(crc, data, done);
-    }
+    if (CRC32C_IN_HARDWARE()) return ~crc32c_by_instruction(0xFFFFFFFFu, data, size);
 #endif
-    return ~crc32c_by_table(crc, data + done, size - done);
+    return ~crc32c_by_table(0xFFFFFFFFu, data, size);
 }
