@@ -3,6 +3,7 @@
 cdef extern from "_crc32c.h" nogil:
     void crc32c_prepare()
     uint32_t crc32c(const uint8_t *data, size_t size)
+    size_t crc32c_worth_a_library()
 
 crc32c_prepare()
 

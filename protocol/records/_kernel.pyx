@@ -20,8 +20,6 @@ cdef extern from "Python.h":
 cdef enum:
     # Less work than this takes microseconds, and getting the GIL back can take milliseconds.
     MIN_BYTES_WITHOUT_GIL = 32768
-    # fastcrc gets through more bytes a cycle than our loop, and costs a Python call.
-    MIN_BYTES_FOR_LIBRARY_CRC = 2048
     MAX_MISFITS = 1000
 
 cdef enum Outcome:
@@ -163,7 +161,7 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
     cdef uint32_t crc
     if size < HEADER_SIZE:
         return None
-    if size < MIN_BYTES_FOR_LIBRARY_CRC:
+    if <size_t>size < crc32c_worth_a_library():
         crc = crc32c(start + ATTRIBUTES_AT, size - ATTRIBUTES_AT)
     else:
         crc = library_crc32c(batch[ATTRIBUTES_AT:])

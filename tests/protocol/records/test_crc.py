@@ -21,6 +21,6 @@ def test_it_agrees_with_the_library_at_every_length(compiled, tmp_path, flags):
     )
     crc = ctypes.CDLL(str(tmp_path / "crc.so")).crc
     crc.restype, crc.argtypes = ctypes.c_uint32, [ctypes.c_char_p, ctypes.c_size_t]
-    for size in [*range(40), 1000, 70_001]:
+    for size in [*range(40), *range(1530, 1550), 70_001]:
         data = random.Random(size).randbytes(size)
         assert crc(data, size) == batch.crc32c(data)
