@@ -50,7 +50,7 @@ class Runner:
 
     def _run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
         row = Row(workload.title, workload.targets)
-        for index in range(-self.warmups, self.rounds):
+        for index in range(-self.warmups * workload.warmup_factor, self.rounds):
             # Neither always goes first: a round inherits the state of the machine's memory.
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all

@@ -1,6 +1,6 @@
 """The command line of the scaling measurements."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import click
 
@@ -8,17 +8,26 @@ from bench.report import aligned, hardware, number
 from bench.scaling import background, big_logs, crowds
 from bench.scaling.rig import Readings
 
+RECORDS = (200_000, 2_000_000)
+
+Measure = Callable[[Sequence[int]], list[Readings]]
+
+
+def each(measure: Callable[[int], Readings]) -> Measure:
+    return lambda sizes: [measure(size) for size in sizes]
+
+
 # A title, the measurement, and its sizes.
-CASES: dict[str, tuple[str, Callable[[int], Readings], tuple[int, ...]]] = {
-    "partitions": ("partitions, `ulimit -n 1024`", crowds.partitions, (1_000, 10_000)),
-    "connections": ("waiting connections", crowds.connections, (500, 5_000)),
-    "groups": ("groups", crowds.groups, (100, 1_000)),
-    "session": ("partitions in a fetch session", crowds.fetch_session, (100, 1_000)),
-    "log": ("MB in one log", big_logs.big_log, (100, 1_000, 10_000)),
-    "map": ("keys, ten times the map", background.small_map, (200_000, 2_000_000)),
-    "throttle": ("records, throttled cleaner", background.throttled, (200_000, 2_000_000)),
-    "cleaner": ("records being cleaned", background.beside_the_cleaner, (200_000, 2_000_000)),
-    "cold": ("MB being replayed from disk", background.beside_a_cold_replay, (100, 1_000)),
+CASES: dict[str, tuple[str, Measure, tuple[int, ...]]] = {
+    "partitions": ("partitions, `ulimit -n 1024`", each(crowds.partitions), (1_000, 10_000)),
+    "connections": ("waiting connections", each(crowds.connections), (500, 5_000)),
+    "groups": ("groups", each(crowds.groups), (100, 1_000)),
+    "session": ("partitions in a fetch session", each(crowds.fetch_session), (100, 1_000)),
+    "log": ("MB in one log", big_logs.side_by_side, (100, 1_000, 10_000)),
+    "map": ("keys, ten times the map", each(background.small_map), RECORDS),
+    "throttle": ("records, throttled cleaner", each(background.throttled), RECORDS),
+    "cleaner": ("records being cleaned", each(background.beside_the_cleaner), RECORDS),
+    "cold": ("MB being replayed from disk", each(background.beside_a_cold_replay), (100, 1_000)),
 }
 
 
@@ -29,10 +38,10 @@ def main(names: tuple[str, ...]) -> None:
     lines = [("Sizes", "Figure", "At each size")]
     for name in names or CASES:
         title, measure, sizes = CASES[name]
-        readings = [measure(size) for size in sizes]
+        readings = measure(sizes)
         heading = f"{' / '.join(f'{size:,}' for size in sizes)} {title}"
         for figure in readings[0]:
-            lines.append((heading, figure, " / ".join(number(each[figure]) for each in readings)))
+            lines.append((heading, figure, " / ".join(number(one[figure]) for one in readings)))
             click.echo(", ".join(lines[-1]), err=True)
             heading = ""
     print(f"\n{aligned(lines)}\n\n{hardware()}.")

@@ -1,12 +1,16 @@
 """Seeking in a large log, and starting with one."""
 
+import os
 import statistics
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
+from itertools import cycle
 from random import Random
 
 import psutil
 
-from bench.measure import MB, expect
+from bench.measure import MB, Round, expect
 from bench.payloads import produce_frame
 from bench.replay import replay
 from bench.scaling.rig import Readings, own_broker, seconds_of
@@ -17,48 +21,78 @@ from tests.support.client import succeeded
 RECORDS_PER_BATCH = 60
 BATCHES_PER_SCRIPT = 1_000
 SEEKS = 500
+RESTARTS = 5
 UNSYNCED_BATCHES = 160
 
 
-def big_log(megabytes: int) -> Readings:
-    """Batch n is dated n ms after the first. The seeks are timed the second time round."""
-    random, first_ms = Random(0), now_ms() - 3_600_000
-    records = batch(*(random.randbytes(1024) for _ in range(RECORDS_PER_BATCH)), timestamp=first_ms)
-    count = megabytes * MB // len(records)
-    with own_broker() as this:
-        broker, client = this.broker, this.broker.connect()
-        topic = client.create_topic()
-        for start in range(0, count, BATCHES_PER_SCRIPT):
-            numbers = range(start, min(start + BATCHES_PER_SCRIPT, count))
-            replay(
-                this, [[produce_frame(topic, 0, _dated(records, first_ms + n)) for n in numbers]]
-            )
+class BigLog:
+    """A broker with one log, in which batch n is dated n ms after the first."""
 
-        def by_offset(number: int) -> None:
-            found = client.try_fetch(topic, number * RECORDS_PER_BATCH + 1, partition_max_bytes=1)
-            expect(
-                read_header(succeeded(found).records).max_timestamp,
-                first_ms + number,
-                "as its time",
-            )
+    def __init__(self, this: Round, megabytes: int) -> None:
+        self._this, self._client = this, this.broker.connect()
+        self._topic = self._client.create_topic()
+        random, self._first_ms = Random(0), now_ms() - 3_600_000
+        values = (random.randbytes(1024) for _ in range(RECORDS_PER_BATCH))
+        self._batch = batch(*values, timestamp=self._first_ms)
+        self._count = 0
+        self._append(megabytes * MB // len(self._batch))
+        self._targets = cycle(random.sample(range(self._count), SEEKS))
 
-        def by_time(number: int) -> None:
-            found = succeeded(client.try_list_offset(topic, first_ms + number))
-            expect(found.offset, number * RECORDS_PER_BATCH, "as its offset")
+    def seek(self) -> Readings:
+        return {
+            "seek by offset, µs": 1e6 * seconds_of(partial(self._by_offset, next(self._targets))),
+            "seek by time, µs": 1e6 * seconds_of(partial(self._by_time, next(self._targets))),
+        }
 
-        readings, targets = {}, random.sample(range(count), SEEKS)
-        for name, seek in 2 * [("seek by offset, µs", by_offset), ("seek by time, µs", by_time)]:
-            readings[name] = 1e6 * statistics.median(seconds_of(partial(seek, n)) for n in targets)
-
+    def restart(self) -> Readings:
+        broker = self._this.broker
         broker.stop()
-        readings["clean start, ms"] = 1000 * seconds_of(broker.start)
+        readings = {"clean start, ms": 1000 * seconds_of(broker.start)}
         readings["clean start, MB read with the program"] = _read_mb(broker.pid)
-        replay(this, [[produce_frame(topic, 0, records)] * UNSYNCED_BATCHES])
+        self._append(UNSYNCED_BATCHES)
         broker.kill()
         readings["start after 10 MB unsynced, ms"] = 1000 * seconds_of(broker.start)
         readings["start after 10 MB unsynced, MB read"] = _read_mb(broker.pid)
-        this.expect_stored(topic, 1, (count + UNSYNCED_BATCHES) * RECORDS_PER_BATCH)
-    return readings
+        self._this.expect_stored(self._topic, 1, self._count * RECORDS_PER_BATCH)
+        return readings
+
+    def _append(self, batches: int) -> None:
+        end = self._count + batches
+        for start in range(self._count, end, BATCHES_PER_SCRIPT):
+            numbers = range(start, min(start + BATCHES_PER_SCRIPT, end))
+            dated = (_dated(self._batch, self._first_ms + number) for number in numbers)
+            replay(self._this, [[produce_frame(self._topic, 0, each) for each in dated]])
+        self._count = end
+
+    def _by_offset(self, number: int) -> None:
+        offset = number * RECORDS_PER_BATCH + 1
+        found = succeeded(self._client.try_fetch(self._topic, offset, partition_max_bytes=1))
+        expect(read_header(found.records).max_timestamp, self._first_ms + number, "as its time")
+
+    def _by_time(self, number: int) -> None:
+        found = succeeded(self._client.try_list_offset(self._topic, self._first_ms + number))
+        expect(found.offset, number * RECORDS_PER_BATCH, "as its offset")
+
+
+def side_by_side(sizes: Sequence[int]) -> list[Readings]:
+    """The logs take turns, so that all meet the same noise."""
+    with ExitStack() as running:
+        logs = [BigLog(running.enter_context(own_broker()), megabytes) for megabytes in sizes]
+        os.sync()  # or the last log's pages would be written out meanwhile
+        _medians_in_turns(logs, BigLog.seek, SEEKS)  # the seeks are timed the second time round
+        seeks = _medians_in_turns(logs, BigLog.seek, SEEKS)
+        starts = _medians_in_turns(logs, BigLog.restart, RESTARTS)
+    return [seek | start for seek, start in zip(seeks, starts, strict=True)]
+
+
+def _medians_in_turns(
+    logs: list[BigLog], measure: Callable[[BigLog], Readings], turns: int
+) -> list[Readings]:
+    by_turn = [[measure(log) for log in logs] for _ in range(turns)]
+    return [
+        {figure: statistics.median(each[figure] for each in of_log) for figure in of_log[0]}
+        for of_log in zip(*by_turn, strict=True)
+    ]
 
 
 def _dated(records: bytes, time_ms: int) -> bytes:
