@@ -32,8 +32,8 @@ class Index:
     def size(self) -> int:
         return self.count * self.layout.size
 
-    def append(self, packed_entry: bytes) -> None:
-        self.pending += packed_entry
+    def append(self, *fields: int) -> None:
+        self.pending += self.layout.pack(*fields)
         self.count += 1
 
     def entry(self, slot: int) -> Entry:

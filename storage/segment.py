@@ -135,7 +135,7 @@ class Segment:
         if position - self.indexed_position <= interval:
             return False
         self.indexed_position = position
-        self.offset_index.append(OFFSET_ENTRY.pack(last_offset - self.base_offset, position))
+        self.offset_index.append(last_offset - self.base_offset, position)
         self.index_max_timestamp()
         return len(self.offset_index.pending) >= _INDEX_BUFFER_BYTES
 
@@ -143,11 +143,10 @@ class Segment:
         """Also the closing entry, from which the next start learns the largest timestamp."""
         if self.max_timestamp > self.indexed_timestamp:
             self.indexed_timestamp = self.max_timestamp
-            relative_offset = self.max_timestamp_offset - self.base_offset
-            self.time_index.append(TIME_ENTRY.pack(self.max_timestamp, relative_offset))
+            self.time_index.append(self.max_timestamp, self.max_timestamp_offset - self.base_offset)
 
     def add_aborted(self, transaction: AbortedTransaction) -> None:
-        self.txn_index.append(ABORT_ENTRY.pack(0, *transaction))
+        self.txn_index.append(0, *transaction)
 
     def aborted_from(self, offset: int) -> Iterator[AbortedTransaction]:
         """The aborts whose markers are in this segment, at `offset` or later."""

@@ -8,7 +8,7 @@ cdef enum:
     LZ4_MIN_FRAME_BYTES = 23  # so that its longest header and its end mark fit
     LZ4_PLAIN_FLAGS = 0x60  # version 1, independent blocks
     LZ4_HAS_SIZE = 0x08
-    LZ4_SMALLEST_BLOCKS = 0x40  # which hold:
+    LZ4_SMALLEST_BLOCKS = 0x40  # of LZ4_BLOCK_BYTES
     LZ4_BLOCK_BYTES = 65536
     LZ4_MIN_MATCH = 4
     LZ4_LAST_LITERALS = 5  # a block ends with at least this many
