@@ -1,5 +1,6 @@
 """Compressed batches are stored as they came, unless `compression.type` says otherwise."""
 
+import lz4.frame
 import pytest
 import snappy
 import zstandard
@@ -20,6 +21,9 @@ def compressed_by(compress, codec):
 
 
 BATCHES = {codec: batch(*RECORDS, codec=codec) for codec in CODECS} | {
+    "lz4 of unstated size": compressed_by(
+        lambda data: lz4.frame.compress(data, block_linked=False, store_size=False), "lz4"
+    ),
     "raw snappy": compressed_by(snappy.compress, "snappy"),
     "zstd of unstated size": compressed_by(
         zstandard.ZstdCompressor(write_content_size=False).compress, "zstd"

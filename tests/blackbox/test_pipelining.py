@@ -41,6 +41,14 @@ def test_each_partition_keeps_its_own_order(client, create_topic, config):
     ]
 
 
+def test_large_batches_come_back_whole_across_reads_and_a_roll(client, create_topic):
+    topic = create_topic(1, {"segment.bytes": 3 << 20})
+    values = [bytes([n]) * (90_000 + 20_000 * n) for n in range(20)]
+    answers = pipeline(client, [produce_request(topic, batch(value)) for value in values])
+    assert outcomes(answers) == list(range(20))
+    assert client.values(topic) == values
+
+
 def test_a_refused_write_costs_its_neighbours_nothing(client, topic):
     good = produce_request(topic, batch(b"good"))
     refused = {
