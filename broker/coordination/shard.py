@@ -57,7 +57,8 @@ class Shard(Generic[M]):
         return self.partition.term != self._term or not self.partition.leading
 
     def now(self) -> Now:
-        return Now(int(monotonic() * 1000), self._clock.now_ms(), self._clock.real_ms())
+        real_ms = self._clock.real_ms()
+        return Now(int(monotonic() * 1000), real_ms + self._clock.moved_ms, real_ms)
 
     async def load(self) -> None:
         """Replay what is stored, and from then on whatever is appended."""
@@ -111,8 +112,10 @@ class Shard(Generic[M]):
         if self._closed or self.deposed:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         timestamp = self._clock.real_ms()
-        numbered = enumerate(changes, self.partition.log.end_offset)
-        records = [Record(key, value, timestamp, offset) for offset, (key, value) in numbered]
+        records: list[Record] = []
+        offset = self.partition.log.end_offset
+        for key, value in changes:
+            records.append(Record(key, value, timestamp, offset + len(records)))
         if producer is None:
             batch = build_batch(records)
         else:

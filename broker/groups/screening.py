@@ -47,10 +47,8 @@ class Screening(Generic[P, A]):
 
     def answer(self, codes: Iterable[ErrorCode] | ErrorCode) -> None:
         """With a code for each partition that passed, or one for them all."""
-        each, make = (
-            repeat(codes) if isinstance(codes, ErrorCode) else iter(codes),
-            self._make_answer,
-        )
+        each = repeat(codes) if isinstance(codes, int) else iter(codes)
         for topic, entries in self.passed:
             answers = self.answers.setdefault(topic.name, [])
-            answers += [make(entry.partition_index, next(each)) for entry in entries]
+            for entry in entries:
+                answers.append(self._make_answer(entry.partition_index, next(each)))

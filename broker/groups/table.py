@@ -97,12 +97,7 @@ class Step:
 
     def finish(self, reply: R) -> Outcome[R | KafkaError]:
         return Outcome(
-            reply,
-            self.changes,
-            self._deliveries,
-            self.producer,
-            if_unwritten=self.fail,
-            divisible=self.divisible,
+            reply, self.changes, self._deliveries, self.producer, self.divisible, self.fail
         )
 
     def fail(self, error: KafkaError) -> Outcome[Any]:

@@ -30,6 +30,7 @@ cdef enum:
     TRANSACTIONAL = 0x10
     DELETE_HORIZON = 0x40
     NO_TIMESTAMP = -1
+    NO_LEADER_EPOCH = -1
     MIN_RECORD_SIZE = 7
 
 cdef struct Cursor:

@@ -1,4 +1,5 @@
 from protocol.records.twin import OffsetMap as OffsetMap
+from protocol.records.twin import encode_batch as encode_batch
 from protocol.records.twin import encode_records as encode_records
 from protocol.records.twin import filter_batches as filter_batches
 from protocol.records.twin import find_timestamp as find_timestamp

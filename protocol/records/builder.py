@@ -1,24 +1,20 @@
 """Builds the batches that the broker writes on its own account."""
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 from protocol.records.batch import (
     CONTROL,
-    MAGIC,
-    NO_LEADER_EPOCH,
+    HEADER_SIZE,
     NO_PRODUCER_EPOCH,
     NO_PRODUCER_ID,
     NO_SEQUENCE,
     TRANSACTIONAL,
-    BatchHeader,
     assemble,
+    read_header,
 )
 from protocol.records.compression import Codec, compress
-from protocol.records.kernel import encode_records
+from protocol.records.kernel import encode_batch
 from protocol.records.record import Record
-
-_timestamp = attrgetter("timestamp")
 
 
 def build_batch(
@@ -34,21 +30,10 @@ def build_batch(
     """A batch as a producer sends it: numbered from 0, whatever offsets the records carry."""
     if not records:
         raise ValueError("a new batch needs at least one record")
-    base_timestamp = records[0].timestamp
-    header = BatchHeader(
-        base_offset=0,
-        length=0,
-        leader_epoch=NO_LEADER_EPOCH,
-        magic=MAGIC,
-        crc=0,
-        attributes=codec | (TRANSACTIONAL if transactional else 0) | (CONTROL if control else 0),
-        last_offset_delta=len(records) - 1,
-        base_timestamp=base_timestamp,
-        max_timestamp=max(map(_timestamp, records)),
-        producer_id=producer_id,
-        producer_epoch=producer_epoch,
-        base_sequence=base_sequence,
-        record_count=len(records),
-    )
-    encoded = encode_records(records, base_timestamp)
-    return assemble(header, compress(codec, encoded) if codec else encoded)
+    attributes = (TRANSACTIONAL if transactional else 0) | (CONTROL if control else 0)
+    batch = encode_batch(records, attributes, producer_id, producer_epoch, base_sequence)
+    if not codec:
+        return batch
+    header = read_header(batch)
+    header.attributes |= codec
+    return assemble(header, compress(codec, memoryview(batch)[HEADER_SIZE:]))

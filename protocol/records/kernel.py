@@ -3,6 +3,7 @@
 try:
     from protocol.records._kernel import (
         OffsetMap,
+        encode_batch,
         encode_records,
         filter_batches,
         find_timestamp,
@@ -19,6 +20,7 @@ try:
 except ImportError:
     from protocol.records.twin import (
         OffsetMap,
+        encode_batch,
         encode_records,
         filter_batches,
         find_timestamp,
@@ -36,6 +38,7 @@ except ImportError:
 __all__ = [
     "COMPILED",
     "OffsetMap",
+    "encode_batch",
     "encode_records",
     "filter_batches",
     "find_timestamp",

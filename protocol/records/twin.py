@@ -5,7 +5,7 @@ Bytes that do not parse raise CorruptBatch.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import md5
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from protocol.records.batch import (
     HEADER_SIZE,
     MAGIC,
     MAGIC_POSITION,
+    NO_LEADER_EPOCH,
     NO_TIMESTAMP,
     PREFIX_SIZE,
     TRANSACTIONAL,
@@ -125,6 +126,28 @@ def encode_records(records: Iterable[Record], base_timestamp: int) -> Buffer:
     for delta, record in enumerate(records):
         encoded += encode_record(record, delta, base_timestamp)
     return encoded
+
+
+def encode_batch(
+    records: Sequence[Record], attributes: int, producer_id: int, epoch: int, sequence: int
+) -> bytearray:
+    """A sealed batch of one record or more, numbered from 0 and not compressed."""
+    header = BatchHeader(
+        base_offset=0,
+        length=0,
+        leader_epoch=NO_LEADER_EPOCH,
+        magic=MAGIC,
+        crc=0,
+        attributes=attributes,
+        last_offset_delta=len(records) - 1,
+        base_timestamp=records[0].timestamp,
+        max_timestamp=max(record.timestamp for record in records),
+        producer_id=producer_id,
+        producer_epoch=epoch,
+        base_sequence=sequence,
+        record_count=len(records),
+    )
+    return assemble(header, encode_records(records, header.base_timestamp))
 
 
 def measure_sound_batches(batches: Buffer, stop_at: int) -> int:

@@ -189,6 +189,8 @@ def test_the_kernel_and_its_twin_encode_records_alike(compiled):
             for _ in range(count)
         ]
         assert len(agree("encode_records", records, rng.choice(times))) >= 7 * count
+        for producer in [(0, -1, -1, -1), (TRANSACTIONAL, INT64_MAX, 2**15 - 1, 2**31 - 1)]:
+            assert not records or has_valid_crc(agree("encode_batch", records, *producer))
 
 
 def test_a_key_has_one_digest_alone_and_among_others(compiled):
