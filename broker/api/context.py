@@ -9,7 +9,7 @@ Where even a coroutine costs too much, a plain function returns the response if 
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec import Struct
 
@@ -22,16 +22,6 @@ from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
 
 Handled = Response | None | Parked[Any] | Coroutine[Any, Any, Response | None]
-
-
-class Run(Protocol):
-    """Requests of one API that arrived together, and cost less if they are handled together."""
-
-    def take(self, request: Any) -> bool:
-        """False, with nothing changed, for a request that its handler has to deal with."""
-
-    def finish(self) -> list[Handled]:
-        """Carries out the requests taken, and gives what their handler would have."""
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """Turns one connection's frames into calls of handlers, and their responses into frames."""
 
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine
 from functools import partial
 from time import monotonic
 from types import CoroutineType
@@ -15,13 +15,11 @@ from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup,
 from broker.network.parking import Parked
 from broker.node import Node
 from protocol.api_keys import ApiKey
-from protocol.codec import Request, Response
+from protocol.codec import Repeats, Request, Response
 from protocol.errors import MalformedMessage
 from protocol.header import REQUEST_START, write_response_header
 
 MAX_HABIT_BYTES = 512
-# A run takes no more requests after this long.
-RUN_SECONDS = 0.001
 
 
 class Dispatcher:
@@ -63,37 +61,26 @@ class Dispatcher:
             return ParkedReply(handled, habit, correlation_id, call, size)
         return habit.reply(correlation_id, handled, call, size)
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
+    def answer_run(self, frames: memoryview, now: float) -> Answered:
         habit, node = self._habit, self._node
-        if habit is None or habit.route.begin_run is None or node.intercept is not None:
+        if habit is None or habit.route.handle_run is None or node.intercept is not None:
             return NONE_ANSWERED
-        call = Call(node, self._session, habit.version, habit.client_id, now)
-        run, decode, ends = habit.route.begin_run(call), habit.route.decode, now + RUN_SECONDS
-        ids, sizes = [], []
-        for frame in frames:
-            if (size := len(frame)) < habit.size or monotonic() > ends:
-                break
-            before_id, correlation_id, after_id = habit.split(frame)
-            if before_id != habit.before_id or after_id != habit.after_id:
-                break
-            try:
-                if not run.take(decode(frame, habit.size)):
-                    break
-            except MalformedMessage:
-                break
-            ids.append(correlation_id)
-            sizes.append(size)
-        if not ids:
+        route, call = habit.route, Call(node, self._session, habit.version, habit.client_id, now)
+        run = Repeats(frames, habit.header, self.max_frame_bytes, route.decode)
+        handled: list[Any] = habit.route.handle_run(run, call)
+        if not handled:
             return NONE_ANSWERED
-        handled: list[Any] = run.finish()
-        if CoroutineType not in map(type, handled):
-            return sizes, [habit.reply_to_run(ids, handled, call, sum(sizes))]
-        return sizes, [
-            self._begin(habit, id_, each, call, size)
-            if type(each) is CoroutineType
-            else habit.reply(id_, each, call, size)
-            for id_, each, size in zip(ids, handled, sizes, strict=True)
-        ]
+        taken, count = run.size_of_first(len(handled)), len(handled)
+        size = taken - 4 * count
+        if type(handled[0]) is not CoroutineType:
+            reply = run.replies(handled, habit.response_tags, route.frame)
+            habit.traffic.record(monotonic() - now, size, len(reply), count)
+            return taken, reply
+        answers = []
+        for index, each in enumerate(handled):
+            size = run.size_of_first(index + 1) - run.size_of_first(index) - 4
+            answers.append(self._begin(habit, run.correlation_id(index), each, call, size))
+        return taken, answers
 
     def _begin(
         self,

@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable
 from time import monotonic
-from typing import Any
 
 from msgspec import Struct
 
@@ -20,6 +19,7 @@ class Habit(Struct):
     """A request header, less its correlation id. A client mostly repeats its last one."""
 
     split: Callable[[memoryview], tuple[bytes, bytes, bytes]]
+    header: bytes
     before_id: bytes
     after_id: bytes
     size: int
@@ -43,19 +43,6 @@ class Habit(Struct):
         reply_size = len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
         self.traffic.record(monotonic() - call.began, size, reply_size)
 
-    def reply_to_run(
-        self, correlation_ids: list[bytes], responses: list[Response | None], call: Call, size: int
-    ) -> bytes:
-        frame, tags = self.route.frame, self.response_tags
-        replies: list[Any] = [
-            frame(correlation_id + tags, response)
-            for correlation_id, response in zip(correlation_ids, responses, strict=True)
-            if response is not None
-        ]
-        reply = b"".join(replies)
-        self.traffic.record(monotonic() - call.began, size, len(reply), len(responses))
-        return reply
-
 
 def read_habit(frame: memoryview, node: Node) -> Habit:
     if len(frame) < REQUEST_START.size:
@@ -67,4 +54,5 @@ def read_habit(frame: memoryview, node: Node) -> Habit:
     before_id, _, after_id = split(frame)
     client_id, traffic = header.client_id or "", node.traffic[route.api]
     tags = b"\0" if route.flexible_response else b""
-    return Habit(split, before_id, after_id, size, route, version, client_id, traffic, tags)
+    raw = bytes(frame[:size])
+    return Habit(split, raw, before_id, after_id, size, route, version, client_id, traffic, tags)

@@ -1,12 +1,10 @@
-"""Produce requests that arrived together. Their batches share one write for each partition.
+"""Produce requests for one partition that arrived together. Their batches share one write.
 
 A producer that outpaces the broker sends such runs, and a write costs more than the bytes in it.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
-
-from msgspec import Struct
+from collections.abc import Iterable
+from time import monotonic
 
 from broker.api import produce
 from broker.api.context import Call, Handled
@@ -18,101 +16,85 @@ from protocol.records.batch import HEADER_SIZE, is_transactional
 from storage.admission import Admitted, OverBudget, admit
 from storage.log import Appended
 
-
-class _Share(Struct):
-    """What a run has for one partition."""
-
-    partition: Partition
-    batches: list[Admitted]
-    places: list[int]  # of their requests in the run
+# A run admits no more batches after this long.
+RUN_SECONDS = 0.001
 
 
-class ProduceRun:
-    """A `Run`. It takes the requests that hold one sound batch, outside any transaction."""
+def handle(requests: Iterable[ProduceRequest], call: Call) -> list[Handled]:
+    """Takes the first requests, as long as each holds one sound batch outside any transaction."""
+    first, offered = _alike(requests)
+    if first is None or len(offered) < 2:
+        return []
+    topic, batches = first.topic_data[0], []
+    try:
+        partition = produce.writable(first, call, topic.name, topic.partition_data[0].index)
+        config, now_ms = partition.log.config, call.node.clock.real_ms()
+        allow_zstd, ends = call.version >= produce.FIRST_VERSION_WITH_ZSTD, call.began + RUN_SECONDS
+        for records in offered:
+            batches.append(admit(records, config, now_ms, allow_zstd, INLINE_INFLATE_BYTES))
+            if monotonic() > ends:
+                break
+    except (KafkaError, OverBudget):  # which that request meets again, on its own
+        if not batches:
+            return []
+    try:
+        appended = partition.append_together(batches)
+    except KafkaError as error:
+        return [_answer(first, call, partition, error) for _ in batches]
+    log = partition.log
+    if not appended or appended[-1].next_offset > log.high_watermark or first.acks == ACKS_NONE:
+        outcomes = appended or (_append(partition, each) for each in batches)
+        return [_answer(first, call, partition, outcome) for outcome in outcomes]
+    handled: list[Handled] = []
+    for each in appended:
+        result = Result(
+            partition.index, 0, each.base_offset, each.log_append_time, log.start_offset
+        )
+        handled.append(ProduceResponse([TopicProduceResponse(topic.name, [result])]))
+    return handled
 
-    __slots__ = ("_allow_zstd", "_call", "_now_ms", "_requests", "_shares")
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._now_ms = call.node.clock.real_ms()
-        self._allow_zstd = call.version >= produce.FIRST_VERSION_WITH_ZSTD
-        self._requests: list[ProduceRequest] = []
-        self._shares: dict[tuple[str, int], _Share] = {}
-
-    def take(self, request: ProduceRequest) -> bool:
+def _alike(requests: Iterable[ProduceRequest]) -> tuple[ProduceRequest | None, list[memoryview]]:
+    """The first request, and the records of all that ask the same for them as it does."""
+    first, first_terms, offered = None, None, []
+    for request in requests:
         try:
             (topic,) = request.topic_data
             (data,) = topic.partition_data
         except ValueError:
-            return False
-        requests, records, key = self._requests, data.records, (topic.name, data.index)
+            break
+        records, terms = data.records, (topic.name, data.index, request.acks, request.timeout_ms)
+        if first is None:
+            first, first_terms = request, terms
+        elif terms != first_terms:
+            break
         if records is None or len(records) < HEADER_SIZE or is_transactional(records):
-            return False
-        if requests and request.acks != requests[0].acks:
-            return False
-        try:
-            if (share := self._shares.get(key)) is None:
-                if requests and request.acks == ACKS_NONE:  # nothing may pass one that fails
-                    return False
-                partition = produce.writable(request, self._call, *key)
-                share = self._shares[key] = _Share(partition, [], [])
-            config = share.partition.log.config
-            admitted = admit(records, config, self._now_ms, self._allow_zstd, INLINE_INFLATE_BYTES)
-        except (KafkaError, OverBudget):
-            return False
-        share.batches.append(admitted)
-        share.places.append(len(requests))
-        requests.append(request)
-        return True
-
-    def finish(self) -> list[Handled]:
-        handled: list[Handled] = [None] * len(self._requests)
-        if self._requests[0].acks == ACKS_NONE:
-            self._append_unanswered()
-            return handled
-        for (topic, index), share in self._shares.items():
-            log = share.partition.log
-            for place, outcome in zip(share.places, _append(share), strict=True):
-                if isinstance(outcome, Appended) and outcome.next_offset <= log.high_watermark:
-                    offset, time = outcome.base_offset, outcome.log_append_time
-                    result = Result(index, 0, offset, time, log.start_offset)
-                    handled[place] = ProduceResponse([TopicProduceResponse(topic, [result])])
-                else:
-                    handled[place] = self._unsettled(self._requests[place], share, outcome)
-        return handled
-
-    def _append_unanswered(self) -> None:
-        for outcome in chain.from_iterable(map(_append, self._shares.values())):
-            if isinstance(outcome, KafkaError):
-                raise produce.unanswerable(outcome.code)
-
-    def _unsettled(
-        self, request: ProduceRequest, share: _Share, outcome: Appended | KafkaError
-    ) -> Handled:
-        """For a batch that was refused, or is not committed yet."""
-        partition, result = share.partition, Result(share.partition.index)
-        uncommitted: list[Uncommitted] = []
-        if isinstance(outcome, KafkaError):
-            produce.refuse(self._call, partition, result, outcome)
-        else:
-            produce.report(partition, outcome, result, uncommitted)
-        response = ProduceResponse([TopicProduceResponse(partition.topic, [result])])
-        return produce.finish(request, self._call, response, [], uncommitted)
+            break
+        offered.append(records)
+    return first, offered
 
 
-def _append(share: _Share) -> Iterable[Appended | KafkaError]:
-    partition, batches = share.partition, share.batches
+def _append(partition: Partition, admitted: Admitted) -> Appended | KafkaError:
     try:
-        together = [] if partition.volume.full else partition.append_together(batches)
+        # An earlier batch of the run may have filled the disk. What is left is the reserve.
+        return produce.disk_full() if partition.volume.full else partition.append(admitted)
     except KafkaError as error:
-        return [error] * len(batches)
-    return together or _append_each(partition, batches)
+        return error
 
 
-def _append_each(partition: Partition, batches: list[Admitted]) -> Iterator[Appended | KafkaError]:
-    for admitted in batches:
-        try:
-            # An earlier batch of the run may have filled the disk. What is left is the reserve.
-            yield produce.disk_full() if partition.volume.full else partition.append(admitted)
-        except KafkaError as error:
-            yield error
+def _answer(
+    request: ProduceRequest, call: Call, partition: Partition, outcome: Appended | KafkaError
+) -> Handled:
+    """For a batch that may have been refused, or not be committed yet."""
+    if request.acks == ACKS_NONE:
+        if isinstance(outcome, KafkaError):
+            raise produce.unanswerable(outcome.code)  # before any later batch is appended
+        return None
+    result = Result(partition.index)
+    uncommitted: list[Uncommitted] = []
+    if isinstance(outcome, KafkaError):
+        produce.refuse(call, partition, result, outcome)
+    else:
+        produce.report(partition, outcome, result, uncommitted)
+    response = ProduceResponse([TopicProduceResponse(partition.topic, [result])])
+    return produce.finish(request, call, response, [], uncommitted)

@@ -1,7 +1,6 @@
 """A connection on a SASL listener: nothing but ApiVersions and the login, until that succeeds."""
 
 import asyncio
-from collections.abc import Iterable
 from time import monotonic
 from typing import Any
 
@@ -37,7 +36,7 @@ class SaslGate:
     def answer(self, frame: memoryview, now: float) -> Answer:
         return self._dispatcher.answer(frame, now) if self._open else self._step(frame)
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
+    def answer_run(self, frames: memoryview, now: float) -> Answered:
         return self._dispatcher.answer_run(frames, now) if self._open else NONE_ANSWERED
 
     def may_overlap(self, frame: memoryview) -> bool:

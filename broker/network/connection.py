@@ -2,12 +2,12 @@
 
 import asyncio
 import struct
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import Any, cast
 
 from broker.network.budget import Holder
-from broker.network.conversation import Conversation, Hangup, Reply
+from broker.network.conversation import Answer, Conversation, Hangup, Reply, RunAnswers
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
 from broker.network.parking import Parked
@@ -19,8 +19,6 @@ TURN_SECONDS = 0.002
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
-# The most that is handled as one run of requests.
-RUN_FRAMES = 64
 
 _READY = (bytes, list)
 _read_length = struct.Struct(">i").unpack_from
@@ -38,6 +36,7 @@ class Connection(asyncio.BufferedProtocol):
         self._reading = True
         self._accepting = False  # whether further requests will be handled
         self._on_budget = False
+        self._at_rest = False  # it accepts requests, holds no bytes and owes no reply
         self.peer_host = ""
         self.last_active = monotonic()
 
@@ -60,11 +59,15 @@ class Connection(asyncio.BufferedProtocol):
         return self._inbox.room(SMALL_FRAME_BYTES if self._pool.budget.exhausted else None)
 
     def buffer_updated(self, nbytes: int) -> None:
-        self._inbox.received(nbytes)
-        self.proceed()
+        if self._at_rest:
+            self._answer_directly(nbytes)
+        else:
+            self._inbox.received(nbytes)
+        if not self._at_rest:
+            self.proceed()
 
     def pause_writing(self) -> None:
-        self._outbox.socket_full = True
+        self._outbox.socket_full, self._at_rest = True, False
 
     def resume_writing(self) -> None:
         self._outbox.socket_full = False
@@ -75,7 +78,7 @@ class Connection(asyncio.BufferedProtocol):
         self.abort()
 
     def abort(self) -> None:
-        self._accepting = False
+        self._accepting = self._at_rest = False
         self._transport.abort()
 
     def finish(self) -> None:
@@ -85,7 +88,7 @@ class Connection(asyncio.BufferedProtocol):
         self.proceed()
 
     def proceed(self) -> None:
-        """Do whatever can be done now. Every event on the connection ends up here."""
+        """Do whatever can be done now. Every event that leaves work undone ends up here."""
         if self._transport.is_closing():
             return
         self.last_active = monotonic()
@@ -108,8 +111,38 @@ class Connection(asyncio.BufferedProtocol):
         if held or self._on_budget:
             self._on_budget = bool(held)
             self._pool.budget.record(self, held, progressed=progressed)
+        self._at_rest = self._accepting and not (held or outbox.queue or outbox.socket_full)
         if not (self._accepting or outbox.queue):
             self._transport.close()
+
+    def _answer_directly(self, nbytes: int) -> None:
+        """Most reads bring one request or one run, whose reply can leave without being queued.
+
+        Any other read ends the rest, and `proceed` goes on from there.
+        """
+        conversation, buffer, wakeups = self._conversation, self._inbox.buffer, self._pool.wakeups
+        self.last_active = now = monotonic()
+        wakeups.held = True
+        try:
+            if 0 <= nbytes - 4 == _read_length(buffer)[0] <= conversation.max_frame_bytes:
+                answer = conversation.answer(frame := buffer[4:nbytes], now)
+                if isinstance(answer, bytes) and self._at_rest:
+                    self._transport.write(answer)
+                    return
+                self._owe(answer, frame)
+            else:
+                taken, answers = conversation.answer_run(buffer[:nbytes], now)
+                if taken == nbytes and isinstance(answers, bytes):
+                    self._transport.write(answers)
+                    return
+                self._inbox.received(nbytes)
+                if taken:
+                    self._owe_for_run(taken, answers)
+        except Exception as error:
+            self._outbox.add(self._hang_up(error))
+        finally:
+            wakeups.release()
+        self._at_rest = False
 
     def _handle_frames(self) -> int | None:
         """Returns the size that the next frame needs, or None if it has to wait its turn."""
@@ -136,47 +169,33 @@ class Connection(asyncio.BufferedProtocol):
                 self._loop.call_soon(self.proceed)
                 return None
             if in_runs and start + size < end:
-                if self._handle_run(now):
+                taken, answers = conversation.answer_run(buffer[start - 4 : end], now)
+                if taken:
+                    self._owe_for_run(taken, answers)
                     continue
                 in_runs = False  # the next requests are likely to be of the same kind
             inbox.start = start + size
-            reply = conversation.answer(frame, now)
-            if isinstance(reply, _READY):
-                outbox.add(reply)
-            elif isinstance(reply, Parked):
-                self._park(reply, size)
-            else:
-                task = self._await_reply(reply)
-                # One that others may overlap has been written, and only awaits its replicas.
-                if size > SMALL_FRAME_BYTES and not conversation.may_overlap(frame):
-                    self._pool.budget.charge_until_done(task, size, self)
+            self._owe(conversation.answer(frame, now), frame)
         return None
 
-    def _handle_run(self, now: float) -> bool:
-        """Returns whether any frame was handled."""
-        sizes, replies = self._conversation.answer_run(self._whole_frames(), now)
-        if not sizes:
-            return False
-        self._inbox.start += 4 * len(sizes) + sum(sizes)
-        for reply in replies:
-            if isinstance(reply, _READY):
-                self._outbox.add(reply)
-            else:
-                self._await_reply(reply)
-        return True
+    def _owe(self, answer: Answer, frame: memoryview) -> None:
+        if isinstance(answer, _READY):
+            self._outbox.add(answer)
+        elif isinstance(answer, Parked):
+            self._park(answer, len(frame))
+        else:
+            task = self._await_reply(answer)
+            # One that others may overlap has been written, and only awaits its replicas.
+            if len(frame) > SMALL_FRAME_BYTES and not self._conversation.may_overlap(frame):
+                self._pool.budget.charge_until_done(task, len(frame), self)
 
-    def _whole_frames(self) -> Iterator[memoryview]:
-        buffer, position = self._inbox.buffer, self._inbox.start
-        end, limit = self._inbox.end, self._conversation.max_frame_bytes
-        for _ in range(RUN_FRAMES):
-            start = position + 4
-            if start > end:
-                return
-            size = _read_length(buffer, position)[0]
-            position = start + size
-            if position > end or not 0 <= size <= limit:
-                return
-            yield buffer[start:position]
+    def _owe_for_run(self, taken: int, answers: RunAnswers) -> None:
+        self._inbox.start += taken
+        for answer in [answers] if isinstance(answers, bytes) else answers:
+            if isinstance(answer, _READY):
+                self._outbox.add(answer)
+            else:
+                self._await_reply(answer)
 
     def _may_overlap(self, frame: memoryview) -> bool:
         return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)

@@ -1,6 +1,6 @@
 """What a connection needs from whoever understands its frames."""
 
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine
 from typing import Any, Protocol
 
 from broker.network.parking import Parked
@@ -9,9 +9,10 @@ from storage.files import FileRange
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]
 Answer = Reply | Parked[Reply] | Coroutine[Any, Any, Reply]
-# The size of each frame that was handled, and the answers, of which some may be joined.
-Answered = tuple[Sequence[int], Sequence[Reply | Coroutine[Any, Any, Reply]]]
-NONE_ANSWERED: Answered = (), ()
+# The replies to a run joined together, or else an answer for each request.
+RunAnswers = bytes | list[Reply | Coroutine[Any, Any, Reply]]
+Answered = tuple[int, RunAnswers]  # with the number of bytes that were handled
+NONE_ANSWERED: Answered = 0, b""
 
 
 class Hangup(Exception):
@@ -31,8 +32,11 @@ class Conversation(Protocol):
         `now` is on the monotonic clock.
         """
 
-    def answer_run(self, frames: Iterable[memoryview], now: float) -> Answered:
-        """Handle as many of the first requests together as can be, which may be none."""
+    def answer_run(self, frames: memoryview, now: float) -> Answered:
+        """Handle as many of the first requests together as can be, which may be none.
+
+        Each frame begins with its size, which is unchecked, and the last may be unfinished.
+        """
 
     def may_overlap(self, frame: memoryview) -> bool:
         """Whether this request may start while earlier ones are unanswered."""

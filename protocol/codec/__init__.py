@@ -29,10 +29,12 @@ from protocol.codec.layout import layout_of
 from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 
 try:
-    from protocol.codec._native import Codec
+    from protocol.codec._native import Codec, Repeats
 
     COMPILED = True
 except ImportError:
+    from protocol.codec.repeats import Repeats
+
     COMPILED = False
 
 __all__ = [
@@ -46,6 +48,7 @@ __all__ = [
     "Int64",
     "Message",
     "NullableSince",
+    "Repeats",
     "Request",
     "Response",
     "Since",

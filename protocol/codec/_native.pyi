@@ -1,5 +1,6 @@
 from protocol.codec.generated import Generated
 from protocol.codec.layout import Layout
+from protocol.codec.repeats import Repeats as Repeats
 
 class Codec(Generated):
     def __init__(self, layout: Layout, generated: Generated) -> None: ...

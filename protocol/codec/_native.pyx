@@ -13,7 +13,7 @@ from cpython.sequence cimport PySequence_GetSlice
 from cpython.tuple cimport PyTuple_New
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 import struct
 from types import MemberDescriptorType
@@ -21,6 +21,7 @@ from types import MemberDescriptorType
 from protocol.codec import primitives
 from protocol.codec.declare import Fixed
 from protocol.codec.layout import Array, Blob, smallest_size
+from protocol.errors import MalformedMessage
 
 cdef extern from "Python.h":
     int PyTuple_SetItem(object items, Py_ssize_t index, object stolen) except -1
@@ -113,6 +114,7 @@ cdef tuple fields_of(layout, fields):
 
 include "_reading.pxi"
 include "_writing.pxi"
+include "_repeats.pxi"
 
 
 @cython.final

@@ -1,6 +1,7 @@
 """Writes that arrive together fare just as they would one at a time."""
 
 import pytest
+from msgspec.structs import replace
 
 from protocol.errors import ErrorCode
 from tests.support.batches import batch, now_ms
@@ -39,6 +40,18 @@ def test_each_partition_keeps_its_own_order(client, create_topic, config):
         [b"2", b"5", b"6"],
         [b"4"],
     ]
+
+
+@pytest.mark.parametrize("config", [{}, {"flush.messages": 1}], ids=["plain", "flushed"])
+def test_neighbours_may_differ_in_their_topic_acks_or_timeout(client, create_topic, config):
+    one, other = create_topic(1, config), create_topic(1, config)
+    terms = [(one, -1, 9000), (other, -1, 9000), (other, 1, 9000), (other, 1, 8000)]
+    requests = [
+        replace(produce_request(topic, batch(b"x"), acks=acks), timeout_ms=timeout_ms)
+        for topic, acks, timeout_ms in terms
+        for _ in range(3)
+    ]
+    assert outcomes(pipeline(client, requests)) == [*range(3), *range(9)]
 
 
 def test_large_batches_come_back_whole_across_reads_and_a_roll(client, create_topic):

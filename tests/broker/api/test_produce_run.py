@@ -1,13 +1,14 @@
 """A run of Produce requests in which the disk fills."""
 
 import errno
+from time import monotonic
 from types import SimpleNamespace
 
 import pytest
 
 from broker import data_directories
+from broker.api import produce_run
 from broker.api.context import Call
-from broker.api.produce_run import ProduceRun
 from protocol.errors import ErrorCode
 from tests.broker.maintenance.rig import Rig
 from tests.storage.rig import QuickFiles, batch_of
@@ -30,18 +31,20 @@ class FailsOnce(QuickFiles):
 async def test_the_rest_of_the_run_leaves_the_reserve_alone(tmp_path, monkeypatch, stored):
     files = FailsOnce()
     monkeypatch.setattr(data_directories, "Files", lambda: files)
+    monkeypatch.setattr(produce_run, "RUN_SECONDS", 1000)
     rig = await Rig(tmp_path).start()
     try:
-        await rig.create("events", partitions=2)
-        for index in [0, 1] * stored:
-            rig.put("events", "k=v", index=index)
+        await rig.create("events")
+        for _ in range(stored):
+            rig.put("events", "k=v")
         node = SimpleNamespace(clock=rig.clock, partitions=rig.partitions, authorizer=None)
-        run = ProduceRun(Call(node, None, PRODUCE_VERSION, "tests", 0))
-        for index in (0, 0, 1, 1):
-            assert run.take(produce_request("events", memoryview(batch_of(b"x")), index))
+        call = Call(node, None, PRODUCE_VERSION, "tests", monotonic())
+        requests = [produce_request("events", memoryview(batch_of(b"x"))) for _ in range(4)]
         files.armed = True
-        results = [(await each).responses[0].partition_responses[0] for each in run.finish()]
+        handled = produce_run.handle(requests, call)
+        results = [(await each).responses[0].partition_responses[0] for each in handled]
         assert [each.error_code for each in results] == [ErrorCode.KAFKA_STORAGE_ERROR] * 4
-        assert [rig.partition("events", index).log.end_offset for index in (0, 1)] == [stored] * 2
+        assert rig.partition("events").log.end_offset == stored
+        assert produce_run.handle(requests, call) == []
     finally:
         await rig.stop()

@@ -1,0 +1,174 @@
+"""A connection on a scripted socket, whose reads end exactly where a test says."""
+
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from broker.network.connection import Connection
+from broker.network.conversation import NONE_ANSWERED, Hangup
+from broker.network.pool import ConnectionPool, Limits
+from broker.workers import Workers
+from tests.support.waiting import eventually
+from tests.support.wire import frame
+
+LIMIT = 20
+RUNNING = b"run"
+
+
+class Socket:
+    """A transport that fills up once it has taken `room` bytes."""
+
+    def __init__(self, connection):
+        self.connection = connection
+        self.written, self.room = b"", 1 << 20
+        self.reading, self.closed = True, False
+
+    def write(self, data):
+        assert not self.closed
+        self.written += data
+        if self.get_write_buffer_size():
+            self.connection.pause_writing()
+
+    def drain(self):
+        self.room = 1 << 20
+        self.connection.resume_writing()
+
+    def deliver(self, data):
+        self.connection.get_buffer(-1)[: len(data)] = data
+        self.connection.buffer_updated(len(data))
+
+    def get_write_buffer_size(self):
+        return max(len(self.written) - self.room, 0)
+
+    def get_extra_info(self, name):
+        return {"socket": SimpleNamespace(fileno=lambda: -1)}.get(name)
+
+    def set_write_buffer_limits(self, *_):
+        pass
+
+    def pause_reading(self):
+        self.reading = False
+
+    def resume_reading(self):
+        self.reading = True
+
+    def is_closing(self):
+        return self.closed
+
+    def close(self):
+        self.closed = True
+
+    abort = close
+
+
+class Echo:
+    """Answers in capitals: at once, in runs, or later."""
+
+    max_frame_bytes = LIMIT
+
+    def __init__(self):
+        self.heard = []
+        self.on_request = lambda: None
+
+    def answer(self, request, now):
+        self.heard.append(text := bytes(request))
+        self.on_request()
+        if text == b"rude":
+            raise Hangup("it was rude", b"BYE")
+        return self._later(text) if text == b"later" else text.upper()
+
+    def answer_run(self, frames, now):
+        count, one = 0, frame(RUNNING)
+        while frames[count * len(one) : (count + 1) * len(one)] == one:
+            count += 1
+        self.heard += [RUNNING] * count
+        return (count * len(one), RUNNING.upper() * count) if count else NONE_ANSWERED
+
+    async def _later(self, text):
+        return text.upper()
+
+    def may_overlap(self, request):
+        return False
+
+    def end(self):
+        pass
+
+
+@pytest.fixture
+async def pool():
+    pool = ConnectionPool(Workers())
+    pool.limit(Limits(1000, 1000, -1, 1 << 20))
+    return pool
+
+
+def connect(pool):
+    """A connection that has been answered once, and so is at rest."""
+    echo = Echo()
+    socket = Socket(Connection(pool, lambda _: echo))
+    socket.connection.connection_made(socket)
+    socket.deliver(frame(b""))
+    echo.heard.clear()
+    return socket, echo
+
+
+async def test_where_the_reads_end_changes_nothing(pool):
+    rng = random.Random(3)
+    for _ in range(200):
+        socket, echo = connect(pool)
+        requests = rng.choices([b"", b"a", b"later", RUNNING, RUNNING, b"x" * LIMIT], k=8)
+        reads = [b""]
+        for data in map(frame, requests):
+            cut = rng.choice([0, 0, None, rng.randrange(len(data))])
+            reads[-1:] = [reads[-1] + data] if cut is None else [reads[-1] + data[:cut], data[cut:]]
+        for data in filter(None, reads):
+            while data:
+                await eventually(lambda socket=socket: socket.reading)
+                size = len(socket.connection.get_buffer(-1))
+                socket.deliver(data[:size])
+                data = data[size:]
+        wanted = b"".join(requests).upper()
+        await eventually(lambda socket=socket, wanted=wanted: socket.written == wanted)
+        assert echo.heard == requests and not socket.closed
+
+
+@pytest.mark.parametrize("requests", [[b"alone"], [RUNNING] * 2], ids=["one", "a run"])
+async def test_a_reply_that_fills_the_socket_counts_and_holds_back_the_next(pool, requests):
+    socket, echo = connect(pool)
+    socket.room, pool.budget.limit = 1, 2
+    socket.deliver(b"".join(map(frame, requests)))
+    assert pool.budget.exhausted
+    socket.deliver(frame(b"next"))
+    assert echo.heard == requests and not socket.reading
+    socket.drain()
+    await eventually(lambda: socket.written.endswith(b"NEXT"))
+    assert socket.reading and not pool.budget.exhausted
+
+
+async def test_a_whole_frame_over_the_limit_is_refused(pool):
+    socket, echo = connect(pool)
+    socket.deliver(frame(b"x" * (LIMIT + 1)))
+    assert socket.closed and not echo.heard
+
+
+async def test_a_hangup_sends_its_farewell_first(pool):
+    socket, _ = connect(pool)
+    socket.deliver(frame(b"rude"))
+    assert socket.closed and socket.written == b"BYE"
+
+
+@pytest.mark.parametrize("ending", [Connection.abort, Connection.finish])
+async def test_an_ended_connection_takes_no_request(pool, ending):
+    socket, echo = connect(pool)
+    ending(socket.connection)
+    socket.deliver(frame(b"late"))
+    assert socket.closed and not echo.heard
+
+
+async def test_a_request_may_abort_its_own_connection(pool, monkeypatch):
+    socket, echo = connect(pool)
+    failures = []
+    monkeypatch.setattr(pool, "report_failure", lambda _, error: failures.append(error))
+    echo.on_request = socket.connection.abort
+    socket.deliver(frame(b"a"))
+    assert socket.closed and not socket.written and not failures
