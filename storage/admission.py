@@ -40,6 +40,7 @@ from protocol.records.kernel import (
     scan_records,
 )
 from protocol.records.record import RecordReader
+from storage.clock import Clock
 from storage.config import LogConfig
 
 _MIN_LENGTH = 14  # of the oldest message format
@@ -133,13 +134,13 @@ def admit(
     return Admitted(records, header, True)
 
 
-def admit_own(batch: bytearray, config: LogConfig, now_ms: int) -> Admitted:
+def admit_own(batch: bytearray, config: LogConfig, clock: Clock) -> Admitted:
     """For a batch that the broker built: trusts its records, and applies the topic's settings."""
     header = read_header(batch)
     _check_size(len(batch), config)
     if config.log_append_time:
         header.attributes |= LOG_APPEND_TIME
-        header.max_timestamp = now_ms
+        header.max_timestamp = clock.real_ms()
         seal(batch, header)
     target = _CODECS.get(config.compression_type)
     if target is not None and target != header.codec and not header.is_control:

@@ -15,7 +15,7 @@ from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup,
 from broker.network.parking import Parked
 from broker.node import Node
 from protocol.api_keys import ApiKey
-from protocol.codec import Repeats, Request, Response
+from protocol.codec import Repeats, Request, Response, id_if_repeated
 from protocol.errors import MalformedMessage
 from protocol.header import REQUEST_START, write_response_header
 
@@ -32,18 +32,12 @@ class Dispatcher:
 
     def answer(self, frame: memoryview, now: float) -> Answer:
         size, habit = len(frame), self._habit
-        if habit is not None and size >= habit.size:
-            before_id, correlation_id, after_id = habit.split(frame)
-            is_repeated = before_id == habit.before_id and after_id == habit.after_id
-        else:
-            is_repeated = False
         try:
-            if habit is None or not is_repeated:
-                habit = read_habit(frame, self._node)
-                self._habit = habit if habit.size <= MAX_HABIT_BYTES else None
-                correlation_id = habit.split(frame)[1]
+            if habit is None or (correlation_id := id_if_repeated(frame, habit.header)) is None:
+                habit, correlation_id = read_habit(frame, self._node), bytes(frame[4:8])
+                self._habit = habit if len(habit.header) <= MAX_HABIT_BYTES else None
             route = habit.route
-            request = route.decode(frame, habit.size)
+            request = route.decode(frame, len(habit.header))
         except (Unserved, MalformedMessage) as error:
             return _refusal(frame, error)
 

@@ -1,7 +1,5 @@
 """What a request's header says, worked out once, and how its replies are framed."""
 
-import struct
-from collections.abc import Callable
 from time import monotonic
 
 from msgspec import Struct
@@ -16,13 +14,9 @@ from protocol.header import REQUEST_START, read_request_header
 
 
 class Habit(Struct):
-    """A request header, less its correlation id. A client mostly repeats its last one."""
+    """A request header. A client mostly repeats its last one, with a new correlation id."""
 
-    split: Callable[[memoryview], tuple[bytes, bytes, bytes]]
     header: bytes
-    before_id: bytes
-    after_id: bytes
-    size: int
     route: Route
     version: int
     client_id: str
@@ -50,9 +44,6 @@ def read_habit(frame: memoryview, node: Node) -> Habit:
     key, version, _ = REQUEST_START.unpack_from(frame)
     route = route_for(key, version)
     header, size = read_request_header(frame, 0, route.flexible_request)
-    split = struct.Struct(f"4s4s{size - REQUEST_START.size}s").unpack_from
-    before_id, _, after_id = split(frame)
     client_id, traffic = header.client_id or "", node.traffic[route.api]
     tags = b"\0" if route.flexible_response else b""
-    raw = bytes(frame[:size])
-    return Habit(split, raw, before_id, after_id, size, route, version, client_id, traffic, tags)
+    return Habit(bytes(frame[:size]), route, version, client_id, traffic, tags)

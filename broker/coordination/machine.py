@@ -16,13 +16,13 @@ from protocol.records.record import Record
 R = TypeVar("R")
 
 
-class Now(NamedTuple):
+class Now(Struct, frozen=True, gc=False):
     monotonic_ms: int  # for timeouts
     wall_ms: int  # for expiry, and for times that are stored with that purpose; tests can move it
     real_ms: int  # wall time that is never moved
 
 
-class Change(NamedTuple):
+class Change(Struct, frozen=True, gc=False):
     """A record for the internal topic. A value of None is a tombstone."""
 
     key: bytes

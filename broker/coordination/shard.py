@@ -12,8 +12,15 @@ from broker.coordination.machine import Change, Now, Outcome, Producer, StateMac
 from broker.partitions.partition import Partition
 from broker.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import read_header
-from protocol.records.builder import build_batch
+from protocol.records.batch import (
+    NO_PRODUCER_EPOCH,
+    NO_PRODUCER_ID,
+    NO_SEQUENCE,
+    TRANSACTIONAL,
+    read_header,
+)
+from protocol.records.compression import Buffer
+from protocol.records.kernel import encode_batch
 from protocol.records.markers import read_marker
 from protocol.records.record import Record, read_records
 from storage.clock import Clock
@@ -83,13 +90,13 @@ class Shard(Generic[M]):
     async def commit(self, outcome: Outcome[R]) -> R:
         """Carry out a decision. Raises KafkaError if it could not be made durable."""
         try:
-            if outcome.divisible:
+            if outcome.changes and outcome.divisible:
                 self.write_each(outcome.changes)
             elif outcome.changes:
                 self._write(outcome.changes, outcome.producer)
-            self._arm_timer()
-            if self.deposed:
+            elif self.deposed:
                 raise self.partition.refusal()
+            self._arm_timer()
             stored = self.partition.log
             if stored.high_watermark < stored.end_offset:
                 await self.partition.committed(stored.end_offset, COMMIT_SECONDS)
@@ -114,25 +121,19 @@ class Shard(Generic[M]):
         timestamp = self._clock.real_ms()
         records: list[Record] = []
         offset = self.partition.log.end_offset
-        for key, value in changes:
-            records.append(Record(key, value, timestamp, offset + len(records)))
+        for change in changes:
+            records.append(Record(change.key, change.value, timestamp, offset + len(records)))
         if producer is None:
-            batch = build_batch(records)
+            batch = encode_batch(records, 0, NO_PRODUCER_ID, NO_PRODUCER_EPOCH, NO_SEQUENCE)
         else:
-            batch = build_batch(
-                records,
-                producer_id=producer.id,
-                producer_epoch=producer.epoch,
-                base_sequence=0,
-                transactional=True,
-            )
-        self._writing = records, -1 if producer is None else producer.id
+            batch = encode_batch(records, TRANSACTIONAL, producer.id, producer.epoch, 0)
+        self._writing = records, NO_PRODUCER_ID if producer is None else producer.id
         try:
             self.partition.append_own(batch)
         finally:
             self._writing = None
 
-    def _on_append(self, batch: memoryview) -> None:
+    def _on_append(self, batch: Buffer) -> None:
         if self._writing is None:
             self._replay(batch)
             return
@@ -144,7 +145,7 @@ class Shard(Generic[M]):
         for batch in batches:
             self._replay(batch)
 
-    def _replay(self, batch: memoryview) -> None:
+    def _replay(self, batch: Buffer) -> None:
         header = read_header(batch, 0)
         if header.is_control:
             if marker := read_marker(batch):

@@ -139,29 +139,34 @@ def _stale(member: Member) -> KafkaError:
 
 
 def _store(step: Step, group_id: str, positions: Positions, retention_ms: int) -> Codes:
-    now_ms, expiry_ms, version = step.now.wall_ms, -1, OffsetValue.WRITTEN_VERSION
-    if retention_ms != _DEFAULT_RETENTION:
-        expiry_ms, version = wrap_int64(now_ms + retention_ms), OFFSET_VERSION_WITH_EXPIRY
-    max_metadata = step.table.settings.offset_metadata_max_bytes
-    known = step.table.offsets.committed(group_id)
-    codes = []
+    known, codes = step.table.offsets.committed(group_id), []
     for topic, of_topic in positions:
         for position in of_topic:
-            index, metadata = position.partition_index, position.committed_metadata or ""
-            if metadata and _java_length(metadata) > max_metadata:
+            index, metadata = position.partition_index, position.committed_metadata
+            if metadata and _java_length(metadata) > step.table.settings.offset_metadata_max_bytes:
                 codes.append(ErrorCode.OFFSET_METADATA_TOO_LARGE)
                 continue
             previous = known.get((topic.name, index))
             key = previous.key if previous else encode_key(OffsetKey(group_id, topic.name, index))
-            offset, epoch = position.committed_offset, max(position.committed_leader_epoch, -1)
-            if metadata or version != OffsetValue.WRITTEN_VERSION:
-                value = OffsetValue(offset, epoch, metadata, now_ms, expiry_ms, topic.id)
-                encoded = encode_value(value, version)
-            else:
-                encoded = encode_bare_offset(offset, epoch, now_ms, topic.id)
-            step.changes.append(Change(key, encoded))
+            step.changes.append(
+                Change(key, _value(position, topic, step.now.wall_ms, retention_ms))
+            )
             codes.append(ErrorCode.NONE)
     return codes
+
+
+def _value(position: Position, topic: Topic, now_ms: int, retention_ms: int) -> bytes:
+    offset, epoch = position.committed_offset, position.committed_leader_epoch
+    if epoch < 0:
+        epoch = -1
+    if retention_ms != _DEFAULT_RETENTION:
+        expiry_ms, version = wrap_int64(now_ms + retention_ms), OFFSET_VERSION_WITH_EXPIRY
+    elif position.committed_metadata:
+        expiry_ms, version = -1, OffsetValue.WRITTEN_VERSION
+    else:
+        return encode_bare_offset(offset, epoch, now_ms, topic.id)
+    metadata = position.committed_metadata or ""
+    return encode_value(OffsetValue(offset, epoch, metadata, now_ms, expiry_ms, topic.id), version)
 
 
 def _java_length(text: str) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from typing import Generic, Protocol, TypeVar
 
+from msgspec import Struct
+
 from broker.metadata.image import Image
 from broker.metadata.topics import Topic
 from protocol.errors import ErrorCode
@@ -17,13 +19,12 @@ P = TypeVar("P", bound=Indexed)
 A = TypeVar("A")
 
 
-class Screening(Generic[P, A]):
+class Screening(Struct, Generic[P, A]):
     """`answers` become the response. As in Kafka's, the refused partitions come first."""
 
-    def __init__(self, make_answer: Callable[[int, int], A]) -> None:
-        self.passed: list[tuple[Topic, list[P]]] = []
-        self.answers: dict[str, list[A]] = {}
-        self._make_answer = make_answer
+    _make_answer: Callable[[int, int], A]
+    passed: list[tuple[Topic, list[P]]] = []
+    answers: dict[str, list[A]] = {}
 
     def screen(self, name: str, entries: Sequence[P], image: Image, *, allowed: bool) -> None:
         topic = image.topics.get(name)

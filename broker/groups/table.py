@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from broker.config.settings import Settings
 from broker.coordination.machine import Change, Delivery, Now, Outcome, Producer
 from broker.groups.classic.group import ClassicGroup, Waiter
@@ -58,18 +60,17 @@ class GroupTable:
                 yield place, offset
 
 
-class Step:
+class Step(Struct):
     """Collects what one request or timeout writes, and whom it answers."""
 
-    def __init__(self, table: GroupTable, now: Now) -> None:
-        self.table = table
-        self.now = now
-        self.changes: list[Change] = []
-        self.producer: Producer | None = None  # whose transaction the changes belong to
-        self.divisible = False  # the changes need not be written in one batch
-        self._deliveries: list[Delivery] = []
-        self._repairs: list[Callable[[Step], None]] = []
-        self._replayed_before = table.replayed
+    table: GroupTable
+    now: Now
+    _replayed_before: int  # the table's count when the step began
+    changes: list[Change] = []
+    producer: Producer | None = None  # whose transaction the changes belong to
+    divisible: bool = False  # the changes need not be written in one batch
+    _deliveries: list[Delivery] = []
+    _repairs: list[Callable[["Step"], None]] = []
 
     def answer(self, waiter: Waiter, response: object) -> None:
         self._deliveries.append(Delivery(waiter, response))
@@ -104,7 +105,7 @@ class Step:
         """The error becomes the reply, also for those who were about to hear of a success."""
         if error.code == ErrorCode.MESSAGE_TOO_LARGE:  # not an answer that these clients know
             error = KafkaError(ErrorCode.UNKNOWN_SERVER_ERROR, error.message)
-        repairs = Step(self.table, self.now)
+        repairs = Step(self.table, self.now, self.table.replayed)
         for waiter, response in self._deliveries:
             repairs.answer(waiter, _failed(response, error))
         if self.table.replayed == self._replayed_before:

@@ -19,7 +19,7 @@ from storage.admission import Admitted, admit_own
 from storage.checkpoints import TopicPartition
 from storage.config import UNLIMITED, LogConfig
 from storage.directory import LogDirectory
-from storage.files import is_disk_full
+from storage.files import Bytes, is_disk_full
 from storage.log import Appended, Fresh, Log
 from storage.rolling import Roll, RollReason
 
@@ -59,7 +59,7 @@ class Partition:
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
         self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments
-        self.on_append: Callable[[memoryview], None] | None = None
+        self.on_append: Callable[[Bytes], None] | None = None
         self.watchers: set[Watcher] = set()  # of the high watermark, the start and the state
         self.end_watchers: set[Watcher] = set()  # of the log's end and the state
         self._verifying: dict[object, int] = {}  # the producer id of each check under way
@@ -131,7 +131,7 @@ class Partition:
         fresh = None
         if not appended.duplicate:
             if self.on_append:
-                self.on_append(memoryview(admitted.batch))
+                self.on_append(admitted.batch)
             if (self.watchers or self.end_watchers) and len(admitted.batch) <= COPIED_BYTES:
                 fresh = self.log.copy_newest(admitted, appended)
         self.advance(fresh)
@@ -155,7 +155,7 @@ class Partition:
     def append_own(self, batch: bytearray) -> Appended:
         """For a coordinator's records and markers, which may use the disk's reserve."""
         self.require_in_sync()
-        admitted = admit_own(batch, self.log.config, self.log.timeline.clock.real_ms())
+        admitted = admit_own(batch, self.log.config, self.log.timeline.clock)
         if self._verifying and admitted.header.is_control:
             ended = admitted.header.producer_id
             self._verifying = {check: id_ for check, id_ in self._verifying.items() if id_ != ended}

@@ -29,11 +29,11 @@ from protocol.codec.layout import layout_of
 from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 
 try:
-    from protocol.codec._native import Codec, Repeats
+    from protocol.codec._native import Codec, Repeats, id_if_repeated
 
     COMPILED = True
 except ImportError:
-    from protocol.codec.repeats import Repeats
+    from protocol.codec.repeats import Repeats, id_if_repeated
 
     COMPILED = False
 
@@ -61,6 +61,7 @@ __all__ = [
     "encode",
     "encoder",
     "framer",
+    "id_if_repeated",
 ]
 
 M = TypeVar("M", bound=Message)

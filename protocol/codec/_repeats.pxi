@@ -1,9 +1,29 @@
-# repeats.py documents this class, and must agree with it on every input.
+# repeats.py documents each name, and must agree with it on every input.
 
 cdef enum:
     MAX_REPEATS = 64
     ID_START = 4
     ID_END = 8
+
+
+cdef inline bint repeats(const uint8_t *frame, Py_ssize_t size, bytes header) noexcept:
+    cdef const char *known = header
+    return (
+        ID_END <= len(header) <= size
+        and memcmp(frame, known, ID_START) == 0
+        and memcmp(frame + ID_END, known + ID_END, len(header) - ID_END) == 0
+    )
+
+
+def id_if_repeated(frame, bytes header not None):
+    cdef Py_buffer view
+    PyObject_GetBuffer(frame, &view, PyBUF_SIMPLE)
+    try:
+        if repeats(<const uint8_t *>view.buf, view.len, header):
+            return (<const char *>view.buf)[ID_START:ID_END]
+        return None
+    finally:
+        PyBuffer_Release(&view)
 
 
 @cython.final
@@ -29,22 +49,19 @@ cdef class Repeats:
         cdef Input rest = Input(start, self.bounds[self.count], self.view.len, 0)
         if self.count == MAX_REPEATS or rest.size - rest.position < FRAME_SIZE_BYTES:
             raise StopIteration
-        cdef Py_ssize_t size = read_unsigned(&rest, FRAME_SIZE_BYTES), known = len(self.header)
-        cdef const uint8_t *frame = start + rest.position
-        cdef const char *header = self.header
+        cdef Py_ssize_t size = read_unsigned(&rest, FRAME_SIZE_BYTES)
         if not (
-            ID_END <= known <= size <= min(self.max_size, rest.size - rest.position)
-            and memcmp(frame, header, ID_START) == 0
-            and memcmp(frame + ID_END, header + ID_END, known - ID_END) == 0
+            0 <= size <= min(self.max_size, rest.size - rest.position)
+            and repeats(start + rest.position, size, self.header)
         ):
             raise StopIteration
-        cdef Py_ssize_t end = rest.position + size
+        frame = PySequence_GetSlice(self.frames, rest.position, rest.position + size)
         try:
-            request = self.decode(PySequence_GetSlice(self.frames, rest.position, end), known)
+            request = self.decode(frame, len(self.header))
         except MalformedMessage:
             raise StopIteration from None
         self.count += 1
-        self.bounds[self.count] = end
+        self.bounds[self.count] = rest.position + size
         return request
 
     cpdef bytes correlation_id(self, Py_ssize_t index):

@@ -1,4 +1,4 @@
-"""Pipelined requests whose headers are alike, and their replies. `_repeats.pxi` is this in C."""
+"""Requests whose headers are alike, and their replies. `_repeats.pxi` is this in C."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -9,6 +9,17 @@ MAX_REPEATS = 64
 
 _SIZE_BYTES = 4
 _ID_START, _ID_END = 4, 8  # the correlation id's place in a request's header
+
+
+def id_if_repeated(frame: memoryview, header: bytes) -> bytes | None:
+    """The correlation id of a frame that begins with `header`, whatever id that has."""
+    if (
+        _ID_END <= len(header) <= len(frame)
+        and frame[:_ID_START] == header[:_ID_START]
+        and frame[_ID_END : len(header)] == header[_ID_END:]
+    ):
+        return bytes(frame[_ID_START:_ID_END])
+    return None
 
 
 class Repeats:
@@ -40,16 +51,15 @@ class Repeats:
         frame = self._frames[start : start + size]
         if not (
             len(self._ids) < MAX_REPEATS
-            and _ID_END <= len(header) <= size == len(frame) <= self._max_size
-            and frame[:_ID_START] == header[:_ID_START]
-            and frame[_ID_END : len(header)] == header[_ID_END:]
+            and size == len(frame) <= self._max_size
+            and (correlation_id := id_if_repeated(frame, header))
         ):
             raise StopIteration
         try:
             request = self._decode(frame, len(header))
         except MalformedMessage:
             raise StopIteration from None
-        self._ids.append(bytes(frame[_ID_START:_ID_END]))
+        self._ids.append(correlation_id)
         self._bounds.append(start + size)
         return request
 

@@ -26,6 +26,16 @@ def numbers_in(frames):
     return [each.generation_id for each, _, _ in agreed_repeats(frames, HEADER, LIMIT, decode)]
 
 
+@on_both_sides
+def test_a_header_repeats_if_all_but_its_correlation_id_does(side):
+    for position in range(len(HEADER)):
+        other = bytearray(HEADER + b"body")
+        other[position] ^= 1
+        wanted = other[4:8] if 4 <= position < 8 else None
+        assert side.id_if_repeated(memoryview(other), HEADER) == wanted
+        assert side.id_if_repeated(memoryview(HEADER)[:position], HEADER) is None
+
+
 def test_it_gives_each_request_with_its_id_and_its_end():
     frames = [heartbeat(7), heartbeat(300, "longer")]
     assert agreed_repeats(b"".join(frames), HEADER, LIMIT, decode) == [

@@ -3,6 +3,8 @@
 import random
 from types import SimpleNamespace
 
+from msgspec.structs import astuple, replace
+
 from broker.config.loading import load
 from broker.coordination.machine import Now
 from broker.groups import commits, membership
@@ -67,7 +69,9 @@ class Rig:
 
     def write(self, changes, producer_id=-1):
         start, self._next_offset = self._next_offset, self._next_offset + len(changes)
-        entries = [(Record(*c, offset=start + i), producer_id) for i, c in enumerate(changes)]
+        entries = [
+            (Record(*astuple(c), offset=start + i), producer_id) for i, c in enumerate(changes)
+        ]
         self.log += entries
         _replay(self.machine, entries)
 
@@ -87,7 +91,7 @@ class Rig:
         self._move_to(end)
 
     def sweep(self, after_ms=0):
-        self.now = self.now._replace(wall_ms=self.now.wall_ms + after_ms)
+        self.now = replace(self.now, wall_ms=self.now.wall_ms + after_ms)
         self.write(self.machine.sweep(self.now))
 
     def join(self, request, version=3):
@@ -131,7 +135,7 @@ class Rig:
         return outcome.reply
 
     def _move_to(self, monotonic_ms):
-        self.now = Now(*(time + monotonic_ms - self.now.monotonic_ms for time in self.now))
+        self.now = Now(*(time + monotonic_ms - self.now.monotonic_ms for time in astuple(self.now)))
 
 
 def compacted(log, end, *, drop_tombstones):

@@ -1,5 +1,7 @@
 """A machine with a log and a clock of its own, and no I/O."""
 
+from msgspec.structs import astuple, replace
+
 from broker.coordination.machine import Now
 from broker.transactions.machine import TransactionMachine
 from broker.transactions.state import NO_PRODUCER
@@ -22,7 +24,7 @@ class Rig:
         if compact:
             self.log = list({change.key: change for change in self.log}.values())
         self.machine = TransactionMachine(lambda: EXPIRATION_MS, self.overdue.append)
-        self.now = self.now._replace(monotonic_ms=5)
+        self.now = replace(self.now, monotonic_ms=5)
         self._replay(self.log)
         self.machine.resume(self.now)
 
@@ -37,7 +39,7 @@ class Rig:
         return outcome.reply
 
     def advance(self, ms):
-        self.now = Now(*(time + ms for time in self.now))
+        self.now = Now(*(time + ms for time in astuple(self.now)))
         while (due := self.machine.next_deadline()) is not None and due <= self.now.monotonic_ms:
             self.commit(self.machine.expire(self.now))
 
@@ -64,4 +66,4 @@ class Rig:
 
     def _replay(self, changes):
         for change in changes:
-            self.machine.replay(Record(*change), -1)
+            self.machine.replay(Record(change.key, change.value), -1)

@@ -1,6 +1,7 @@
 from contextlib import contextmanager
 
 import pytest
+from msgspec.structs import replace
 
 from broker.coordination.machine import Change, Producer
 from broker.transactions import records
@@ -114,7 +115,7 @@ def test_the_timeout_runs_from_the_first_partition(rig, restart):
 
 def test_moving_the_wall_clock_times_nothing_out(rig):
     rig.add(rig.init(), A)
-    rig.now = rig.now._replace(wall_ms=rig.now.wall_ms + 10 * EXPIRATION_MS)
+    rig.now = replace(rig.now, wall_ms=rig.now.wall_ms + 10 * EXPIRATION_MS)
     rig.restart()
     rig.advance(1)
     assert rig.state().status is Status.ONGOING
@@ -124,7 +125,7 @@ def test_moving_the_wall_clock_times_nothing_out(rig):
 def test_an_abort_that_was_not_written_is_tried_again_with_the_same_epoch(rig):
     producer = rig.init()
     rig.add(producer, A)
-    rig.now = rig.now._replace(monotonic_ms=rig.now.monotonic_ms + TIMEOUT_MS)
+    rig.now = replace(rig.now, monotonic_ms=rig.now.monotonic_ms + TIMEOUT_MS)
     assert rig.machine.expire(rig.now).changes
     assert rig.machine.next_deadline() == rig.now.monotonic_ms + RETRY_MS
     rig.advance(RETRY_MS)
