@@ -66,14 +66,18 @@ class Dispatcher:
             return NONE_ANSWERED
         taken, count = run.size_of_first(len(handled)), len(handled)
         size = taken - 4 * count
-        if type(handled[0]) is not CoroutineType:
+        if CoroutineType not in map(type, handled):
             reply = run.replies(handled, habit.response_tags, route.frame)
             habit.traffic.record(monotonic() - now, size, len(reply), count)
             return taken, reply
-        answers = []
+        answers: list[Reply | Coroutine[Any, Any, Reply]] = []
         for index, each in enumerate(handled):
+            correlation_id = run.correlation_id(index)
             size = run.size_of_first(index + 1) - run.size_of_first(index) - 4
-            answers.append(self._begin(habit, run.correlation_id(index), each, call, size))
+            if type(each) is CoroutineType:
+                answers.append(self._begin(habit, correlation_id, each, call, size))
+            else:
+                answers.append(habit.reply(correlation_id, each, call, size))
         return taken, answers
 
     def _begin(

@@ -1,10 +1,12 @@
-"""Produce requests for one partition that arrived together. Their batches share one write.
+"""Produce requests that arrived together. Their batches share one write for each partition.
 
 A producer that outpaces the broker sends such runs, and a write costs more than the bytes in it.
 """
 
 from collections.abc import Iterable
 from time import monotonic
+
+from msgspec import Struct
 
 from broker.api import produce
 from broker.api.context import Call, Handled
@@ -16,62 +18,72 @@ from protocol.records.batch import HEADER_SIZE, is_transactional
 from storage.admission import Admitted, OverBudget, admit
 from storage.log import Appended
 
-# A run admits no more batches after this long.
+# A run takes no more requests after this long.
 RUN_SECONDS = 0.001
+
+
+class _Share(Struct, eq=False):
+    """What a run has for one partition."""
+
+    partition: Partition
+    request: ProduceRequest  # the first, whose acks and timeout are those of all
+    batches: list[Admitted]
 
 
 def handle(requests: Iterable[ProduceRequest], call: Call) -> list[Handled]:
     """Takes the first requests, as long as each holds one sound batch outside any transaction."""
-    first, offered = _alike(requests)
-    if first is None or len(offered) < 2:
-        return []
-    topic, batches = first.topic_data[0], []
-    try:
-        partition = produce.writable(first, call, topic.name, topic.partition_data[0].index)
-        config, now_ms = partition.log.config, call.node.clock.real_ms()
-        allow_zstd, ends = call.version >= produce.FIRST_VERSION_WITH_ZSTD, call.began + RUN_SECONDS
-        for records in offered:
-            batches.append(admit(records, config, now_ms, allow_zstd, INLINE_INFLATE_BYTES))
-            if monotonic() > ends:
-                break
-    except (KafkaError, OverBudget):  # which that request meets again, on its own
-        if not batches:
-            return []
-    try:
-        appended = partition.append_together(batches)
-    except KafkaError as error:
-        return [_answer(first, call, partition, error) for _ in batches]
-    log = partition.log
-    if not appended or appended[-1].next_offset > log.high_watermark or first.acks == ACKS_NONE:
-        outcomes = appended or (_append(partition, each) for each in batches)
-        return [_answer(first, call, partition, outcome) for outcome in outcomes]
-    handled: list[Handled] = []
-    for each in appended:
-        result = Result(
-            partition.index, 0, each.base_offset, each.log_append_time, log.start_offset
-        )
-        handled.append(ProduceResponse([TopicProduceResponse(topic.name, [result])]))
-    return handled
-
-
-def _alike(requests: Iterable[ProduceRequest]) -> tuple[ProduceRequest | None, list[memoryview]]:
-    """The first request, and the records of all that ask the same for them as it does."""
-    first, first_terms, offered = None, None, []
+    shares: dict[tuple[str, int], _Share] = {}
+    taken: list[_Share] = []  # for each request
+    now_ms, ends = call.node.clock.real_ms(), call.began + RUN_SECONDS
+    allow_zstd = call.version >= produce.FIRST_VERSION_WITH_ZSTD
     for request in requests:
         try:
             (topic,) = request.topic_data
             (data,) = topic.partition_data
         except ValueError:
             break
-        records, terms = data.records, (topic.name, data.index, request.acks, request.timeout_ms)
-        if first is None:
-            first, first_terms = request, terms
-        elif terms != first_terms:
-            break
+        records, key = data.records, (topic.name, data.index)
         if records is None or len(records) < HEADER_SIZE or is_transactional(records):
             break
-        offered.append(records)
-    return first, offered
+        try:
+            if (share := shares.get(key)) is None:
+                # If a write that wants no reply fails, nothing may have passed it.
+                if taken and ACKS_NONE in (request.acks, taken[0].request.acks):
+                    break
+                share = shares[key] = _Share(produce.writable(request, call, *key), request, [])
+            elif (
+                request.acks != share.request.acks or request.timeout_ms != share.request.timeout_ms
+            ):
+                break
+            config = share.partition.log.config
+            share.batches.append(admit(records, config, now_ms, allow_zstd, INLINE_INFLATE_BYTES))
+        except (KafkaError, OverBudget):  # which the request meets again, on its own
+            break
+        taken.append(share)
+        if monotonic() > ends:
+            break
+    if taken and len(shares) == 1:
+        return _store(taken[0], call)
+    answers = {share: iter(_store(share, call)) for share in shares.values()}
+    return [next(answers[share]) for share in taken]
+
+
+def _store(share: _Share, call: Call) -> list[Handled]:
+    partition, log = share.partition, share.partition.log
+    try:
+        appended = [] if partition.volume.full else partition.append_together(share.batches)
+    except KafkaError as error:
+        return [_answer(share, call, error) for _ in share.batches]
+    if not appended:
+        return [_answer(share, call, _append(partition, each)) for each in share.batches]
+    if appended[-1].next_offset > log.high_watermark or share.request.acks == ACKS_NONE:
+        return [_answer(share, call, each) for each in appended]
+    handled: list[Handled] = []
+    index, topic, start = partition.index, partition.topic, log.start_offset
+    for each in appended:
+        result = Result(index, 0, each.base_offset, each.log_append_time, start)
+        handled.append(ProduceResponse([TopicProduceResponse(topic, [result])]))
+    return handled
 
 
 def _append(partition: Partition, admitted: Admitted) -> Appended | KafkaError:
@@ -82,19 +94,19 @@ def _append(partition: Partition, admitted: Admitted) -> Appended | KafkaError:
         return error
 
 
-def _answer(
-    request: ProduceRequest, call: Call, partition: Partition, outcome: Appended | KafkaError
-) -> Handled:
+def _answer(share: _Share, call: Call, outcome: Appended | KafkaError) -> Handled:
     """For a batch that may have been refused, or not be committed yet."""
-    if request.acks == ACKS_NONE:
+    if share.request.acks == ACKS_NONE:
         if isinstance(outcome, KafkaError):
             raise produce.unanswerable(outcome.code)  # before any later batch is appended
         return None
-    result = Result(partition.index)
+    partition, result = share.partition, Result(share.partition.index)
     uncommitted: list[Uncommitted] = []
     if isinstance(outcome, KafkaError):
         produce.refuse(call, partition, result, outcome)
     else:
         produce.report(partition, outcome, result, uncommitted)
     response = ProduceResponse([TopicProduceResponse(partition.topic, [result])])
-    return produce.finish(request, call, response, [], uncommitted)
+    return (
+        produce.finish(share.request, call, response, [], uncommitted) if uncommitted else response
+    )

@@ -84,8 +84,7 @@ class Route(Struct, frozen=True):
     handle: Callable[[Any, Call], Handled]
     frame: Callable[[bytes, Any], Reply]  # from a response's header and the response
     # For requests that arrived together, and cost less if they are handled together. It carries
-    # out as many of the first as it can, and gives what `handle` would have for each: coroutines
-    # for all, or for none.
+    # out as many of the first as it can, and gives what `handle` would have for each.
     handle_run: Callable[[Iterable[Any], Call], list[Handled]] | None
 
 

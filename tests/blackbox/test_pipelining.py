@@ -54,6 +54,12 @@ def test_neighbours_may_differ_in_their_topic_acks_or_timeout(client, create_top
     assert outcomes(pipeline(client, requests)) == [*range(3), *range(9)]
 
 
+def test_replies_keep_their_order_if_only_one_topic_must_be_synced(client, create_topic):
+    topics = [create_topic(1), create_topic(1, {"flush.messages": 1})] * 5
+    answers = pipeline(client, [produce_request(topic, batch(b"x")) for topic in topics])
+    assert outcomes(answers) == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+
+
 def test_large_batches_come_back_whole_across_reads_and_a_roll(client, create_topic):
     topic = create_topic(1, {"segment.bytes": 3 << 20})
     values = [bytes([n]) * (90_000 + 20_000 * n) for n in range(20)]

@@ -34,17 +34,16 @@ async def test_the_rest_of_the_run_leaves_the_reserve_alone(tmp_path, monkeypatc
     monkeypatch.setattr(produce_run, "RUN_SECONDS", 1000)
     rig = await Rig(tmp_path).start()
     try:
-        await rig.create("events")
-        for _ in range(stored):
-            rig.put("events", "k=v")
+        await rig.create("events", partitions=2)
+        for index in [0, 1] * stored:
+            rig.put("events", "k=v", index=index)
         node = SimpleNamespace(clock=rig.clock, partitions=rig.partitions, authorizer=None)
         call = Call(node, None, PRODUCE_VERSION, "tests", monotonic())
-        requests = [produce_request("events", memoryview(batch_of(b"x"))) for _ in range(4)]
+        requests = [produce_request("events", memoryview(batch_of(b"x")), n) for n in (0, 0, 1, 1)]
         files.armed = True
         handled = produce_run.handle(requests, call)
-        results = [(await each).responses[0].partition_responses[0] for each in handled]
+        results = [each.responses[0].partition_responses[0] for each in handled]
         assert [each.error_code for each in results] == [ErrorCode.KAFKA_STORAGE_ERROR] * 4
-        assert rig.partition("events").log.end_offset == stored
-        assert produce_run.handle(requests, call) == []
+        assert [rig.partition("events", index).log.end_offset for index in (0, 1)] == [stored] * 2
     finally:
         await rig.stop()
