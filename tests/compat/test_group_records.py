@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from broker.coordination.machine import Change
 from broker.groups import records
 from protocol.codec.layout import Array, Layout, layout_of
 from tests.blackbox.groups.members import (
@@ -91,12 +92,12 @@ def test_stored_records_read_back_byte_for_byte_and_rebuild_the_group(start_brok
         if record.value is not None:
             key = records.decode_key(record.key)
             value = records.decode_value(key.VALUE, record.value)
-            assert records.change(key, value) == (record.key, record.value)
+            assert records.change(key, value) == Change(record.key, record.value)
             seen.add(type(key))
     assert seen == set(KEYS.values()) - {records.SubscribedTopicsKey}
 
     rig = Rig()
-    rig.write([(record.key, record.value) for record in stored])
+    rig.write([Change(record.key, record.value) for record in stored])
     rebuilt, described = rig.table.groups[group], describe_consumers(client, group)
     assert (rebuilt.state, rebuilt.epoch) == (described.group_state, described.group_epoch)
     assert {

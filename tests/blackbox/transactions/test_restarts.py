@@ -27,7 +27,8 @@ def store(broker, producer, status, partitions, **fields):
     transaction = Transaction(held, status=status, partitions=frozenset(partitions), **fields)
     directory = broker.partition_dir(STATE_TOPIC)
     end = stored_batches(directory)[-1].header.last_offset + 1
-    data = batch(Record(*records.stored(producer.name, transaction)))
+    change = records.stored(producer.name, transaction)
+    data = batch(Record(change.key, change.value))
     with segment_file(directory, 0).open("ab") as segment:
         segment.write(patched(data, base_offset=end))
 
@@ -99,4 +100,4 @@ def test_an_idle_id_expires_and_an_open_one_does_not(start_broker):
     wait_until(lambda: idle.describe().error_code == ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)
     assert idle.try_add(topic) == [ErrorCode.INVALID_PRODUCER_ID_MAPPING]
     assert busy.describe().transaction_state == "Ongoing"
-    assert client.fetch_all(STATE_TOPIC)[-1][:2] == records.tombstone(idle.name)
+    assert client.fetch_all(STATE_TOPIC)[-1][:2] == (records.tombstone(idle.name).key, None)

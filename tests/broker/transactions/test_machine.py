@@ -193,6 +193,6 @@ def test_only_idle_ids_expire(rig):
 
 def test_records_from_a_later_kafka_are_skipped(rig):
     producer = rig.init()
-    key, value = rig.log[-1]
+    key, value = rig.log[-1].key, rig.log[-1].value
     rig.write([Change(b"\0\x09" + key[2:], None), Change(key, b"\0\x09" + value[2:])])
     assert rig.state().producer == producer

@@ -16,9 +16,9 @@ FLEXIBLE = f"0001 {HEAD} 02 0261 03 00000000 00000002 00 {TIMES}"
 
 
 def test_records_are_written_in_the_flexible_version():
-    key, value = records.stored("id", ONGOING)
-    assert key == b"\0\0\0\2id"
-    assert value == bytes.fromhex(f"{FLEXIBLE} 00")
+    change = records.stored("id", ONGOING)
+    assert change.key == b"\0\0\0\2id"
+    assert change.value == bytes.fromhex(f"{FLEXIBLE} 00")
 
 
 def test_version_0_is_read():
