@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from broker.api.context import Call, Handled
+from broker.fetching.draft import Draft
 from broker.fetching.reading import Reading, divergence
 from broker.fetching.sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
 from broker.network.parking import Parked
@@ -61,6 +62,7 @@ async def _after_prefetching(fetch: "_Fetch", call: Call) -> FetchResponse:
 class _Fetch(Parked[FetchResponse]):
     __slots__ = (
         "_call",
+        "_draft",
         "_epoch",
         "_patient",
         "_replica",
@@ -79,6 +81,7 @@ class _Fetch(Parked[FetchResponse]):
         self._replica = max(request.replica_id, request.replica_state.replica_id)
         self.reading = Reading(request, call.node.config.settings.fetch_max_bytes, self._replica)
         self._patient = request.max_wait_ms > 0
+        self._draft: Draft | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._wake: Callable[[], None] | None = None
 
@@ -111,6 +114,9 @@ class _Fetch(Parked[FetchResponse]):
         self._call.node.fetch_sessions.waiting.add(self._give_up)
 
     def poll(self) -> FetchResponse | None:
+        news, draft = self._session.only_news, self._draft
+        if news is not None and draft is not None and (response := draft.complete(news)):
+            return response
         self.read()
         if self.should_wait():
             self._wait()
@@ -118,8 +124,14 @@ class _Fetch(Parked[FetchResponse]):
         return self.respond()
 
     def _wait(self) -> None:
-        self.reading.start_over()
-        self._session.on_news = self._wake
+        reading, session = self.reading, self._session
+        self._draft = None
+        # A follower's progress, and a reader's rights, are looked at again when it wakes.
+        needs_checks = self._replica >= 0 or self._call.node.authorizer is not None
+        if session.id == NO_SESSION and not (reading.size or needs_checks):
+            self._draft = Draft(reading, self.respond(), self._request.min_bytes)
+        reading.start_over()
+        session.on_news, session.only_news = self._wake, None
 
     def end(self) -> None:
         if self._timer is not None:

@@ -29,7 +29,7 @@ class Reading:
         """`replica` is the follower that asks, or negative for a consumer."""
         self._replica = replica
         self._max_bytes = min(request.max_bytes, max_bytes)
-        self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
+        self.committed_only = request.isolation_level == READ_COMMITTED and replica < 0
         self.start_over(may_prefetch=True)
 
     def start_over(self, may_prefetch: bool = False) -> None:
@@ -69,7 +69,7 @@ class Reading:
         if diverging := divergence(partition, asked):
             answer.diverging_epoch, self.urgent = diverging, True
             return answer, False
-        bound = stable if self._committed_only else log.high_watermark
+        bound = stable if self.committed_only else log.high_watermark
         if self._replica >= 0:
             bound = log.end_offset
         found: Fresh | FileRange | None
@@ -89,12 +89,8 @@ class Reading:
         else:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound
-        if self._committed_only:
-            aborted = log.aborted_transactions(found.first_offset, found.next_offset)
-            aborted.sort(key=lambda each: each.first_offset)
-            answer.aborted_transactions = [
-                AbortedTransaction(each.producer_id, each.first_offset) for each in aborted
-            ]
+        if self.committed_only:
+            answer.aborted_transactions = aborted_in(log, found)
         return answer, False
 
     def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
@@ -120,6 +116,12 @@ class Reading:
             return found.read()
         self._ranges += 1
         return found
+
+
+def aborted_in(log: Log, found: Fresh | FileRange) -> list[AbortedTransaction]:
+    aborted = log.aborted_transactions(found.first_offset, found.next_offset)
+    aborted.sort(key=lambda each: each.first_offset)
+    return [AbortedTransaction(each.producer_id, each.first_offset) for each in aborted]
 
 
 def divergence(partition: Partition, asked: FetchPartition) -> EpochEndOffset | None:

@@ -47,13 +47,25 @@ class Interest:
     def notice(self, fresh: Fresh | None) -> None:
         session = self._session
         session.due[self] = None
-        if session.on_news is not None:
-            self.fresh = fresh
-            session.wake()
+        if (on_news := session.on_news) is None:
+            session.only_news = None
+        else:
+            self.fresh, session.only_news, session.on_news = fresh, self, None
+            on_news()
 
 
 class FetchSession:
-    __slots__ = ("by_id", "due", "epoch", "id", "interests", "on_news", "owner", "used_at")
+    __slots__ = (
+        "by_id",
+        "due",
+        "epoch",
+        "id",
+        "interests",
+        "on_news",
+        "only_news",
+        "owner",
+        "used_at",
+    )
 
     def __init__(self, owner: str, by_id: bool) -> None:
         self.id = NO_SESSION
@@ -63,7 +75,8 @@ class FetchSession:
         self.used_at = 0.0
         self.interests: dict[Key, Interest] = {}
         self.due: dict[Interest, None] = {}  # those that may have news, in the order to serve them
-        self.on_news: Callable[[], None] | None = None  # for the next `wake` alone
+        self.on_news: Callable[[], None] | None = None  # for the next news or `wake` alone
+        self.only_news: Interest | None = None  # what called `on_news`, until more news comes
 
     def update(self, request: FetchRequest) -> None:
         interests = self.interests

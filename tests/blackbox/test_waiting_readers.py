@@ -7,6 +7,7 @@ from protocol.messages.produce import PartitionProduceData
 from tests.support.batches import batch, read_batches, records_of
 from tests.support.client import FOR_EVER, fetch_request, produce_request, succeeded
 from tests.support.transactions import READ_COMMITTED, Transactor
+from tests.support.waiting import wait_until
 
 VALUE = bytes(1000)
 
@@ -49,6 +50,52 @@ def test_woken_readers_get_the_batch_as_it_is_stored(client, create_topic, wait_
         late = client.try_fetch(topic, offset)
         assert values_in(late) == [bytes(size), b"%d" % offset]
         assert [results() for results in readers] == [[late], [late]]
+
+
+@pytest.mark.parametrize("isolation_level", [0, READ_COMMITTED])
+def test_a_woken_reader_is_told_of_its_quiet_partitions_as_they_are_now(
+    client, create_topic, wait_at, isolation_level
+):
+    topic, offsets = create_topic(3), {0: 2, 1: 0, 2: 0}
+    client.produce(topic, b"a", b"b")
+    results = wait_at(topic, offsets, isolation_level=isolation_level)
+    succeeded(client.try_delete_records(topic, 1))
+    client.produce(topic, b"news", partition=1)
+    woken = results()
+    assert [(each.log_start_offset, values_in(each)) for each in woken] == [
+        (1, []),
+        (0, [b"news"]),
+        (0, []),
+    ]
+    assert woken == wait_at(topic, offsets, isolation_level=isolation_level)()
+
+
+def test_a_write_to_two_partitions_reaches_a_waiting_reader_whole(client, create_topic, wait_at):
+    topic = create_topic(2)
+    results = wait_at(topic, {0: 0, 1: 0})
+    request = produce_request(topic, batch(b"zero"), partition=0)
+    request.topic_data[0].partition_data.append(PartitionProduceData(1, batch(b"one")))
+    client.call(request, 9)
+    assert list(map(values_in, results())) == [[b"zero"], [b"one"]]
+
+
+def test_a_woken_reader_learns_that_its_batch_is_not_stable(client, topic, wait_at):
+    producer = Transactor(client).init()
+    results = wait_at(topic, {0: 0})
+    producer.send(topic, b"open")
+    (result,) = results()
+    assert (result.high_watermark, result.last_stable_offset) == (1, 0)
+
+
+def test_a_reader_woken_by_an_abort_marker_is_told_of_the_transaction(client, topic, wait_at):
+    producer = Transactor(client).init().send(topic, b"lost")
+    results = wait_at(topic, {0: 1}, isolation_level=READ_COMMITTED)
+    producer.abort()
+    (result,) = results()
+    if not result.records:  # Kafka keeps no reader waiting beyond the stable offset
+        wait_until(lambda: client.try_fetch(topic, 0).last_stable_offset == 2)
+        (result,) = wait_at(topic, {0: 1}, isolation_level=READ_COMMITTED)()
+    assert [each.producer_id for each in result.aborted_transactions] == [producer.id]
 
 
 def test_a_woken_reader_goes_on_where_it_stopped(client, topic, wait_at):
