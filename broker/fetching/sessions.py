@@ -104,6 +104,7 @@ class FetchSession:
             interest.watch(None)
         self.interests.clear()
         self.due.clear()
+        self.only_news = None  # or a cycle is left, and the collector's pauses reach the p99
         self.wake()
 
 
