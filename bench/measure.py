@@ -108,8 +108,12 @@ def scratch_directory() -> Iterator[Path]:
 
 
 def touch_memory(scale: float) -> None:
-    """On a virtual machine, pages that have lain free cost several times more to write to."""
-    _ = b"x" * round(600 * MB * scale)
+    """On a virtual machine, pages that have lain free cost several times more to write to.
+
+    It takes far more than a round writes: Linux hands out its small free blocks first, and a file
+    written in large pieces gets the large ones.
+    """
+    _ = b"x" * min(round(2 * GB * scale), psutil.virtual_memory().available // 2)
 
 
 def resident_mb(broker: BrokerProcess) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.catalogue import MEMORY_TARGETS, Setup, Workload
 from bench.contestants import prepare
-from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Metric, Round, resident_mb
+from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Figures, Metric, Round, resident_mb
 from bench.report import Row, number
 from tests.support.brokers import Kafka, StartFailed
 
@@ -55,17 +55,27 @@ class Runner:
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
                     continue
-                try:
-                    figures = workload.run(turn)
-                except Exception as error:
-                    error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
-                    raise
+                figures = _take_turn(workload, turn)
                 if index >= 0:
                     row.add(turn.broker.name, figures)
                 stage = "warm-up" if index < 0 else f"round {index + 1}"
                 text = ", ".join(f"{number(value)} {each.unit}" for each, value in figures.items())
                 print(f"{workload.title}, {stage}, {turn.broker.name}: {text}", file=sys.stderr)
         return row
+
+
+def _take_turn(workload: Workload, turn: Round) -> Figures:
+    """Only Kafka gets a second try: now and then it refuses a sound transaction."""
+    if turn.broker.name == Kafka.name:
+        try:
+            return workload.run(turn)
+        except RuntimeError as error:
+            print(f"{workload.title}: Kafka failed, and tries again: {error}", file=sys.stderr)
+    try:
+        return workload.run(turn)
+    except Exception as error:
+        error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
+        raise
 
 
 def _note_memory(row: Row, metric: Metric, turns: Sequence[Round]) -> None:
