@@ -55,7 +55,11 @@ class Runner:
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
                     continue
-                figures = _take_turn(workload, turn)
+                try:
+                    figures = _take_turn(workload, turn)
+                except Exception as error:
+                    error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
+                    raise
                 if index >= 0:
                     row.add(turn.broker.name, figures)
                 stage = "warm-up" if index < 0 else f"round {index + 1}"
@@ -65,17 +69,13 @@ class Runner:
 
 
 def _take_turn(workload: Workload, turn: Round) -> Figures:
-    """Only Kafka gets a second try: now and then it refuses a sound transaction."""
+    """Only Kafka gets a second try: it has been seen to refuse a sound transaction."""
     if turn.broker.name == Kafka.name:
         try:
             return workload.run(turn)
         except RuntimeError as error:
             print(f"{workload.title}: Kafka failed, and tries again: {error}", file=sys.stderr)
-    try:
-        return workload.run(turn)
-    except Exception as error:
-        error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
-        raise
+    return workload.run(turn)
 
 
 def _note_memory(row: Row, metric: Metric, turns: Sequence[Round]) -> None:

@@ -65,10 +65,9 @@ class Dispatcher:
         if not handled:
             return NONE_ANSWERED
         taken, count = run.size_of_first(len(handled)), len(handled)
-        size = taken - 4 * count
         if CoroutineType not in map(type, handled):
             reply = run.replies(handled, habit.response_tags, route.frame)
-            habit.traffic.record(monotonic() - now, size, len(reply), count)
+            habit.traffic.record(monotonic() - now, taken - 4 * count, len(reply), count)
             return taken, reply
         answers: list[Reply | Coroutine[Any, Any, Reply]] = []
         for index, each in enumerate(handled):

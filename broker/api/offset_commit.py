@@ -18,11 +18,11 @@ Screened = Screening[OffsetCommitRequestPartition, OffsetCommitResponsePartition
 
 async def handle(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
     screening: Screened = Screening(OffsetCommitResponsePartition)
-    groups, image, is_open = call.node.groups, call.node.metadata.image, not call.node.authorizer
-    may_commit = is_open or call.allows(Operation.READ, Resource.GROUP, request.group_id)
+    may_commit = call.allows(Operation.READ, Resource.GROUP, request.group_id)
+    groups, image = call.node.groups, call.node.metadata.image
     for topic in request.topics:
         if may_commit:
-            allowed = is_open or call.allows(Operation.READ, Resource.TOPIC, topic.name)
+            allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
             screening.screen(topic.name, topic.partitions, image, allowed=allowed)
         else:
             screening.refuse(topic.name, topic.partitions, ErrorCode.GROUP_AUTHORIZATION_FAILED)

@@ -12,15 +12,9 @@ from broker.coordination.machine import Change, Now, Outcome, Producer, StateMac
 from broker.partitions.partition import Partition
 from broker.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import (
-    NO_PRODUCER_EPOCH,
-    NO_PRODUCER_ID,
-    NO_SEQUENCE,
-    TRANSACTIONAL,
-    read_header,
-)
+from protocol.records.batch import NO_PRODUCER_ID, read_header
+from protocol.records.builder import build_batch
 from protocol.records.compression import Buffer
-from protocol.records.kernel import encode_batch
 from protocol.records.markers import read_marker
 from protocol.records.record import Record, read_records
 from storage.clock import Clock
@@ -124,9 +118,15 @@ class Shard(Generic[M]):
         for change in changes:
             records.append(Record(change.key, change.value, timestamp, offset + len(records)))
         if producer is None:
-            batch = encode_batch(records, 0, NO_PRODUCER_ID, NO_PRODUCER_EPOCH, NO_SEQUENCE)
+            batch = build_batch(records)
         else:
-            batch = encode_batch(records, TRANSACTIONAL, producer.id, producer.epoch, 0)
+            batch = build_batch(
+                records,
+                producer_id=producer.id,
+                producer_epoch=producer.epoch,
+                base_sequence=0,
+                transactional=True,
+            )
         self._writing = records, NO_PRODUCER_ID if producer is None else producer.id
         try:
             self.partition.append_own(batch)

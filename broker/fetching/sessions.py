@@ -47,11 +47,11 @@ class Interest:
     def notice(self, fresh: Fresh | None) -> None:
         session = self._session
         session.due[self] = None
-        if (on_news := session.on_news) is None:
+        if session.on_news is None:
             session.only_news = None
         else:
-            self.fresh, session.only_news, session.on_news = fresh, self, None
-            on_news()
+            self.fresh, session.only_news = fresh, self
+            session.wake()
 
 
 class FetchSession:
@@ -75,7 +75,7 @@ class FetchSession:
         self.used_at = 0.0
         self.interests: dict[Key, Interest] = {}
         self.due: dict[Interest, None] = {}  # those that may have news, in the order to serve them
-        self.on_news: Callable[[], None] | None = None  # for the next news or `wake` alone
+        self.on_news: Callable[[], None] | None = None  # for the next `wake` alone
         self.only_news: Interest | None = None  # what called `on_news`, until more news comes
 
     def update(self, request: FetchRequest) -> None:

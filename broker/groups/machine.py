@@ -42,7 +42,7 @@ class GroupMachine:
 
     def take(self, decide: Callable[[Step], R], now: Now) -> Outcome[R | KafkaError]:
         """A refusal is a reply too, because others may have to be answered with it."""
-        step = Step(self.table, now, self.table.replayed)
+        step = Step(self.table, now)
         try:
             return step.finish(decide(step))
         except KafkaError as error:
@@ -71,7 +71,7 @@ class GroupMachine:
 
     def resume(self, now: Now) -> None:
         self._loading = False
-        step = Step(self.table, now, self.table.replayed)
+        step = Step(self.table, now)
         for group_id, _, _ in self.table.offsets:
             self._ensure_group(group_id)
         for group in self.table.groups.values():

@@ -65,12 +65,15 @@ class Step(Struct):
 
     table: GroupTable
     now: Now
-    _replayed_before: int  # the table's count when the step began
     changes: list[Change] = []
     producer: Producer | None = None  # whose transaction the changes belong to
     divisible: bool = False  # the changes need not be written in one batch
     _deliveries: list[Delivery] = []
     _repairs: list[Callable[["Step"], None]] = []
+    _replayed_before: int = 0
+
+    def __post_init__(self) -> None:
+        self._replayed_before = self.table.replayed
 
     def answer(self, waiter: Waiter, response: object) -> None:
         self._deliveries.append(Delivery(waiter, response))
@@ -105,7 +108,7 @@ class Step(Struct):
         """The error becomes the reply, also for those who were about to hear of a success."""
         if error.code == ErrorCode.MESSAGE_TOO_LARGE:  # not an answer that these clients know
             error = KafkaError(ErrorCode.UNKNOWN_SERVER_ERROR, error.message)
-        repairs = Step(self.table, self.now, self.table.replayed)
+        repairs = Step(self.table, self.now)
         for waiter, response in self._deliveries:
             repairs.answer(waiter, _failed(response, error))
         if self.table.replayed == self._replayed_before:
