@@ -11,10 +11,11 @@ from setuptools.errors import CCompilerError
 # Users have modules with these names too, so an installation keeps them out of the top level.
 DAEMON_PACKAGES = ["protocol", "storage", "broker"]
 PRIVATE = "cordwood._daemon"
-# Each is used where the compiler knows it. Together they take a third off the loops over records.
+# Each is used where the compiler knows it. The first two take a third off the loops over records.
 TUNING_FLAGS = [
     "--param=max-inline-insns-single=2000",  # or GCC makes a call for each record
     "-Wa,-mbranches-within-32B-boundaries",  # many Intel processors stall on any other branch
+    "-fno-plt",  # spares each call into Python a jump, which is slow while the processor is cold
 ]
 
 

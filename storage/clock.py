@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_right
 from collections.abc import Iterable
+from math import floor
 
 
 class Clock:
@@ -13,7 +14,7 @@ class Clock:
 
     def real_ms(self) -> int:
         """The time that clients stamp on their records. It is never moved."""
-        return time.time_ns() // 1_000_000
+        return floor(time.time() * 1000.0)
 
     def now_ms(self) -> int:
         return self.real_ms() + self.moved_ms

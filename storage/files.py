@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from storage import platform
 
-Bytes = bytes | bytearray | memoryview
+Bytes = memoryview | bytearray | bytes  # the commonest first, for `isinstance`
 
 
 class OpenFile:
@@ -65,13 +65,13 @@ class Files:
 
     def write(self, file: OpenFile, data: Bytes | list[Bytes], position: int) -> None:
         """Writes everything or raises, possibly having written a part."""
-        if isinstance(data, list):
+        if isinstance(data, Bytes):
+            written = os.pwrite(file.fd, data, position)
+        else:
             written = platform.write_pieces(file.fd, data, position)
             if written == sum(map(len, data)):
                 return
             data = b"".join(data)
-        else:
-            written = os.pwrite(file.fd, data, position)
         while written < len(data):
             written += os.pwrite(file.fd, memoryview(data)[written:], position + written)
 

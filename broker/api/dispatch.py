@@ -37,7 +37,8 @@ class Dispatcher:
                 habit, correlation_id = read_habit(frame, self._node), bytes(frame[4:8])
                 self._habit = habit if len(habit.header) <= MAX_HABIT_BYTES else None
             route = habit.route
-            request = route.decode(frame, len(habit.header))
+            decode, handle = route.decode, route.handle
+            request = decode(frame, len(habit.header))
         except (Unserved, MalformedMessage) as error:
             return _refusal(frame, error)
 
@@ -45,7 +46,7 @@ class Dispatcher:
         call = Call(node, self._session, habit.version, habit.client_id, now)
         handled: Any
         if node.intercept is None:
-            handled = route.handle(request, call)
+            handled = handle(request, call)
         else:
             handled = node.intercept(partial(_await_handler, route), request, call)
         if type(handled) is CoroutineType:

@@ -75,7 +75,10 @@ SERVED = {
 
 
 class Route(Struct, frozen=True):
-    """All that it takes to serve one version of one API."""
+    """All that it takes to serve one version of one API.
+
+    Hot paths take its functions into variables first. Python 3.11 would search for a method.
+    """
 
     api: ApiKey
     flexible_request: bool

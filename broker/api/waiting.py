@@ -33,7 +33,8 @@ class ParkedReply(Parked[Reply]):
     def poll(self) -> Reply | None:
         self._response = response = self._parked.poll()
         if response is not None:
-            self._reply = self._habit.route.frame(self._header, response)
+            frame = self._habit.route.frame
+            self._reply = frame(self._header, response)
         return self._reply
 
     def end(self) -> None:

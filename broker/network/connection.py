@@ -1,17 +1,16 @@
 """One client's socket: cuts what arrives into frames, and answers them in order."""
 
 import asyncio
-import struct
 from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import Any, cast
 
-from broker.network.budget import Holder
 from broker.network.conversation import Answer, Conversation, Hangup, Reply, RunAnswers
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox, Slot
 from broker.network.parking import Parked
 from broker.network.pool import ConnectionPool
+from protocol.codec import frame_size
 
 # A connection's share of one turn of the loop.
 TURN_SECONDS = 0.002
@@ -21,7 +20,6 @@ MAX_UNANSWERED = 1024
 SMALL_FRAME_BYTES = 16 << 10
 
 _READY = (bytes, list)
-_read_length = struct.Struct(">i").unpack_from
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -124,7 +122,7 @@ class Connection(asyncio.BufferedProtocol):
         self.last_active = now = monotonic()
         wakeups.held = True
         try:
-            if 0 <= nbytes - 4 == _read_length(buffer)[0] <= conversation.max_frame_bytes:
+            if 0 <= nbytes - 4 == frame_size(buffer, 0) <= conversation.max_frame_bytes:
                 answer = conversation.answer(frame := buffer[4:nbytes], now)
                 if isinstance(answer, bytes) and self._at_rest:
                     self._transport.write(answer)
@@ -153,7 +151,7 @@ class Connection(asyncio.BufferedProtocol):
             start = inbox.start + 4
             if start > end:
                 return 4
-            size: int = _read_length(buffer, start - 4)[0]
+            size = frame_size(buffer, start - 4)
             if not 0 <= size <= conversation.max_frame_bytes:
                 limit = conversation.max_frame_bytes
                 raise Hangup(f"it announced a frame of {size} bytes, and the limit is {limit}")
@@ -230,24 +228,21 @@ class Connection(asyncio.BufferedProtocol):
         slot, wakeups = self._outbox.reserve(), self._pool.wakeups
 
         def poll() -> None:
-            self._poll(parked, slot, charge)
+            """It may run in another connection's turn, so it leaves the next requests for later."""
+            try:
+                if (reply := parked.poll()) is None:
+                    return
+                self._outbox.send(slot, reply)
+            except Exception as error:
+                slot.reply = self._hang_up(error)
+                self._outbox.drop_after(slot)
+            parked.end()
+            if charge is not None:
+                self._pool.budget.forget(charge)
+            self._unanswered -= 1
+            self._loop.call_soon(self.proceed)
 
         parked.begin(lambda: wakeups.add(poll))
-
-    def _poll(self, parked: Parked[Reply], slot: Slot, charge: Holder | None) -> None:
-        """It may run in another connection's turn, so it leaves the next requests for later."""
-        try:
-            if (reply := parked.poll()) is None:
-                return
-            self._outbox.send(slot, reply)
-        except Exception as error:
-            slot.reply = self._hang_up(error)
-            self._outbox.drop_after(slot)
-        parked.end()
-        if charge is not None:
-            self._pool.budget.forget(charge)
-        self._unanswered -= 1
-        self._loop.call_soon(self.proceed)
 
     def _await_reply(self, reply: Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
         self._unanswered += 1

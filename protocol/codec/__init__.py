@@ -29,11 +29,11 @@ from protocol.codec.layout import layout_of
 from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 
 try:
-    from protocol.codec._native import Codec, Repeats, id_if_repeated
+    from protocol.codec._native import Codec, Repeats, frame_size, id_if_repeated
 
     COMPILED = True
 except ImportError:
-    from protocol.codec.repeats import Repeats, id_if_repeated
+    from protocol.codec.repeats import Repeats, frame_size, id_if_repeated
 
     COMPILED = False
 
@@ -60,6 +60,7 @@ __all__ = [
     "decoder",
     "encode",
     "encoder",
+    "frame_size",
     "framer",
     "id_if_repeated",
 ]

@@ -8,12 +8,11 @@ cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.ref cimport Py_INCREF, PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from cpython.sequence cimport PySequence_GetSlice
-from cpython.tuple cimport PyTuple_New
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
 from libc.stdint cimport INT32_MAX, int64_t, uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memset
 
 import struct
 from types import MemberDescriptorType
@@ -24,7 +23,7 @@ from protocol.codec.layout import Array, Blob, smallest_size
 from protocol.errors import MalformedMessage
 
 cdef extern from "Python.h":
-    int PyTuple_SetItem(object items, Py_ssize_t index, object stolen) except -1
+    object PyObject_Vectorcall(object function, PyObject **arguments, size_t count, PyObject *names)
 
 cdef extern from "structmember.h":
     ctypedef struct PyMemberDef:
@@ -34,6 +33,10 @@ cdef extern from "structmember.h":
         PyMemberDef *d_member
 
 cdef int64_t MAX_STRING_BYTES = primitives.MAX_STRING_BYTES
+
+cdef enum:
+    MAX_FIELDS = 32  # of one struct
+    MAX_NAME_BYTES = 255  # a longer string is not kept for reuse
 
 cdef enum Kind:
     SIGNED
@@ -61,23 +64,30 @@ class Irregular(Exception):
 
 @cython.final
 @cython.internal
+@cython.no_gc
 cdef class Value:
-    """A shape from `layout`, and the field that has it if there is one, in a form that C reads."""
+    """A shape from `layout`, and the field that has it if there is one, in a form that C reads.
 
-    cdef Kind kind
-    cdef int width  # of a fixed value, or of a length prefix that is no varint
-    cdef bint flexible, nullable, optional, has_tag
-    cdef int64_t tag, smallest_size
-    cdef Py_ssize_t slot  # among the constructor's arguments
-    cdef Py_ssize_t offset  # of the field's pointer in its struct, or 0 if that is not known
-    cdef object name, default, make_default
+    What every field needs is narrow and comes first, since after a pause it is not in the cache.
+    """
+
+    cdef uint8_t kind
+    cdef uint8_t width  # of a fixed value, or of a length prefix that is no varint
+    cdef uint8_t flexible, nullable, optional, has_tag
+    cdef int slot  # among the constructor's arguments
+    cdef int offset  # of the field's pointer in its struct, or 0 if that is not known
+    cdef object default
     cdef Value element
     cdef object cls
     cdef tuple inline, tagged, defaulted
+    cdef str last_name  # the last short string that was read
+    cdef int64_t tag, smallest_size
+    cdef object name, make_default
 
 
 cdef Value value_of(shape, bint flexible):
     cdef Value value = Value()
+    value.last_name = ""
     value.flexible, value.smallest_size = flexible, smallest_size(shape, flexible)
     if isinstance(shape, Fixed):
         value.kind = FIXED_KINDS.get(shape.format, SIGNED)
@@ -87,6 +97,8 @@ cdef Value value_of(shape, bint flexible):
     elif isinstance(shape, Array):
         value.kind, value.width, value.element = ARRAY, 4, value_of(shape.element, flexible)
     else:
+        if len(shape.cls.__struct_fields__) > MAX_FIELDS:
+            raise TypeError(f"{shape.cls.__name__} has more than {MAX_FIELDS} fields")
         value.kind, value.cls = STRUCT, shape.cls
         value.inline, value.tagged = fields_of(shape, shape.inline), fields_of(shape, shape.tagged)
         value.defaulted = value.tagged + fields_of(shape, shape.absent)

@@ -46,9 +46,10 @@ cdef inline int spend(Input *source, int64_t count, int64_t size_of_each) except
     return 0
 
 
-cdef inline int put(tuple arguments, Value field, item) except -1:
+cdef inline void put(PyObject **arguments, Value field, item) noexcept:
     Py_INCREF(item)
-    return PyTuple_SetItem(arguments, field.slot, item)
+    Py_XDECREF(arguments[field.slot])
+    arguments[field.slot] = <PyObject *>item
 
 
 cdef object read_message(buffer, Py_ssize_t position, Value root, int64_t budget):
@@ -68,18 +69,25 @@ cdef object read_message(buffer, Py_ssize_t position, Value root, int64_t budget
 
 
 cdef object read_struct(Input *source, buffer, Value layout):
-    cdef tuple arguments = PyTuple_New(len(layout.inline) + len(layout.defaulted))
+    cdef PyObject *arguments[MAX_FIELDS]
+    cdef Py_ssize_t count = len(layout.inline) + len(layout.defaulted), slot
     cdef Value field
-    for field in layout.inline:
-        put(arguments, field, read_value(source, buffer, field))
-    for field in layout.defaulted:
-        put(arguments, field, field.default if field.make_default is None else field.make_default())
-    if layout.flexible:
-        read_tags(source, buffer, layout, arguments)
-    return layout.cls(*arguments)
+    memset(arguments, 0, count * sizeof(PyObject *))
+    try:
+        for field in layout.inline:
+            put(arguments, field, read_value(source, buffer, field))
+        for field in layout.defaulted:
+            item = field.default if field.make_default is None else field.make_default()
+            put(arguments, field, item)
+        if layout.flexible:
+            read_tags(source, buffer, layout, arguments)
+        return PyObject_Vectorcall(layout.cls, arguments, count, NULL)
+    finally:
+        for slot in range(count):
+            Py_XDECREF(arguments[slot])
 
 
-cdef int read_tags(Input *source, buffer, Value layout, tuple arguments) except -1:
+cdef int read_tags(Input *source, buffer, Value layout, PyObject **arguments) except -1:
     cdef int64_t count = read_varint(source), tag, size, _
     cdef Value field
     spend(source, count, 2)
@@ -130,4 +138,15 @@ cdef object read_with_length(Input *source, buffer, Value value):
         return PyBytes_FromStringAndSize(start, size)
     if size > MAX_STRING_BYTES:
         raise Irregular
-    return PyUnicode_DecodeUTF8(start, size, "replace")
+    if size > MAX_NAME_BYTES:
+        return PyUnicode_DecodeUTF8(start, size, "replace")
+    return name_at(start, size, value)
+
+
+cdef inline str name_at(const char *start, Py_ssize_t size, Value value):
+    """Clients name one topic or group again and again, and a string that is reused has its hash."""
+    cdef Py_ssize_t last_size
+    cdef const char *last = PyUnicode_AsUTF8AndSize(value.last_name, &last_size)
+    if size != last_size or memcmp(start, last, size) != 0:
+        value.last_name = PyUnicode_DecodeUTF8(start, size, "replace")
+    return value.last_name

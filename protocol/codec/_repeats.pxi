@@ -15,6 +15,18 @@ cdef inline bint repeats(const uint8_t *frame, Py_ssize_t size, bytes header) no
     )
 
 
+def frame_size(frames, Py_ssize_t position):
+    cdef Py_buffer view
+    PyObject_GetBuffer(frames, &view, PyBUF_SIMPLE)
+    cdef Input rest = Input(<const uint8_t *>view.buf, position, view.len, 0)
+    try:
+        if not 0 <= position <= view.len - FRAME_SIZE_BYTES:
+            raise IndexError(position)
+        return read_signed(&rest, FRAME_SIZE_BYTES)
+    finally:
+        PyBuffer_Release(&view)
+
+
 def id_if_repeated(frame, bytes header not None):
     cdef Py_buffer view
     PyObject_GetBuffer(frame, &view, PyBUF_SIMPLE)

@@ -1,8 +1,6 @@
 """Reading pipelined requests that share a header, in C and in Python."""
 
-import gc
 import random
-import sys
 
 import pytest
 
@@ -11,6 +9,7 @@ from protocol.codec import repeats
 from protocol.header import RequestHeader, request_frame, write_request_header
 from protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
 from tests.protocol.both_repeats import agreed_repeats
+from tests.protocol.leaks import blocks_leaked_by
 
 VERSION, LIMIT = 4, 100
 HEADER = write_request_header(RequestHeader(HeartbeatRequest.API_KEY, VERSION, -1, "me"), True)
@@ -24,6 +23,15 @@ def heartbeat(number, group="g", version=VERSION, client_id="me"):
 
 def numbers_in(frames):
     return [each.generation_id for each, _, _ in agreed_repeats(frames, HEADER, LIMIT, decode)]
+
+
+@on_both_sides
+def test_a_frames_size_is_signed_and_read_only_from_within_the_buffer(side):
+    frames = memoryview(b"\0\0\1\2" + b"\xff\xff\xff\xfe")
+    assert [side.frame_size(frames, at) for at in (0, 1, 4)] == [0x0102, 0x0102FF, -2]
+    for outside in (-1, -8, 5, 8, 2**62):
+        with pytest.raises(IndexError):
+            side.frame_size(frames, outside)
 
 
 @on_both_sides
@@ -93,13 +101,10 @@ def test_replies_carry_their_requests_ids_and_none_is_no_reply(side):
 def test_it_leaks_nothing_and_lets_go_of_the_buffer(side):
     frames = bytearray(heartbeat(1) + heartbeat(2) + len(HEADER).to_bytes(4) + HEADER)
 
-    def blocks_after_work():
-        for _ in range(1000):
-            run = side.Repeats(memoryview(frames), HEADER, LIMIT, decode)
-            assert run.replies([HeartbeatResponse() for _ in run], b"\0", frame)
-        gc.collect()
-        return sys.getallocatedblocks()
+    def work():
+        assert side.frame_size(memoryview(frames), 0) > 0
+        run = side.Repeats(memoryview(frames), HEADER, LIMIT, decode)
+        assert run.replies([HeartbeatResponse() for _ in run], b"\0", frame)
 
-    before = blocks_after_work()
-    assert blocks_after_work() - before < 500
+    assert blocks_leaked_by(work) < 500
     frames.clear()  # which raises while any view of it is left
