@@ -14,7 +14,7 @@ class Clock:
 
     def real_ms(self) -> int:
         """The time that clients stamp on their records. It is never moved."""
-        return floor(time.time() * 1000.0)
+        return floor(time.time() * 1000.0)  # cheaper than dividing nanoseconds
 
     def now_ms(self) -> int:
         return self.real_ms() + self.moved_ms
