@@ -40,5 +40,7 @@ class Pace:
             if not 0 < rate < 2**63:
                 self._owed_bytes = 0.0
                 return 0.0
-            self._owed_bytes = max(self._owed_bytes - elapsed * rate, -_BURST_SECONDS * rate) + size
+            # An idle spell saves nothing up, or each round would start above the limit.
+            most_saved = _BURST_SECONDS * rate if elapsed < _BURST_SECONDS else 0
+            self._owed_bytes = max(self._owed_bytes - elapsed * rate, -most_saved) + size
             return self._owed_bytes / rate

@@ -277,11 +277,12 @@ def test_a_rehearsal_foretells_the_sizes_and_writes_nothing(rig):
     assert sizes == [(job.bytes_before, job.bytes_after)]
 
 
-def test_the_throttle_charges_for_both_passes_and_the_writes(rig, monkeypatch):
+@pytest.mark.parametrize("idle_seconds", [0, 0.2, 3600])
+def test_the_throttle_charges_for_both_passes_and_the_writes(rig, monkeypatch, idle_seconds):
     rig.fill(segments=2, batches=100)
     pace, rested = Pace(bytes_per_second=1024), [0.0]
     pace._settled_at = 0.0
-    monkeypatch.setattr(time, "monotonic", lambda: sum(rested))
+    monkeypatch.setattr(time, "monotonic", lambda: idle_seconds + sum(rested))
     monkeypatch.setattr(pace.stopping, "wait", lambda seconds: rested.append(seconds + 1e-6))
     job = clean(rig, pace=pace)
     assert sum(rested) == pytest.approx((2 * job.bytes_before + job.bytes_after) / 1024, abs=0.01)
