@@ -1,4 +1,8 @@
-"""Real clients against brokers that keep failing. Run with `-s` to see the seed and the counts."""
+"""Real clients against brokers that keep failing. Run with `-s` to see the seed and the counts.
+
+A lone consumer that gets no further may have deadlocked by itself, which librdkafka's `debug`
+setting shows as a silent main thread: github.com/confluentinc/librdkafka/issues/5476.
+"""
 
 import pytest
 
