@@ -1,7 +1,6 @@
 """Connections to other brokers, over the listener that is meant for that."""
 
 import asyncio
-import struct
 from typing import TypeVar, cast
 
 from broker.config.loading import StaticConfig
@@ -10,7 +9,7 @@ from broker.errors import StartupError
 from broker.metadata.brokers import Address
 from broker.metadata.service import Metadata
 from broker.security.client import AuthenticationFailed, client_tls_context, sasl_login
-from protocol.codec import Request, Response, decoder
+from protocol.codec import Request, Response, decoder, frame_size
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 from protocol.header import read_response_header, request_frame
 from protocol.messages.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
@@ -23,8 +22,6 @@ ANSWER_SECONDS = 10.0
 FIRST_BUFFER_BYTES = 64 << 10
 MAX_REPLY_BYTES = 1 << 30
 MAX_IDLE_PER_BROKER = 8
-
-_read_size = struct.Struct(">i").unpack_from
 
 
 class Unreachable(Exception):
@@ -86,7 +83,7 @@ class Peer(asyncio.BufferedProtocol):
         self._filled += nbytes
         if self._filled < 4:
             return
-        end = 4 + _read_size(self._buffer)[0]
+        end = 4 + frame_size(self._buffer, 0)
         if self._reply is None or self._reply.done() or not self._filled <= end <= MAX_REPLY_BYTES:
             self.close("it does not answer as a broker does")
         elif self._filled == end:
