@@ -12,6 +12,8 @@ from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Figures, Metric, Round, res
 from bench.report import Row, number
 from tests.support.brokers import Kafka, StartFailed
 
+KAFKA_TRIES = 5
+
 
 @dataclass(frozen=True)
 class Runner:
@@ -56,7 +58,7 @@ class Runner:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
                     continue
                 try:
-                    figures = _take_turn(workload, turn)
+                    figures = take_turn(workload, turn)
                 except Exception as error:
                     error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
                     raise
@@ -68,9 +70,9 @@ class Runner:
         return row
 
 
-def _take_turn(workload: Workload, turn: Round) -> Figures:
-    """Only Kafka gets a second try: it has been seen to refuse a sound transaction."""
-    if turn.broker.name == Kafka.name:
+def take_turn(workload: Workload, turn: Round) -> Figures:
+    """Only Kafka may try again: now and then it refuses a sound transaction."""
+    for _ in range(KAFKA_TRIES - 1 if turn.broker.name == Kafka.name else 0):
         try:
             return workload.run(turn)
         except RuntimeError as error:

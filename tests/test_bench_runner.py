@@ -1,0 +1,43 @@
+"""A long benchmark outlasts Kafka's own failures, and never excuses one of cordwood's."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from bench.catalogue import Workload
+from bench.measure import REQUEST_RATE, RecordsLost, Round
+from bench.runner import KAFKA_TRIES, take_turn
+
+FIGURES = {REQUEST_RATE: 1.0}
+
+
+def turn_after(errors, broker):
+    """Takes a turn at a workload that first raises each of the errors."""
+    errors = iter(errors)
+
+    def run(_):
+        if error := next(errors, None):
+            raise error
+        return FIGURES
+
+    turn = Round(SimpleNamespace(name=broker), scale=1, address=("127.0.0.1", 0))
+    return take_turn(Workload("flaky", run, {}), turn)
+
+
+@pytest.mark.parametrize("failures", [0, 1, 2, KAFKA_TRIES - 1])
+def test_kafka_repeats_a_round_that_its_client_fails(failures, capsys):
+    assert turn_after([RuntimeError("refused")] * failures, "kafka") == FIGURES
+    assert capsys.readouterr().err.count("refused") == failures
+
+
+@pytest.mark.parametrize(
+    ("broker", "errors"),
+    [
+        ("kafka", [RuntimeError("refused")] * KAFKA_TRIES),
+        ("kafka", [RecordsLost("one short")]),
+        ("cordwood", [RuntimeError("refused")]),
+    ],
+)
+def test_any_other_failure_ends_the_run(broker, errors):
+    with pytest.raises(type(errors[-1])):
+        turn_after(errors, broker)
