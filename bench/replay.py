@@ -4,12 +4,13 @@ import selectors
 import socket
 import ssl
 import struct
+import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
 
 from bench.measure import Round
-from protocol.codec import Response, decoder
+from protocol.codec import Response, decoder, frame_size
 from protocol.header import read_response_header
 from tests.support.waiting import DEADLINE
 
@@ -19,8 +20,6 @@ MAX_REPLY_BYTES = 2 << 20
 
 OnReply = Callable[[memoryview], None]
 R = TypeVar("R", bound=Response)
-
-_read_size = struct.Struct(">i").unpack_from
 
 
 def replay(
@@ -78,6 +77,7 @@ class Channel:
     ) -> None:
         self.socket = connection
         self.unanswered = 0
+        self.sent_at = self.received_at = 0.0  # when the last send began, and the last read ended
         self._script = script
         self._read_bytes = read_bytes
         self._sent = 0
@@ -88,15 +88,19 @@ class Channel:
         if frames := self._script[self._sent : self._sent + count]:
             self._sent += len(frames)
             self.unanswered += len(frames)
-            self.socket.sendall(b"".join(frames))
+            data = b"".join(frames)
+            self.sent_at = time.perf_counter()
+            self.socket.sendall(data)
 
     def receive(self, on_reply: OnReply | None) -> int:
         """Read once, and return the number of replies that this completed."""
         buffer, filled = self._buffer, self._filled
-        if not (received := self.socket.recv_into(buffer[filled : filled + self._read_bytes])):
+        received = self.socket.recv_into(buffer[filled : filled + self._read_bytes])
+        self.received_at = time.perf_counter()
+        if not received:
             raise ConnectionError("the broker hung up, or sent an oversized reply")
         filled, start, replies = filled + received, 0, 0
-        while start + 4 <= filled and (end := start + 4 + _read_size(buffer, start)[0]) <= filled:
+        while start + 4 <= filled and (end := start + 4 + frame_size(buffer, start)) <= filled:
             if on_reply:
                 on_reply(buffer[start + 4 : end])
             start = end
