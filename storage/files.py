@@ -44,6 +44,7 @@ class FileRange(Struct, gc=False):
     size: int
     first_offset: int  # nothing that was asked for lies before it
     next_offset: int  # where the next read should begin
+    cold: bool = False  # its reader is replaying the log from the disk
 
     def __len__(self) -> int:
         return self.size

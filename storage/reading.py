@@ -34,8 +34,8 @@ def read_range(
         start, end = position_of(segment, offset), position_of(segment, bound)
         if start >= end:
             continue
-        next_offset = min(bound, segment.next_offset)
-        found = FileRange(segment.file.open(), start, end - start, offset, next_offset)
+        next_offset, cold = min(bound, segment.next_offset), start in segment.cold_range
+        found = FileRange(segment.file.open(), start, end - start, offset, next_offset, cold)
         # Some clients fail on a reply with nothing but the empty batches that compaction leaves.
         if verbatim or not segment.may_have_empty_batches or _skip_empty_batches(segment, found):
             return _limit(segment, found, max_bytes, at_least_one)

@@ -15,6 +15,8 @@ MAX_QUEUED_BYTES = 256 << 10
 # How much of a file goes out in one call, and in one turn of the loop.
 CHUNK_BYTES = 1 << 20
 TURN_BYTES = 2 << 20
+# Both, for a replay from the disk: it is no slower in small pieces, and others wait less.
+COLD_BYTES = 256 << 10
 # Enough to make the transport watch a full socket for us.
 BOOKMARK_BYTES = 4 << 10
 ENCRYPTED_CHUNK_BYTES = 256 << 10
@@ -100,7 +102,7 @@ class Outbox:
                 sent += len(data)
             elif not queue or isinstance(head := queue[0], (bytes, Slot)):
                 break
-            elif sent >= TURN_BYTES:
+            elif sent >= (COLD_BYTES if head.cold else TURN_BYTES):
                 self._resting = True
                 asyncio.get_running_loop().call_soon(self._go_on)
             else:
@@ -140,7 +142,7 @@ class Outbox:
 
     def _send_from(self, head: FileRange) -> int:
         position = head.position + self._range_sent
-        count = min(head.size - self._range_sent, CHUNK_BYTES)
+        count = min(head.size - self._range_sent, COLD_BYTES if head.cold else CHUNK_BYTES)
         try:
             if self._range_sent < self._range_warm:
                 count = min(count, self._range_warm - self._range_sent)

@@ -16,6 +16,7 @@ def log(tmp_path):
 
 def test_a_cached_log_needs_no_thread(log):
     assert prefetch(log.segments, 0, 200) is None
+    assert not log.read(0, 200, log.end_offset).cold
 
 
 def test_what_follows_a_cold_range_is_presumed_cold_until_the_log_rests(log, monkeypatch):
@@ -23,7 +24,7 @@ def test_what_follows_a_cold_range_is_presumed_cold_until_the_log_rests(log, mon
         patch.setattr(platform, "is_cached", lambda *_: False)
         prefetch(log.segments, 0, 200)()
     found = log.read(0, 200, log.end_offset)
-    assert 0 < found.next_offset < log.end_offset
+    assert found.cold and 0 < found.next_offset < log.end_offset
     assert prefetch(log.segments, found.next_offset, 200) is not None
     log.rest()
     assert prefetch(log.segments, 0, 200) is None

@@ -1,5 +1,6 @@
 """A connection on a scripted socket, whose reads end exactly where a test says."""
 
+import os
 import random
 from types import SimpleNamespace
 
@@ -7,8 +8,11 @@ import pytest
 
 from broker.network.connection import Connection
 from broker.network.conversation import NONE_ANSWERED, Hangup
+from broker.network.outbox import COLD_BYTES
 from broker.network.pool import ConnectionPool, Limits
 from broker.workers import Workers
+from storage import platform
+from storage.files import FileRange, OpenFile
 from tests.support.waiting import eventually
 from tests.support.wire import frame
 
@@ -143,6 +147,24 @@ async def test_a_reply_that_fills_the_socket_counts_and_holds_back_the_next(pool
     socket.drain()
     await eventually(lambda: socket.written.endswith(b"NEXT"))
     assert socket.reading and not pool.budget.exhausted
+
+
+@pytest.mark.parametrize("cold", [False, True])
+async def test_only_a_cold_range_gives_way_between_small_pieces(pool, tmp_path, monkeypatch, cold):
+    socket, echo = connect(pool)
+    content, path = random.Random(5).randbytes(3 * COLD_BYTES + 1), tmp_path / "segment"
+    path.write_bytes(content)
+    found = FileRange(OpenFile(os.open(path, os.O_RDONLY)), 0, len(content), 0, 1, cold)
+
+    def sendfile(_socket_fd, file_fd, position, count):
+        socket.write(os.pread(file_fd, count, position))
+        return count
+
+    monkeypatch.setattr(platform, "sendfile", sendfile)
+    monkeypatch.setattr(echo, "answer", lambda *_: [found])
+    socket.deliver(frame(b"fetch"))
+    assert len(socket.written) == (COLD_BYTES if cold else len(content))
+    await eventually(lambda: socket.written == content)
 
 
 async def test_a_whole_frame_over_the_limit_is_refused(pool):
