@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,7 +76,15 @@ class Round:
         """A new topic, whose files are gone afterwards, so that no round pays for another."""
         with self.broker.connect() as client:
             name = client.create_topic(partitions, config)
-        yield name
+        try:
+            yield name
+        except Exception:
+            with suppress(OSError):  # a broker that is gone must not hide why the round failed
+                self._remove_topic(name)
+            raise
+        self._remove_topic(name)
+
+    def _remove_topic(self, name: str) -> None:
         with self.broker.connect() as client:
             client.delete_topic(name)
         wait_until(lambda: not any(self.broker.data_dir.glob(f"{name}-*")), f"{name}'s files to go")

@@ -41,3 +41,23 @@ def test_kafka_repeats_a_round_that_its_client_fails(failures, capsys):
 def test_any_other_failure_ends_the_run(broker, errors):
     with pytest.raises(type(errors[-1])):
         turn_after(errors, broker)
+
+
+def fail_a_round(broker, after):
+    """Fails a round on a new topic, once `after` has been called with its name."""
+    with Round(broker, scale=1, address=(broker.host, broker.port)).topic() as topic:
+        after(topic)
+        raise RuntimeError("refused")
+
+
+def test_a_failed_round_leaves_no_topic_for_later_ones_to_pay_for(start_broker):
+    broker, made = start_broker({"log.segment.delete.delay.ms": 0}), []
+    with pytest.raises(RuntimeError, match="refused"):
+        fail_a_round(broker, after=lambda topic: made.extend(broker.data_dir.glob(f"{topic}-*")))
+    assert [directory.exists() for directory in made] == [False]
+
+
+def test_a_round_whose_broker_is_gone_reports_its_own_failure(start_broker):
+    broker = start_broker()
+    with pytest.raises(RuntimeError, match="refused"):
+        fail_a_round(broker, after=lambda _: broker.kill())
