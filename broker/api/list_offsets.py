@@ -1,7 +1,6 @@
 """ListOffsets: a partition's first or last offset, or the offset for a time."""
 
 from collections import Counter
-from functools import partial
 
 from broker.api.context import Call
 from broker.fetching.reading import READ_COMMITTED
@@ -16,7 +15,7 @@ from protocol.messages.list_offsets import (
     ListOffsetsTopicResponse,
 )
 from protocol.records.batch import NO_TIMESTAMP
-from storage.lookup import find_max_timestamp, find_time
+from storage.lookup import Found, find_max_timestamp, find_time
 
 LATEST, EARLIEST, MAX_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED = -1, -2, -3, -4, -5
 FIRST_VERSION_WITH = {LATEST: 1, EARLIEST: 1, MAX_TIMESTAMP: 7, EARLIEST_LOCAL: 8, LATEST_TIERED: 9}
@@ -73,16 +72,11 @@ async def _look_up(
     return (bound, NO_TIMESTAMP, partition.leader_epoch) if time == LATEST else None
 
 
-async def _search(
-    call: Call, partition: Partition, time: int, bound: int
-) -> tuple[int, int] | None:
-    log = partition.log
-    if time == MAX_TIMESTAMP:
-        search = partial(find_max_timestamp, log.snapshot(), bound)
-    else:
-        segments = [each.snapshot() for each in log.segments if each.max_timestamp >= time]
-        search = partial(find_time, segments, time, log.start_offset, bound)
+async def _search(call: Call, partition: Partition, time: int, bound: int) -> Found:
+    log, on_thread = partition.log, call.node.workers.run
     try:
-        return await call.node.workers.run(search)
+        if time == MAX_TIMESTAMP:
+            return await find_max_timestamp(log, bound, on_thread)
+        return await find_time(log, time, bound, on_thread)
     except OSError as error:
         raise partition.storage_error(error) from error

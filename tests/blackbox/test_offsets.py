@@ -69,6 +69,15 @@ def test_a_time_finds_the_first_record_at_or_after_it(client, create_topic, code
         assert lookup(client, topic, wanted) == expected
 
 
+@pytest.mark.cordwood_only("Kafka searches one segment, and finds nothing")
+def test_a_time_goes_on_past_a_segment_whose_match_was_deleted(client, create_topic):
+    topic = create_topic(1, ROLLING)
+    for times in [(10, 90, 20), (HOUR, HOUR + 1)]:
+        write_dated(client, topic, *times)
+    succeeded(client.try_delete_records(topic, 2))
+    assert lookup(client, topic, T0 + 50) == (3, T0 + HOUR)
+
+
 @pytest.mark.parametrize("codec", ["none", "gzip"])
 def test_the_greatest_timestamp_is_found_inside_a_batch(client, topic, codec):
     for times in [(1, 2), (3, 90, 90, 4), (90, 5)]:

@@ -12,9 +12,9 @@ from pathlib import Path
 from protocol.records.batch import CorruptBatch, crc32c, iter_batches, read_header, seal
 from storage.config import UNLIMITED
 from storage.directory import DirectoryRefused, inspect_directory
-from storage.lookup import find_max_timestamp, find_time
 from storage.repair import prepare_repair
 from storage.segment import DamagedSegment
+from tests.storage.lookups import find_max_timestamp, find_time
 from tests.storage.rig import NOW, Rig, files_under
 
 EDIT = struct.Struct(">BBHB")  # file, kind, position, how many bytes follow
@@ -112,6 +112,6 @@ def _read(log):
                 assert found.read()
                 log.aborted_transactions(found.first_offset, found.next_offset)
     with suppress(DamagedSegment):
-        find_time(log.snapshot(), NOW + 3, start, end)
+        find_time(log, NOW + 3, end)
     with suppress(DamagedSegment):
-        find_max_timestamp(log.snapshot(), end)
+        find_max_timestamp(log, end)

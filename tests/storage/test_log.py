@@ -1,15 +1,10 @@
-import random
 import struct
 
 import pytest
 
 from protocol.errors import ErrorCode
 from protocol.records.batch import iter_batches, read_header
-from protocol.records.builder import build_batch
-from protocol.records.compression import Codec
-from protocol.records.record import Record
 from storage.files import OpenFile
-from storage.lookup import find_max_timestamp, find_time
 from storage.rolling import RollReason
 from tests.storage.rig import NOW, FullDisk, batch_of, refused
 
@@ -135,31 +130,6 @@ def test_epochs_end_where_the_next_begins(rig):
         rig.fill(1)
     answers = [rig.log.end_of_epoch(epoch) for epoch in range(7)]
     assert answers == [(0, 0), (1, 10), (1, 10), (1, 10), (4, 20), (5, 30), (-1, -1)]
-
-
-def test_lookup_by_time_agrees_with_a_scan(start):
-    rig, dice = start(segment_bytes=1500), random.Random(1)
-    for step in range(60):
-        records = [Record(None, b"v", NOW + step * 3 + dice.randrange(40)) for _ in range(3)]
-        rig.write(build_batch(records, codec=dice.choice(list(Codec))))
-    records = rig.records()
-    for first, bound in ((0, 180), (50, 120)):
-        for target in range(NOW - 1, NOW + 220):
-            matches = (r for r in records[first:bound] if r.timestamp >= target)
-            expected = next(((r.offset, r.timestamp) for r in matches), None)
-            assert find_time(rig.log.snapshot(), target, first, bound) == expected
-
-
-@pytest.mark.parametrize("clean", [True, False])
-def test_the_greatest_timestamp_is_found_inside_its_batch(rig, clean):
-    """KAFKA-16310."""
-    assert find_max_timestamp(rig.log.snapshot(), 0) is None
-    rig.write(build_batch([Record(None, b"v", NOW + delta) for delta in (1, 9, 2)]))
-    rig.log.roll()
-    rig.append(b"a tie", timestamp=NOW + 9)
-    rig.restart(clean)
-    assert find_max_timestamp(rig.log.snapshot(), 4) == (1, NOW + 9)
-    assert find_max_timestamp(rig.log.snapshot(), 0) is None
 
 
 def test_a_read_looks_at_no_batch_past_its_limit(rig, monkeypatch):

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from storage.files import OpenFile
-from storage.lookup import find_time
 from storage.notes import Finding
 from storage.repair import prepare_repair
+from tests.storage.lookups import find_time
 from tests.storage.rig import NOW, FullDisk, batch_of, files_under, overwrite
 
 SIZE = len(batch_of(b"00000"))
@@ -77,7 +77,7 @@ def test_a_bad_index_is_rebuilt_after_a_clean_stop(rig, base, suffix, harm):
     before = files_under(rig.path)
     HARMS[harm](rig.file(base, suffix))
     rig.start()
-    assert find_time(rig.log.snapshot(), NOW + base + 9, 0, 30) == (base + 9, NOW + base + 9)
+    assert find_time(rig.log, NOW + base + 9, 30) == (base + 9, NOW + base + 9)
     assert rig.findings() == ([] if harm == "padded" else [Finding.REBUILT_INDEX])
     rig.stop()
     assert files_under(rig.path) == before
@@ -94,7 +94,7 @@ def test_damage_inside_an_index_misleads_nobody_and_is_repaired(rig, base, suffi
     assert prepare_repair(rig.log) is None
     for offset in range(80):
         assert rig.log.read(offset, 1, 80).read().endswith(b"%05d\0" % offset)
-        assert find_time(rig.log.snapshot(), NOW + offset, 0, 80) == (offset, NOW + offset)
+        assert find_time(rig.log, NOW + offset, 80) == (offset, NOW + offset)
     job = prepare_repair(rig.log)
     job.run()
     rig.append(b"meanwhile", timestamp=NOW + 80)
@@ -246,7 +246,7 @@ def test_a_log_opens_and_closes_on_a_full_disk(start):
     rig.flush(closing=True)
     rig.directory.mark_clean()
     rig.start()
-    assert find_time(rig.log.snapshot(), NOW + 47, 0, 49) == (47, NOW + 47)
+    assert find_time(rig.log, NOW + 47, 49) == (47, NOW + 47)
     rig.files.full = False
     rig.restart()
     rig.restart()

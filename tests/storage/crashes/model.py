@@ -5,8 +5,8 @@ from typing import NamedTuple
 from protocol.records.batch import iter_batches, read_header
 from protocol.records.markers import read_marker
 from protocol.records.record import read_records
-from storage.lookup import find_time
 from storage.notes import Finding
+from tests.storage.lookups import find_time
 
 
 class Entry(NamedTuple):
@@ -144,4 +144,4 @@ def _check_time_index(log):
     records = [r for batch in log.batches(0) for r in read_records(batch) if r.offset >= start]
     for target in {record.timestamp for record in records[::-4]}:
         expected = next((r.offset, r.timestamp) for r in records if r.timestamp >= target)
-        assert find_time(log.segments, target, start, log.end_offset) == expected, "a time is lost"
+        assert find_time(log, target, log.end_offset) == expected, "a time is lost"
