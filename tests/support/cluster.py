@@ -4,13 +4,14 @@ import json
 import shutil
 from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from protocol.messages.create_topics import CreatableReplicaAssignment
 from tests.support.client import new_topic, succeeded, unique_name
 from tests.support.etcd import Etcd
 from tests.support.links import ETCD, Links
 from tests.support.processes import LOOPBACK, free_port
+from tests.support.segments import stored_bytes
 from tests.support.waiting import wait_until
 
 CLUSTER_SETTINGS = {
@@ -121,14 +122,11 @@ class Cluster:
 
     def stored(self, node, topic, index=0):
         """A replica's segments, joined."""
-        with suppress(FileNotFoundError):  # the cleaner or retention may be at work
-            folder = self.brokers[node].partition_dir(topic, index)
-            return b"".join(path.read_bytes() for path in sorted(folder.glob("*.log")))
+        return stored_bytes(self.brokers[node].partition_dir(topic, index))
 
     def wait_for_agreement(self, topic, index=0, nodes=None):
         def agree():
-            copies = {self.stored(node, topic, index) for node in nodes or self.brokers}
-            return len(copies) == 1 and None not in copies
+            return len({self.stored(node, topic, index) for node in nodes or self.brokers}) == 1
 
         wait_until(agree, f"the replicas of {topic}-{index} to hold the same bytes")
 

@@ -1,10 +1,14 @@
 """Making a log roll on demand, and looking at a partition's files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from tests.support.batches import Batch, Record, now_ms, read_batches
 from tests.support.client import Client
+from tests.support.waiting import wait_until
+
+T = TypeVar("T")
 
 MINUTE = 60_000
 HOUR = 60 * MINUTE
@@ -39,13 +43,38 @@ def segment_file(directory: Path, base_offset: int, suffix: str = ".log") -> Pat
     return directory / f"{base_offset:020}{suffix}"
 
 
+def map_segments(look: Callable[[Path], T], directory: Path) -> list[T]:
+    """Look at every `.log` file in order, and start again if the broker replaces or deletes one."""
+    seen: list[T] = []
+
+    def listing() -> list[Path]:
+        return sorted(path for path in directory.glob("*.log*") if path.suffix in (".log", ".swap"))
+
+    def saw_all() -> bool:
+        paths = listing()
+        if any(path.suffix == ".swap" for path in paths):  # its records may be in no `.log`
+            return False
+        try:
+            seen[:] = map(look, paths)
+        except FileNotFoundError:
+            return False
+        return paths == listing()  # a listing can miss both names of a file that is renamed
+
+    wait_until(saw_all, f"the segments in {directory} to keep still")
+    return seen
+
+
 def segment_bases(directory: Path) -> list[int]:
-    return sorted(int(path.stem) for path in directory.glob("*.log"))
+    return map_segments(lambda path: int(path.stem), directory)
+
+
+def stored_bytes(directory: Path) -> bytes:
+    return b"".join(map_segments(Path.read_bytes, directory))
 
 
 def stored_batches(directory: Path) -> list[Batch]:
-    paths = sorted(directory.glob("*.log"))
-    return [each for path in paths for each in read_batches(path.read_bytes())]
+    contents = map_segments(Path.read_bytes, directory)
+    return [each for content in contents for each in read_batches(content)]
 
 
 def read_checkpoint(path: Path) -> dict[tuple[str, int], int]:

@@ -1,5 +1,7 @@
 """However often offsets are committed, a cleaning leaves little to store and to load."""
 
+import os
+
 from tests.blackbox.groups.members import (
     QUICK_GROUPS,
     Classic,
@@ -8,6 +10,7 @@ from tests.blackbox.groups.members import (
     new_group,
     offsets,
 )
+from tests.support.segments import map_segments
 from tests.support.waiting import wait_until
 
 PARTITIONS = 4
@@ -32,11 +35,7 @@ def commit_clean_and_reload(start_broker, commits, segment_bytes):
         assert not any(any(codes_in(client.receive()).values()) for _ in range(PIPELINED))
 
     def stored_bytes():
-        try:
-            files = broker.partition_dir("__consumer_offsets").glob("*.log")
-            return sum(file.stat().st_size for file in files)
-        except FileNotFoundError:  # the cleaner has just replaced it
-            return float("inf")
+        return sum(map_segments(os.path.getsize, broker.partition_dir("__consumer_offsets")))
 
     assert client.end_offset("__consumer_offsets") > commits
     wait_until(

@@ -128,7 +128,7 @@ class Workload:
         )
 
     def _replicas_agree(self):
-        with suppress(FileNotFoundError, IndexError):  # the cleaner is swapping segments
+        with suppress(IndexError):  # a follower that starts its log afresh briefly has no segment
             self.history.replicas = {b.node_id: stored_logs(b.data_dir) for b in self.brokers}
             return not any(checks.replicas_differ(self.history))
 
