@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from protocol.errors import ErrorCode
 from tests.support.batches import batch, now_ms
 from tests.support.client import PRODUCE_VERSION, produce_request
-from tests.support.segments import HOUR, ROLLING
+from tests.support.segments import HOUR, ROLLING, segment_bases
 from tests.support.wire import frame
 
 
@@ -103,7 +103,7 @@ def test_a_segment_rolls_between_two_writes(broker, client, create_topic):
     times = [start, start, start, start + HOUR, start + HOUR]
     requests = [produce_request(topic, batch(b"x", timestamp=each)) for each in times]
     assert outcomes(pipeline(client, requests)) == [0, 1, 2, 3, 4]
-    assert sorted(int(each.stem) for each in broker.partition_dir(topic).glob("*.log")) == [0, 3]
+    assert segment_bases(broker.partition_dir(topic)) == [0, 3]
 
 
 def test_every_write_gets_the_brokers_time(client, create_topic):

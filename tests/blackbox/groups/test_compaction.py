@@ -34,13 +34,11 @@ def commit_clean_and_reload(start_broker, commits, segment_bytes):
             client.send(commit_request(group, {topic: {number % PARTITIONS: number}}, **fields))
         assert not any(any(codes_in(client.receive()).values()) for _ in range(PIPELINED))
 
-    def stored_bytes():
+    def stored_size():
         return sum(map_segments(os.path.getsize, broker.partition_dir("__consumer_offsets")))
 
     assert client.end_offset("__consumer_offsets") > commits
-    wait_until(
-        lambda: stored_bytes() < segment_bytes + 10_000, "only the active segment to be left"
-    )
+    wait_until(lambda: stored_size() < segment_bytes + 10_000, "only the active segment to be left")
     client = member.client = broker.restart(kill=True).connect()
     new_group(client, group)
     newest = range(commits - PARTITIONS, commits)
