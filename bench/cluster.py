@@ -1,17 +1,18 @@
 """Three cordwood brokers beside three of Apache Kafka: replicated writes, and a leader's death."""
 
-import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from bench.contestants import SERVER_JVM, SETTINGS
 from bench.measure import BYTE_RATE, DURATION, MB, Figures, Round, touch_memory
 from bench.payloads import random_batch
+from bench.progress import reported
 from bench.replay import CONNECTIONS
-from bench.report import Row, number
+from bench.report import Row
 from bench.workloads.replayed import KB_RECORDS_IN_16K, fill
 from protocol.messages.create_topics import CreatableReplicaAssignment
 from tests.support.brokers import BrokerProcess, Cordwood, Kafka
@@ -35,17 +36,16 @@ def run(
     for name in names:
         with _cluster(name, directory / f"{name}-cluster") as brokers:
             for index in range(-2 * warmups if name == Kafka.name else -min(warmups, 1), rounds):
-                _note(writes, name, _replicated_writes(brokers, scale), counts=index >= 0)
+                _note(writes, name, partial(_replicated_writes, brokers, scale), counts=index >= 0)
             for index in range(rounds):  # each broker in turn, so the controller is among them
-                _note(failover, name, _failover(brokers, index % len(NODES)), counts=True)
+                _note(failover, name, partial(_failover, brokers, index % len(NODES)), counts=True)
     return [writes, failover]
 
 
-def _note(row: Row, name: str, figures: Figures, *, counts: bool) -> None:
+def _note(row: Row, name: str, run: Callable[[], Figures], *, counts: bool) -> None:
+    figures = reported(f"{row.title}, {name}", run)
     if counts:
         row.add(name, figures)
-    text = ", ".join(f"{number(value)} {metric.unit}" for metric, value in figures.items())
-    print(f"{row.title}, {name}: {text}", file=sys.stderr)
 
 
 @contextmanager

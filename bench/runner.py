@@ -4,12 +4,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bench.catalogue import MEMORY_TARGETS, Setup, Workload
 from bench.contestants import prepare
 from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Figures, Metric, Round, resident_mb
-from bench.report import Row, number
+from bench.progress import reported
+from bench.report import Row
 from tests.support.brokers import Kafka, StartFailed
 
 KAFKA_TRIES = 5
@@ -57,16 +59,15 @@ class Runner:
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
                     continue
+                stage = "warm-up" if index < 0 else f"round {index + 1}"
+                label = f"{workload.title}, {stage}, {turn.broker.name}"
                 try:
-                    figures = take_turn(workload, turn)
+                    figures = reported(label, partial(take_turn, workload, turn))
                 except Exception as error:
                     error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
                     raise
                 if index >= 0:
                     row.add(turn.broker.name, figures)
-                stage = "warm-up" if index < 0 else f"round {index + 1}"
-                text = ", ".join(f"{number(value)} {each.unit}" for each, value in figures.items())
-                print(f"{workload.title}, {stage}, {turn.broker.name}: {text}", file=sys.stderr)
         return row
 
 
