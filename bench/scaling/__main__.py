@@ -1,9 +1,11 @@
 """The command line of the scaling measurements."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import click
 
+from bench.progress import with_steal
 from bench.report import aligned, hardware, number
 from bench.scaling import background, big_logs, crowds
 from bench.scaling.rig import Readings
@@ -38,12 +40,14 @@ def main(names: tuple[str, ...]) -> None:
     lines = [("Sizes", "Figure", "At each size")]
     for name in names or CASES:
         title, measure, sizes = CASES[name]
-        readings = measure(sizes)
+        readings, steal = with_steal(partial(measure, sizes))
         heading = f"{' / '.join(f'{size:,}' for size in sizes)} {title}"
         for figure in readings[0]:
             lines.append((heading, figure, " / ".join(number(one[figure]) for one in readings)))
             click.echo(", ".join(lines[-1]), err=True)
             heading = ""
+        if steal is not None:
+            click.echo(f"{name}: {steal:.1%} steal", err=True)
     print(f"\n{aligned(lines)}\n\n{hardware()}.")
 
 
