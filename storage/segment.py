@@ -159,8 +159,10 @@ class Segment:
 
     def try_write_indexes(self) -> None:
         """What cannot be written now stays buffered, and the next flush meets the error."""
-        with suppress(OSError):
-            self.write_indexes()
+        # Looking first is cheaper, and every idle log comes here each time it rests.
+        if self.offset_index.pending or self.time_index.pending or self.txn_index.pending:
+            with suppress(OSError):
+                self.write_indexes()
 
     def headers(self, position: int, end: int) -> Iterator[tuple[int, BatchHeader]]:
         """Each batch's position and header, from one batch boundary to another."""

@@ -134,13 +134,13 @@ class Compaction:
         for count, partition in enumerate(self._services.partitions.all(), 1):
             if not count % PARTITIONS_A_TURN:
                 await asyncio.sleep(0)
-            if not (may_need_cleaning(partition.log) and partition.online):
-                self.failures.pop(partition, None)
-            elif plan := await self._look_at(partition):
+            if _is_candidate(partition) and (plan := await self._look_at(partition)):
                 if plan.dirty_ratio:
                     ratios[partition.name] = plan.dirty_ratio
                 if plan.trigger and self._may_try(partition):
                     due.append((plan.dirty_ratio, partition))
+        for partition in [each for each in self.failures if not _is_candidate(each)]:
+            del self.failures[partition]
         self.dirty_ratios, self.last_check_ms = ratios, self._clock.real_ms()
         for _, partition in sorted(due, key=lambda entry: -entry[0]):
             if partition not in self._claimed:
@@ -270,3 +270,7 @@ class Compaction:
             retry_seconds=pause,
             exc_info=None if foreseen else error,
         )
+
+
+def _is_candidate(partition: Partition) -> bool:
+    return may_need_cleaning(partition.log) and partition.online

@@ -155,3 +155,9 @@ def test_any_number_of_segments_needs_few_descriptors(rig):
     assert len(rig.directory.folder.open_files) == 0
     assert rig.offsets() == list(range(120))
     assert len(rig.directory.folder.open_files) <= rig.directory.folder.open_files.limit
+
+
+def test_an_abort_reaches_its_index_file_without_a_flush(rig):
+    rig.append(b"v", producer_id=7, producer_epoch=0, base_sequence=0, transactional=True)
+    rig.end_transaction(7, committed=False)
+    assert rig.file(0, ".txnindex").read_bytes() == struct.pack(">hqqqq", 0, 7, 0, 1, 2)
