@@ -15,7 +15,7 @@ from bench.runner import Runner
 from protocol.records.kernel import COMPILED
 
 QUICK_SCALE = 0.02
-WARMUPS = 3
+WARMUPS = 15  # Kafka's CPU for a fetch, a delivery or a transaction falls for about this long
 
 CLUSTER = "cluster"
 TITLES = {name: workload.title for name, workload in WORKLOADS.items()}

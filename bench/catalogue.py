@@ -36,7 +36,6 @@ class Workload:
     run: Callable[[Round], Figures]
     targets: Mapping[Metric, float]
     setup: Setup = Setup.SHARED
-    warmup_factor: int = 1  # for one whose round is too few requests to warm a JVM
 
 
 WORKLOADS = {
@@ -54,10 +53,7 @@ WORKLOADS = {
     "commits": Workload("offset commits", replayed.offset_commits, {REQUEST_RATE: 1}),
     "flush": Workload("flush.messages=1", replayed.flushed_requests, {REQUEST_RATE: 1}),
     "latency": Workload(
-        "producer to waiting consumer",
-        replayed.latency,
-        {MEDIAN_LATENCY: 0.5, TAIL_LATENCY: 0.5},
-        warmup_factor=5,
+        "producer to waiting consumer", replayed.latency, {MEDIAN_LATENCY: 0.5, TAIL_LATENCY: 0.5}
     ),
     "compaction": Workload("compacting 100-byte records", compaction, {BYTE_RATE: 2}),
     "tls": Workload("16 KB batches over TLS", replayed.medium_batches, {BYTE_RATE: 1}, Setup.TLS),

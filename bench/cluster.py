@@ -35,7 +35,7 @@ def run(
     failover = Row("writes resume after the leader's kill -9", {DURATION: 1})
     for name in names:
         with _cluster(name, directory / f"{name}-cluster") as brokers:
-            for index in range(-2 * warmups if name == Kafka.name else -min(warmups, 1), rounds):
+            for index in range(-warmups if name == Kafka.name else -min(warmups, 1), rounds):
                 _note(writes, name, partial(_replicated_writes, brokers, scale), counts=index >= 0)
             for index in range(rounds):  # each broker in turn, so the controller is among them
                 _note(failover, name, partial(_failover, brokers, index % len(NODES)), counts=True)

@@ -48,13 +48,15 @@ class Runner:
                     turns.append(turn)
             memory = Row("resident memory", MEMORY_TARGETS)
             _note_memory(memory, IDLE_MEMORY, turns)
-            rows = [self._run_rounds(workload, turns) for workload in workloads]
+            rows = [self.run_rounds(workload, turns) for workload in workloads]
             _note_memory(memory, FINAL_MEMORY, turns)
         return [*rows, memory] if setup is Setup.SHARED else rows
 
-    def _run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
+    def run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
         row = Row(workload.title, workload.targets)
-        for index in range(-self.warmups * workload.warmup_factor, self.rounds):
+        # A JVM that is restarted in each round forgets what it compiled.
+        warmups = min(self.warmups, 1) if workload.setup is Setup.RESTARTED else self.warmups
+        for index in range(-warmups, self.rounds):
             # Neither always goes first: a round inherits the state of the machine's memory.
             for turn in reversed(turns) if index % 2 else turns:
                 if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all

@@ -1,14 +1,38 @@
-"""A long benchmark outlasts Kafka's own failures, and never excuses one of cordwood's."""
+"""The benchmark warms Kafka up and outlasts its failures, and never excuses one of cordwood's."""
 
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
-from bench.catalogue import Workload
+from bench.catalogue import Setup, Workload
 from bench.measure import REQUEST_RATE, RecordsLost, Round
-from bench.runner import KAFKA_TRIES, take_turn
+from bench.report import summary
+from bench.runner import KAFKA_TRIES, Runner, take_turn
 
 FIGURES = {REQUEST_RATE: 1.0}
+
+
+def turn_of(broker):
+    return Round(SimpleNamespace(name=broker), scale=1, address=("127.0.0.1", 0))
+
+
+@pytest.mark.parametrize(
+    ("setup", "kafka_counted"),
+    [(Setup.SHARED, [6, 7]), (Setup.TLS, [6, 7]), (Setup.RESTARTED, [2, 3])],
+)
+def test_only_rounds_after_the_warm_up_count(setup, kafka_counted, tmp_path):
+    taken = Counter()
+
+    def number_the_turn(turn):
+        taken[turn.broker.name] += 1
+        return {REQUEST_RATE: taken[turn.broker.name]}
+
+    runner = Runner(["cordwood", "kafka"], tmp_path, scale=1, warmups=5, rounds=2)
+    workload = Workload("numbered", number_the_turn, {}, setup)
+    row = runner.run_rounds(workload, [turn_of(name) for name in runner.brokers])
+    [(_, _, ours, theirs, *_)] = row.lines()
+    assert (ours, theirs) == (summary([2, 3]), summary(kafka_counted))
 
 
 def turn_after(errors, broker):
@@ -20,8 +44,7 @@ def turn_after(errors, broker):
             raise error
         return FIGURES
 
-    turn = Round(SimpleNamespace(name=broker), scale=1, address=("127.0.0.1", 0))
-    return take_turn(Workload("flaky", run, {}), turn)
+    return take_turn(Workload("flaky", run, {}), turn_of(broker))
 
 
 @pytest.mark.parametrize("failures", [0, 1, 2, KAFKA_TRIES - 1])

@@ -49,7 +49,8 @@ def consumer_group(this: Round) -> Figures:
 
 
 def transactions(this: Round) -> Figures:
-    count, records_each = this.scaled(500), 10
+    # Enough that the warm-up rounds warm the JVM: it is still speeding up after 15,000.
+    count, records_each = this.scaled(2000), 10
     with this.topic() as topic, this.timed() as cost:
         committed, seconds = _run_program(this, "Transactions", topic, count, records_each)
     expect(committed, count * records_each, "committed records")
