@@ -13,6 +13,7 @@ from bench.payloads import random_batch
 from bench.progress import reported
 from bench.replay import CONNECTIONS
 from bench.report import Row
+from bench.runner import warmups_for
 from bench.workloads.replayed import KB_RECORDS_IN_16K, fill
 from protocol.messages.create_topics import CreatableReplicaAssignment
 from tests.support.brokers import BrokerProcess, Cordwood, Kafka
@@ -35,7 +36,7 @@ def run(
     failover = Row("writes resume after the leader's kill -9", {DURATION: 1})
     for name in names:
         with _cluster(name, directory / f"{name}-cluster") as brokers:
-            for index in range(-warmups if name == Kafka.name else -min(warmups, 1), rounds):
+            for index in range(-warmups_for(name, warmups), rounds):
                 _note(writes, name, partial(_replicated_writes, brokers, scale), counts=index >= 0)
             for index in range(rounds):  # each broker in turn, so the controller is among them
                 _note(failover, name, partial(_failover, brokers, index % len(NODES)), counts=True)

@@ -54,12 +54,10 @@ class Runner:
 
     def run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
         row = Row(workload.title, workload.targets)
-        # A JVM that is restarted in each round forgets what it compiled.
-        warmups = min(self.warmups, 1) if workload.setup is Setup.RESTARTED else self.warmups
-        for index in range(-warmups, self.rounds):
+        for index in range(-self.warmups, self.rounds):
             # Neither always goes first: a round inherits the state of the machine's memory.
             for turn in reversed(turns) if index % 2 else turns:
-                if index < -1 and turn.broker.name != Kafka.name:  # only a JVM needs them all
+                if index < -warmups_for(turn.broker.name, self.warmups, workload.setup):
                     continue
                 stage = "warm-up" if index < 0 else f"round {index + 1}"
                 label = f"{workload.title}, {stage}, {turn.broker.name}"
@@ -71,6 +69,11 @@ class Runner:
                 if index >= 0:
                     row.add(turn.broker.name, figures)
         return row
+
+
+def warmups_for(broker: str, most: int, setup: Setup = Setup.SHARED) -> int:
+    """Only a JVM needs more than one, and a restarted JVM forgets what it compiled."""
+    return most if broker == Kafka.name and setup is not Setup.RESTARTED else min(most, 1)
 
 
 def take_turn(workload: Workload, turn: Round) -> Figures:
