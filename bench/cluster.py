@@ -15,12 +15,12 @@ from bench.replay import CONNECTIONS
 from bench.report import Row
 from bench.runner import warmups_for
 from bench.workloads.replayed import KB_RECORDS_IN_16K, fill
+from harness.brokers import BrokerProcess, Cordwood, Kafka
+from harness.client import new_topic, succeeded, unique_name
+from harness.etcd import Etcd
+from harness.processes import LOOPBACK, free_port
+from harness.waiting import DEADLINE, wait_until
 from protocol.messages.create_topics import CreatableReplicaAssignment
-from tests.support.brokers import BrokerProcess, Cordwood, Kafka
-from tests.support.client import new_topic, succeeded, unique_name
-from tests.support.etcd import Etcd
-from tests.support.processes import LOOPBACK, free_port
-from tests.support.waiting import DEADLINE, wait_until
 
 NODES = (1, 2, 3)
 BATCHES = 10_000  # three copies come to about 460 MB

@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 from bench.measure import Round
-from tests.support.brokers import BrokerProcess, Cordwood, Kafka
-from tests.support.processes import LOOPBACK, free_port
+from harness.brokers import BrokerProcess, Cordwood, Kafka
+from harness.processes import LOOPBACK, free_port
 
 NAMES = (Cordwood.name, Kafka.name)
 

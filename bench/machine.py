@@ -10,8 +10,8 @@ from bench.deliveries import DELIVERIES, time_deliveries
 from bench.measure import BYTE_RATE, MB, Figures, Metric, expect, touch_memory
 from bench.replay import Channel, without_polling
 from broker.network.sockets import stop_pacing
-from tests.support.processes import LOOPBACK
-from tests.support.waiting import DEADLINE
+from harness.processes import LOOPBACK
+from harness.waiting import DEADLINE
 
 CHUNK_BYTES = 256 << 10
 CHUNKS = 1_800

@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from tests.support.brokers import BrokerProcess
-from tests.support.processes import REPOSITORY
-from tests.support.waiting import wait_until
+from harness.brokers import BrokerProcess
+from harness.processes import REPOSITORY
+from harness.waiting import wait_until
 
 MB = 1_000_000
 GB = 1000 * MB

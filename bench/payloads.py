@@ -4,9 +4,9 @@ import json
 from functools import cache
 from random import Random
 
+from harness.batches import batch
+from harness.client import FETCH_VERSION, PRODUCE_VERSION, fetch_request, produce_request
 from protocol.header import request_frame
-from tests.support.batches import batch
-from tests.support.client import FETCH_VERSION, PRODUCE_VERSION, fetch_request, produce_request
 
 CLIENT_ID = "bench"
 

@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from typing import TypeVar
 
 from bench.measure import Round
+from harness.waiting import DEADLINE
 from protocol.codec import Response, decoder, frame_size
 from protocol.header import read_response_header
-from tests.support.waiting import DEADLINE
 
 CONNECTIONS = 4
 IN_FLIGHT = 5  # on each connection, as a producer allows by default

@@ -12,7 +12,7 @@ from bench.contestants import prepare
 from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Figures, Metric, Round, resident_mb
 from bench.progress import reported
 from bench.report import Row
-from tests.support.brokers import Kafka, StartFailed
+from harness.brokers import Kafka, StartFailed
 
 KAFKA_TRIES = 5
 

@@ -11,11 +11,11 @@ from broker.metadata.image import Image
 from broker.metadata.store import MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import DELETED_TOPICS
 from broker.node import Node
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
 from protocol.errors import KafkaError
 from protocol.uuids import uuid_from_text
-from storage.folder import OpenFiles
-from storage.repair import prepare_repair
+from storage.fs.folder import OpenFiles
+from storage.recovery.repair import prepare_repair
 
 log = structlog.get_logger()
 

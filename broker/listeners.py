@@ -9,11 +9,8 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from broker.api.context import Session
-from broker.api.dispatch import Dispatcher
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
-from broker.errors import StartupError
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.network import addresses, sockets
@@ -21,9 +18,12 @@ from broker.network.connection import Connection
 from broker.network.conversation import Conversation
 from broker.network.pool import ConnectionPool, Limits
 from broker.node import Node
+from broker.requests.context import Session
+from broker.requests.dispatch import Dispatcher
+from broker.runtime.errors import StartupError
 
 if TYPE_CHECKING:
-    from broker.api.guard import Guard
+    from broker.requests.guard import Guard
 
 log = structlog.get_logger()
 
@@ -135,7 +135,7 @@ class Listeners:
 
 
 def _guard(static: StaticConfig, endpoint: Endpoint) -> "Guard":
-    from broker.api.guard import Guard
+    from broker.requests.guard import Guard
 
     return Guard(static, endpoint)
 

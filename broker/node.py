@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from broker.cleanup.cleanup import Cleanup
 from broker.config.effective import EffectiveConfig
-from broker.fetching.sessions import FetchSessions
-from broker.groups.coordinator import GroupCoordinator
-from broker.maintenance.cleanup import Cleanup
+from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.network.pool import ConnectionPool
+from broker.replicas.fetch_sessions import FetchSessions
+from broker.runtime.traffic import ApiTraffic
 from broker.security.access import Authorizer
 from broker.services import Services
-from broker.traffic import ApiTraffic
-from broker.transactions.coordinator import TransactionCoordinator
 from protocol.api_keys import ApiKey
 from protocol.codec import Response
 

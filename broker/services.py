@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from broker.metadata.controller import Controller
 from broker.metadata.service import Metadata
-from broker.partitions.manager import Partitions
-from broker.workers import Workers
+from broker.replicas.manager import Partitions
+from broker.runtime.workers import Workers
 from storage.clock import Clock
 
 

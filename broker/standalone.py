@@ -6,8 +6,7 @@ import structlog
 from msgspec.structs import replace
 
 from broker.config.loading import StaticConfig
-from broker.data_directories import DataDirectories
-from broker.errors import StartupError
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
@@ -15,9 +14,10 @@ from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
 from broker.node import Node
+from broker.replicas.data_directories import DataDirectories
+from broker.runtime.errors import StartupError
+from broker.runtime.workers import Workers
 from broker.services import Services
-from broker.transactions.coordinator import TransactionCoordinator
-from broker.workers import Workers
 from protocol.errors import KafkaError
 from protocol.uuids import random_uuid, uuid_to_text
 

@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("harness")
 
-from tests.support.brokers import Cordwood, Kafka  # noqa: E402
-from tests.support.clustered import ClusteredCordwood  # noqa: E402
-from tests.support.fleet import Fleet  # noqa: E402
+from harness.brokers import Cordwood, Kafka  # noqa: E402
+from harness.clustered import ClusteredCordwood  # noqa: E402
+from harness.fleet import Fleet  # noqa: E402
 
 BROKERS = {kind.name: kind for kind in (Cordwood, ClusteredCordwood, Kafka)}
 OWN_BROKER = {"start_broker", "secured", "own"}  # these restart it, or choose its listeners

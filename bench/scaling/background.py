@@ -15,9 +15,9 @@ from bench.replay import Channel, connect, replay
 from bench.scaling.rig import Readings, own_broker
 from bench.workloads.compaction import RECORDS_PER_BATCH, history, is_clean
 from bench.workloads.replayed import BATCHES_PER_FETCH, KB_RECORDS_IN_256K, FetchTally, fill
-from protocol.records.sieve import SLOT_BYTES
-from tests.support.batches import Record
-from tests.support.segments import ROLLING
+from harness.batches import Record
+from harness.segments import ROLLING
+from protocol.records.filter_rules import SLOT_BYTES
 
 PROMPT: dict[str, float] = {"log.cleaner.backoff.ms": 50}
 THROTTLE = 40 * MB

@@ -14,9 +14,9 @@ from bench.measure import MB, Round, expect
 from bench.payloads import produce_frame
 from bench.replay import replay
 from bench.scaling.rig import Readings, own_broker, seconds_of
+from harness.batches import batch, now_ms
+from harness.client import succeeded
 from protocol.records.batch import read_header, seal
-from tests.support.batches import batch, now_ms
-from tests.support.client import succeeded
 
 RECORDS_PER_BATCH = 60
 BATCHES_PER_SCRIPT = 1_000

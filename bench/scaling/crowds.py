@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from bench.measure import expect
 from bench.payloads import random_batch
 from bench.scaling.rig import Limited, Readings, at_rest, cpu_seconds, own_broker, seconds_of
+from harness.client import fetch_request, succeeded
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from protocol.messages.sync_group import SyncGroupRequest
-from tests.support.client import fetch_request, succeeded
 
 HOUR_MS = 3_600_000
 ROUND_TRIPS = 3_000

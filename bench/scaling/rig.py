@@ -12,8 +12,8 @@ import psutil
 from bench.measure import Round, resident_mb, scratch_directory
 from bench.payloads import produce_frame, random_batch
 from bench.replay import replay
-from tests.support.brokers import Cordwood, launch_cordwood
-from tests.support.processes import Child
+from harness.brokers import Cordwood, launch_cordwood
+from harness.processes import Child
 
 Readings = dict[str, float]
 

@@ -7,9 +7,9 @@ from random import Random
 from bench.measure import Figures, Round, expect
 from bench.payloads import produce_frame
 from bench.replay import replay
-from tests.support.batches import Record, batch, now_ms
-from tests.support.segments import HOUR, ROLLING, read_checkpoint
-from tests.support.waiting import DEADLINE
+from harness.batches import Record, batch, now_ms
+from harness.segments import HOUR, ROLLING, read_checkpoint
+from harness.waiting import DEADLINE
 
 RECORDS_PER_BATCH = 125
 RECORDS_PER_KEY = 10

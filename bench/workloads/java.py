@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.measure import MB, Figures, Round, expect
 from bench.payloads import random_batch
 from bench.workloads.replayed import KB_RECORDS_IN_16K, fill
-from tests.support.kafka import QUIET, run_java
+from harness.kafka import QUIET, run_java
 
 RECORD_BYTES = 1024
 # What Kafka's scripts give a tool.

@@ -6,6 +6,8 @@ from bench.deliveries import DELIVERIES, time_deliveries
 from bench.measure import Cost, Figures, Round, expect
 from bench.payloads import CLIENT_ID, fetch_frame, json_batch, produce_frame, random_batch
 from bench.replay import CONNECTIONS, Channel, connect, read_reply, replay
+from harness.client import FETCH_VERSION
+from harness.waiting import wait_until
 from protocol.header import request_frame
 from protocol.messages.fetch import FetchResponse
 from protocol.messages.find_coordinator import FindCoordinatorRequest
@@ -16,8 +18,6 @@ from protocol.messages.offset_commit import (
     OffsetCommitResponse,
 )
 from protocol.records.batch import iter_batches, read_header
-from tests.support.client import FETCH_VERSION
-from tests.support.waiting import wait_until
 
 KB_RECORDS_IN_16K = 15
 KB_RECORDS_IN_256K = 250

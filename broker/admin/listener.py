@@ -11,9 +11,9 @@ import structlog
 from broker.admin.token import token_for
 from broker.config.listeners import split_address
 from broker.config.settings import Settings
-from broker.errors import StartupError
 from broker.network import addresses, sockets
 from broker.node import Node
+from broker.runtime.errors import StartupError
 
 if TYPE_CHECKING:
     from aiohttp.web import AppRunner

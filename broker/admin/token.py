@@ -7,7 +7,7 @@ from pathlib import Path
 import structlog
 
 from broker.config.loading import StaticConfig
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 from broker.security.exposure import uses_authentication
 
 log = structlog.get_logger()

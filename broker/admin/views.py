@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from broker.groups.overview import GroupOverview, OffsetOverview
+from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
 from broker.node import Node
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
 from protocol.uuids import uuid_to_text
 
 View = dict[str, Any]

@@ -1,10 +1,10 @@
 """AddOffsetsToTxn: the group's partition of `__consumer_offsets` joins the transaction."""
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.errors import error_code
 from broker.metadata.topics import OFFSETS_TOPIC
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from broker.transactions.errors import error_code
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.coordinator import partition_exists
+from broker.coordinators.transactions.errors import error_code
+from broker.coordinators.transactions.state import TopicPartition, by_topic
 from broker.metadata.topics import INTERNAL_TOPICS
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from broker.transactions.coordinator import partition_exists
-from broker.transactions.errors import error_code
-from broker.transactions.state import TopicPartition, by_topic
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,

@@ -1,8 +1,8 @@
 """AlterConfigs. The settings given replace all of a resource's overrides."""
 
-from broker.api.config_resources import Alteration, alter
-from broker.api.context import Call
 from broker.config.edits import Edit
+from broker.requests.config_resources import Alteration, alter
+from broker.requests.context import Call
 from protocol.messages.alter_configs import (
     AlterConfigsRequest,
     AlterConfigsResourceResponse,

@@ -2,11 +2,11 @@
 
 from functools import partial
 
-from broker.api.context import Call
-from broker.api.partition_changes import change_partitions
 from broker.metadata import leadership, placement
 from broker.metadata.leadership import Outlook
 from broker.metadata.topics import PartitionState, Topic
+from broker.requests.context import Call
+from broker.requests.partition_changes import change_partitions
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.alter_partition_reassignments import (

@@ -1,8 +1,8 @@
 """AlterUserScramCredentials: sets and removes credentials, at most one for each user."""
 
-from broker.api.context import Call
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
+from broker.requests.context import Call
 from broker.security import scram
 from broker.security.access import Operation, Resource
 from broker.security.tables import CREDENTIALS, SCRAM_MECHANISMS, credential_row

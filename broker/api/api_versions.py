@@ -2,8 +2,8 @@
 
 import re
 
-from broker.api.context import Call
-from broker.api.registry import SERVED
+from broker.requests.context import Call
+from broker.requests.registry import SERVED
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse

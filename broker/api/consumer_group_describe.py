@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from functools import partial
 
-from broker.api.context import Call
-from broker.api.repeats import limit_repeats
-from broker.groups.consumer.group import ConsumerGroup, Partition, by_topic_name
-from broker.groups.membership import check_group_id
-from broker.groups.table import Step
+from broker.coordinators.groups.consumer.group import ConsumerGroup, Partition, by_topic_name
+from broker.coordinators.groups.membership import check_group_id
+from broker.coordinators.groups.table import Step
 from broker.metadata.image import Image
+from broker.requests.context import Call
+from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.consumer_group_describe import (

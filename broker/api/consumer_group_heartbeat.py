@@ -1,10 +1,14 @@
 """ConsumerGroupHeartbeat: the one request of a member that the broker assigns partitions to."""
 
-from broker.api.context import Call
-from broker.groups.consumer.draft import Matches
-from broker.groups.consumer.heartbeat import check_request, heartbeat, patterns_to_match
-from broker.groups.table import Caller
+from broker.coordinators.groups.consumer.heartbeat import (
+    check_request,
+    heartbeat,
+    patterns_to_match,
+)
+from broker.coordinators.groups.consumer.pending import Matches
+from broker.coordinators.groups.table import Caller
 from broker.metadata.image import Image
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.consumer_group_heartbeat import (
@@ -36,7 +40,7 @@ async def _match(patterns: set[str], image: Image, call: Call) -> Matches:
     """On a thread: matching takes linear time, but a large pattern on many topics adds up."""
 
     def match() -> dict[str, list[str]]:
-        from broker.patterns import compile_pattern
+        from broker.runtime.patterns import compile_pattern
 
         return {
             pattern: list(filter(compile_pattern(pattern), image.topics)) for pattern in patterns

@@ -2,7 +2,7 @@
 
 from msgspec.structs import astuple
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security import acls
 from broker.security.access import Operation, Resource
 from broker.security.tables import Acl

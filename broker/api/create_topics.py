@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from broker.api.context import Call
 from broker.metadata.controller import DEFAULT, NewTopic, check_new_partition_count
 from broker.metadata.topics import Replicas, Topic
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.create_topics import (

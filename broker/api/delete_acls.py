@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec.structs import astuple
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security import acls
 from broker.security.access import Operation, Resource
 from broker.security.tables import ACLS, Acl

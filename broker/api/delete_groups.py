@@ -1,7 +1,7 @@
 """DeleteGroups: removes groups that have no members, with their offsets."""
 
-from broker.api.context import Call
-from broker.groups.removal import delete_group
+from broker.coordinators.groups.removal import delete_group
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_groups import (

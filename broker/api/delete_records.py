@@ -3,9 +3,9 @@
 import asyncio
 from time import monotonic
 
-from broker.api.context import Call
 from broker.metadata.topics import INTERNAL_TOPICS
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_records import (

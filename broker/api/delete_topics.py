@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from broker.api.context import Call
 from broker.metadata.topics import Topic, unknown_topic
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_topics import (

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from msgspec.structs import astuple
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from broker.security.acls import Filter
 from broker.security.tables import ACLS

@@ -1,6 +1,6 @@
 """DescribeClientQuotas: there are none, but `kafka-configs` asks before it describes a user."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_client_quotas import (

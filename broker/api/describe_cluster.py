@@ -1,6 +1,6 @@
 """DescribeCluster: the cluster's id, controller and brokers."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_cluster import (

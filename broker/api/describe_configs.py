@@ -1,10 +1,10 @@
 """DescribeConfigs, for topics, this broker and the cluster's defaults."""
 
-from broker.api.config_resources import BROKER, CLUSTER_DEFAULTS, admit
-from broker.api.context import Call
 from broker.config.description import describe_broker, describe_cluster_defaults
 from broker.config.effective import Entry
 from broker.metadata.topics import unknown_topic
+from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, admit
+from broker.requests.context import Call
 from broker.security.access import Operation
 from protocol.errors import KafkaError
 from protocol.messages.describe_configs import (

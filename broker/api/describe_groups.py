@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from broker.api.context import Call
-from broker.api.repeats import limit_repeats
-from broker.groups.classic.group import ClassicGroup, Phase
-from broker.groups.table import Step
+from broker.coordinators.groups.classic.group import ClassicGroup, Phase
+from broker.coordinators.groups.table import Step
+from broker.requests.context import Call
+from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_groups import (

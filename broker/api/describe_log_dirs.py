@@ -2,9 +2,9 @@
 
 import shutil
 
-from broker.api.context import Call
-from broker.partitions.partition import Partition
-from broker.partitions.volume import Volume
+from broker.replicas.partition import Partition
+from broker.replicas.volume import Volume
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_log_dirs import (

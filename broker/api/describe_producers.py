@@ -1,8 +1,8 @@
 """DescribeProducers: what partitions remember of their producers, open transactions included."""
 
-from broker.api.context import Call
-from broker.api.repeats import limit_repeats
 from broker.metadata.topics import check_name
+from broker.requests.context import Call
+from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_producers import (

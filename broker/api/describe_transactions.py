@@ -1,9 +1,9 @@
 """DescribeTransactions: the state of transactional ids."""
 
-from broker.api.context import Call
-from broker.api.repeats import limit_repeats
+from broker.coordinators.transactions.state import by_topic
+from broker.requests.context import Call
+from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
-from broker.transactions.state import by_topic
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from broker.security.tables import CREDENTIALS, SCRAM_MECHANISMS, Credential, credential_row
 from protocol.errors import ErrorCode

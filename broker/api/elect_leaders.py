@@ -1,8 +1,8 @@
 """ElectLeaders: back to the preferred replicas, or on with whichever replica is left."""
 
-from broker.api.context import Call
-from broker.api.partition_changes import change_partitions
 from broker.metadata import leadership
+from broker.requests.context import Call
+from broker.requests.partition_changes import change_partitions
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.elect_leaders import (

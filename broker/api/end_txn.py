@@ -1,9 +1,9 @@
 """EndTxn: commit or abort."""
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.errors import error_code
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from broker.transactions.errors import error_code
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.end_txn import EndTxnRequest, EndTxnResponse
 

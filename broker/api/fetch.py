@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 
-from broker.api.context import Call, Handled
-from broker.fetching.draft import Draft
-from broker.fetching.reading import Reading, divergence
-from broker.fetching.sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
 from broker.network.parking import Parked
-from broker.partitions.partition import ANY_EPOCH, Partition
+from broker.replicas.draft import Draft
+from broker.replicas.fetch_sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
+from broker.replicas.partition import ANY_EPOCH, Partition
+from broker.replicas.reading import Reading, divergence
+from broker.requests.context import Call, Handled
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import (

@@ -1,6 +1,6 @@
 """FindCoordinator: the broker in charge of a group or a transactional id."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.find_coordinator import (

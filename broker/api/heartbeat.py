@@ -1,7 +1,7 @@
 """Heartbeat: a classic member shows that it is alive, and learns of a rebalance."""
 
-from broker.api.context import Call
-from broker.groups import membership
+from broker.coordinators.groups import membership
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse

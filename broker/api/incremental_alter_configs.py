@@ -1,8 +1,8 @@
 """IncrementalAlterConfigs. A change is durable and in force by the time that the answer leaves."""
 
-from broker.api.config_resources import Alteration, alter
-from broker.api.context import Call
 from broker.config.edits import Edit
+from broker.requests.config_resources import Alteration, alter
+from broker.requests.context import Call
 from protocol.messages.incremental_alter_configs import (
     AlterConfigsResourceResponse,
     IncrementalAlterConfigsRequest,

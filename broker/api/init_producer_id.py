@@ -1,10 +1,10 @@
 """InitProducerId: a new id for an idempotent producer, or the next epoch of a transactional one."""
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.errors import error_code
+from broker.coordinators.transactions.state import NO_PRODUCER
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from broker.transactions.errors import error_code
-from broker.transactions.state import NO_PRODUCER
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.init_producer_id import InitProducerIdRequest, InitProducerIdResponse
 

@@ -1,8 +1,8 @@
 """JoinGroup: a classic member enters its group's next generation, and waits for the others."""
 
-from broker.api.context import Call
-from broker.groups import membership
-from broker.groups.table import Caller
+from broker.coordinators.groups import membership
+from broker.coordinators.groups.table import Caller
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupResponse

@@ -1,7 +1,7 @@
 """LeaveGroup: members leave, or an operator removes them."""
 
-from broker.api.context import Call
-from broker.groups import membership
+from broker.coordinators.groups import membership
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.leave_group import (

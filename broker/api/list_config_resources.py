@@ -1,7 +1,7 @@
 """ListConfigResources: the topics and brokers, which are all that has settings here."""
 
-from broker.api.config_resources import BROKER, TOPIC
-from broker.api.context import Call
+from broker.requests.config_resources import BROKER, TOPIC
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.list_config_resources import (

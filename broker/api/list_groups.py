@@ -1,6 +1,6 @@
 """ListGroups: the groups that this broker coordinates, filtered by state and type."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from broker.api.context import Call
-from broker.fetching.reading import READ_COMMITTED
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.replicas.reading import READ_COMMITTED
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.list_offsets import (
@@ -15,7 +15,7 @@ from protocol.messages.list_offsets import (
     ListOffsetsTopicResponse,
 )
 from protocol.records.batch import NO_TIMESTAMP
-from storage.lookup import Found, find_max_timestamp, find_time
+from storage.log.lookup import Found, find_max_timestamp, find_time
 
 LATEST, EARLIEST, MAX_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED = -1, -2, -3, -4, -5
 FIRST_VERSION_WITH = {LATEST: 1, EARLIEST: 1, MAX_TIMESTAMP: 7, EARLIEST_LOCAL: 8, LATEST_TIERED: 9}

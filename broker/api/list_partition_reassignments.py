@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.list_partition_reassignments import (

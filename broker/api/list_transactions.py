@@ -1,9 +1,9 @@
 """ListTransactions: the transactional ids that this broker coordinates, filtered."""
 
-from broker.api.context import Call
-from broker.patterns import compile_pattern
+from broker.coordinators.transactions.state import Status
+from broker.requests.context import Call
+from broker.runtime.patterns import compile_pattern
 from broker.security.access import Operation, Resource
-from broker.transactions.state import Status
 from protocol.errors import KafkaError
 from protocol.messages.list_transactions import (
     ListTransactionsRequest,

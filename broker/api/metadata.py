@@ -1,8 +1,8 @@
 """Metadata: the brokers, and topics with their leaders. Missing topics are created first."""
 
-from broker.api.context import Call
 from broker.metadata.controller import MAX_NEW_PARTITIONS
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, Topic, check_name
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.metadata import (

@@ -1,8 +1,8 @@
 """OffsetCommit: stores how far a group has read."""
 
-from broker.api.context import Call
-from broker.groups import commits
-from broker.groups.screening import Screening
+from broker.coordinators.groups import commits
+from broker.coordinators.groups.offset_checks import Screening
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_commit import (

@@ -1,9 +1,9 @@
 """OffsetDelete: forgets a group's offsets in topics that it no longer reads."""
 
-from broker.api.context import Call
-from broker.groups.membership import check_group_id
-from broker.groups.removal import delete_offsets
-from broker.groups.screening import Screening
+from broker.coordinators.groups.membership import check_group_id
+from broker.coordinators.groups.offset_checks import Screening
+from broker.coordinators.groups.removal import delete_offsets
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_delete import (

@@ -2,11 +2,11 @@
 
 from itertools import groupby
 
-from broker.api.context import Call
-from broker.api.repeats import limit_repeats
-from broker.groups import commits
-from broker.groups.commits import Fetched
-from broker.groups.table import Step
+from broker.coordinators.groups import commits
+from broker.coordinators.groups.commits import Fetched
+from broker.coordinators.groups.table import Step
+from broker.requests.context import Call
+from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_fetch import (

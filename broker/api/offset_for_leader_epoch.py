@@ -1,6 +1,6 @@
 """OffsetForLeaderEpoch: where an epoch ended, from which a reader can tell that it lost records."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_for_leader_epoch import (

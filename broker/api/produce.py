@@ -2,10 +2,10 @@
 
 from time import monotonic
 
-from broker.api.context import Call, Handled
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.network.conversation import Hangup
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.requests.context import Call, Handled
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.produce import (
@@ -16,8 +16,8 @@ from protocol.messages.produce import (
     TopicProduceResponse,
 )
 from protocol.records.batch import TRANSACTIONAL
-from storage.admission import Admitted, OverBudget, RecordsRejected, admit
-from storage.log import Appended
+from storage.log.log import Appended
+from storage.log.validation import Admitted, OverBudget, RecordsRejected, admit
 
 FIRST_VERSION_WITH_BATCHES = 3
 FIRST_VERSION_WITH_STORAGE_ERROR = 4

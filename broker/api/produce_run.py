@@ -9,14 +9,14 @@ from time import monotonic
 from msgspec import Struct
 
 from broker.api import produce
-from broker.api.context import Call, Handled
 from broker.api.produce import ACKS_NONE, INLINE_INFLATE_BYTES, Result, Uncommitted
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.requests.context import Call, Handled
 from protocol.errors import KafkaError
 from protocol.messages.produce import ProduceRequest, ProduceResponse, TopicProduceResponse
 from protocol.records.batch import HEADER_SIZE, is_transactional
-from storage.admission import Admitted, OverBudget, admit
-from storage.log import Appended
+from storage.log.log import Appended
+from storage.log.validation import Admitted, OverBudget, admit
 
 # A run takes no more requests after this long.
 RUN_SECONDS = 0.001

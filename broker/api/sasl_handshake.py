@@ -1,6 +1,6 @@
 """SaslHandshake, on a connection with no login to make. `sasl_gate` answers the others."""
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from protocol.errors import ErrorCode
 from protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 

@@ -1,7 +1,7 @@
 """SyncGroup: a classic member gets its assignment, once the leader has sent it."""
 
-from broker.api.context import Call
-from broker.groups import membership
+from broker.coordinators.groups import membership
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.sync_group import SyncGroupRequest, SyncGroupResponse

@@ -1,11 +1,11 @@
 """TxnOffsetCommit: stores offsets that count only if the producer's transaction commits."""
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
-from broker.groups import commits
-from broker.groups.membership import check_group_id
-from broker.groups.screening import Screening
+from broker.coordinators.groups import commits
+from broker.coordinators.groups.membership import check_group_id
+from broker.coordinators.groups.offset_checks import Screening
+from broker.coordinators.runtime.machine import Producer
 from broker.metadata.topics import OFFSETS_TOPIC
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.txn_offset_commit import (

@@ -1,9 +1,9 @@
 """WriteTxnMarkers: markers from outside the coordinator, as `kafka-transactions abort` sends."""
 
-from broker.api.context import Call
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.state import TopicPartition, by_topic
+from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from broker.transactions.state import TopicPartition, by_topic
 from protocol.errors import ErrorCode
 from protocol.messages.write_txn_markers import (
     WritableTxnMarkerPartitionResult,

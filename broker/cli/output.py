@@ -12,7 +12,7 @@ from enum import IntEnum
 import click
 import msgspec
 
-from broker.logs import printable
+from broker.runtime.logs import printable
 
 UNKNOWN = "-"
 UNLIMITED_WIDTH = 100_000

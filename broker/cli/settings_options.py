@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from broker import logs
-from broker.errors import KafkasData, StartupError
+from broker.runtime import logs
+from broker.runtime.errors import KafkasData, StartupError
 
 if TYPE_CHECKING:
     from broker.config.loading import StaticConfig
@@ -50,7 +50,7 @@ def settings_options(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(load, **others)
         except KafkasData as error:
-            from broker.importing.advice import import_advice
+            from broker.kafka_import.advice import import_advice
 
             advice = import_advice(error.directories, file, from_env)
             raise click.ClickException(logs.printable(advice)) from None

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from broker.cli.http import Admin, topic_path
+from broker.cleanup.explain.wording import size_text
+from broker.cli.clients.http import Admin, topic_path
 from broker.cli.output import Exit, Failure, counted, joined, print_json, print_table, say
-from broker.maintenance.wording import size_text
 
 
 def steer(admin: Admin, topic: str, action: str, body: dict[str, Any], as_json: bool) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from protocol.records.batch import HEADER_SIZE, MAGIC, BatchHeader, read_header
-from storage.index import ABORT_ENTRY, OFFSET_ENTRY, TIME_ENTRY, Entry
-from storage.segment import INDEX, TIME_INDEX, TXN_INDEX
+from storage.segment.index import ABORT_ENTRY, OFFSET_ENTRY, TIME_ENTRY, Entry
+from storage.segment.segment import INDEX, TIME_INDEX, TXN_INDEX
 
 INDEX_LAYOUTS = {INDEX: OFFSET_ENTRY, TIME_INDEX: TIME_ENTRY, TXN_INDEX: ABORT_ENTRY}
 

@@ -9,8 +9,8 @@ import aiohttp
 from msgspec import DecodeError, json
 
 from broker.config.settings import Settings
-from broker.errors import StartupError
 from broker.metadata.store import StoreUnavailable
+from broker.runtime.errors import StartupError
 from protocol.errors import ErrorCode
 
 Json = dict[str, Any]

@@ -4,14 +4,14 @@ import asyncio
 from contextlib import suppress
 from time import monotonic
 
+from broker.cleanup.erasing import owes_erase
 from broker.cluster import follower
 from broker.cluster.peers import Peer, Peers, Unreachable
-from broker.fetching.sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
-from broker.maintenance.erasing import owes_erase
-from broker.partitions.partition import Partition
-from broker.rate_limited_log import RateLimitedLog
+from broker.replicas.fetch_sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
+from broker.replicas.partition import Partition
+from broker.runtime.rate_limited_log import RateLimitedLog
+from broker.runtime.workers import wait_at_most
 from broker.services import Services
-from broker.workers import wait_at_most
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import (
     FetchPartition,

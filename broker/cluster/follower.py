@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import structlog
 
-from broker.cluster.holes import forget_hole
-from broker.partitions.partition import Partition
-from broker.workers import Workers
+from broker.cluster.lost_offsets import forget_hole
+from broker.replicas.partition import Partition
+from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import EpochEndOffset, FetchPartition, PartitionData
 from protocol.records.batch import HEADER_SIZE, read_header
-from storage import truncation
-from storage.truncation import Truncation
+from storage.directory import truncation
+from storage.directory.truncation import Truncation
 
 logger = structlog.get_logger()
 

@@ -5,15 +5,15 @@ from time import monotonic
 
 import structlog
 
-from broker.maintenance.erasing import owes_erase
+from broker.cleanup.erasing import owes_erase
 from broker.metadata import leadership
 from broker.metadata.brokers import REGISTRATIONS
 from broker.metadata.leadership import Outlook
-from broker.metadata.revising import revise
+from broker.metadata.partition_updates import revise
 from broker.metadata.topics import PartitionState, Topic
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.runtime.workers import wait_at_most
 from broker.services import Services
-from broker.workers import wait_at_most
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()

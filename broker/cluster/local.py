@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 
 HOST = "127.0.0.1"
 

@@ -7,37 +7,37 @@ import structlog
 from aiohttp import ClientError
 
 from broker.cluster import follower
+from broker.cluster.active_controller import Steward
 from broker.cluster.etcd import Etcd
 from broker.cluster.fetcher import Fetcher
-from broker.cluster.founding import cluster_id_for
-from broker.cluster.holes import forget_hole, note_hole
+from broker.cluster.identity import cluster_id_for
 from broker.cluster.in_sync import InSyncSets
+from broker.cluster.lost_offsets import forget_hole, note_hole
 from broker.cluster.peers import Peers
-from broker.cluster.presence import Presence
+from broker.cluster.registration import Presence
 from broker.cluster.reporting import Reporter
-from broker.cluster.steward import Steward
 from broker.cluster.store import EtcdStore
 from broker.cluster.transactions import ClusterTransactions
 from broker.config.loading import StaticConfig
-from broker.data_directories import DataDirectories
-from broker.errors import StartupError
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata import leadership
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.metadata.leadership import Outlook
+from broker.metadata.partition_updates import revise
 from broker.metadata.reports import CLEANED
-from broker.metadata.revising import revise
 from broker.metadata.service import Metadata
 from broker.metadata.store import StoreUnavailable, Update
 from broker.metadata.topics import NO_LEADER, TOPICS, PartitionState, Topic
 from broker.node import Node
-from broker.partitions.partition import Partition
+from broker.replicas.data_directories import DataDirectories
+from broker.replicas.partition import Partition
+from broker.runtime.errors import StartupError
+from broker.runtime.workers import Workers
 from broker.services import Services
-from broker.transactions.coordinator import TransactionCoordinator
-from broker.workers import Workers
 from protocol.errors import KafkaError
 from protocol.messages.fetch import ReplicaState
-from storage.checkpoints import TopicPartition
+from storage.log.checkpoint_format import TopicPartition
 
 log = structlog.get_logger()
 

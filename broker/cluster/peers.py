@@ -5,9 +5,9 @@ from typing import TypeVar, cast
 
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
-from broker.errors import StartupError
 from broker.metadata.brokers import Address
 from broker.metadata.service import Metadata
+from broker.runtime.errors import StartupError
 from broker.security.client import AuthenticationFailed, client_tls_context, sasl_login
 from protocol.codec import Request, Response, decoder, frame_size
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage

@@ -8,9 +8,9 @@ from broker.metadata.leadership import Position
 from broker.metadata.reports import CLEANED, POSITIONS, Positions, label
 from broker.metadata.store import Changes
 from broker.metadata.topics import NO_LEADER, TOPICS
-from broker.partitions.partition import Partition
+from broker.replicas.partition import Partition
+from broker.runtime.workers import wait_at_most
 from broker.services import Services
-from broker.workers import wait_at_most
 from protocol.errors import KafkaError
 
 PAUSE_SECONDS = 1.0

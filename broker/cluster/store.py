@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from broker.cluster.etcd import Etcd, EtcdUnavailable, Json
 from broker.metadata.brokers import CONTROLLER, REGISTRATIONS
 from broker.metadata.store import Changes, Update
-from broker.rate_limited_log import RateLimitedLog
+from broker.runtime.rate_limited_log import RateLimitedLog
 
 PAGE_KEYS = 200
 RETRY_SECONDS = 0.2

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterable
 
 from broker.cluster.peers import Peers, Unreachable
-from broker.coordination.machine import Producer
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
+from broker.coordinators.transactions.markers import MarkerWriter
+from broker.coordinators.transactions.state import Status, TopicPartition, by_topic
 from broker.metadata.service import Metadata
 from broker.metadata.topics import NO_LEADER
 from broker.services import Services
-from broker.transactions.coordinator import TransactionCoordinator
-from broker.transactions.markers import MarkerWriter
-from broker.transactions.state import Status, TopicPartition, by_topic
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,

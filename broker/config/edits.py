@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from broker.config import foreign
+from broker.config import undeclared_keys
 from broker.config.effective import EffectiveConfig, check_value, is_live
 from broker.config.kinds import split_list
 from broker.config.listeners import Conflict
@@ -66,7 +66,7 @@ def edit_broker(
 ) -> dict[str, str]:
     """Keys that cordwood does not know are kept, as Kafka keeps them for its plug-ins."""
     for key in (edit.key for edit in edits if edit.action != Action.DELETE):
-        if (key in DECLARED and not is_live(key)) or foreign.is_about_security(key):
+        if (key in DECLARED and not is_live(key)) or undeclared_keys.is_about_security(key):
             raise _invalid(f"Cannot update these configs dynamically: [{key[:200]}]")
     edited = _edited(overrides, edits, _BROKER_LISTS)
     if len(edited) > MAX_KEYS:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from broker.config import foreign, spelling
+from broker.config import spelling, undeclared_keys
 from broker.config.environment import implied_listeners, read_environment
 from broker.config.given import Given
 from broker.config.kinds import Text
@@ -12,7 +12,7 @@ from broker.config.listeners import Conflict
 from broker.config.properties import read_properties
 from broker.config.settings import DECLARED, BadValue, check_together, validated
 from broker.config.topic_keys import TOPIC_KEYS
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 
 KAFKAS_DEFAULT_LISTENERS = "PLAINTEXT://:9092"
 MAX_UNKNOWN_KEYS = 200
@@ -81,11 +81,11 @@ class StaticConfig:
                 self.given.pop(prefix + key, None)
             else:
                 self.given[prefix + key] = Given(given.key, text, given.origin)
-        elif foreign.is_about_security(key):
-            if not foreign.is_harmless(key, Text().tidy(given.text)):
+        elif undeclared_keys.is_about_security(key):
+            if not undeclared_keys.is_harmless(key, Text().tidy(given.text)):
                 raise _cannot_honour(given, key)
             self.inert.append(given.key)
-        elif foreign.is_inert(key):
+        elif undeclared_keys.is_inert(key):
             self.inert.append(given.key)
         elif spelling.resembles_security_key(key):
             raise _cannot_honour(given, key)

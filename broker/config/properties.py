@@ -10,7 +10,7 @@ import javaproperties
 
 from broker.config.given import Given
 from broker.config.kinds import Verbatim
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 
 MAX_FILE_BYTES = 2**20
 # Zero-width characters, byte-order marks where files were joined, and DOS's end of file.

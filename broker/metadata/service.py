@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from broker.config.loading import StaticConfig
 from broker.metadata.image import Image
 from broker.metadata.store import Changes, Store, StoreUnavailable, Update
-from broker.rate_limited_log import RateLimitedLog
+from broker.runtime.rate_limited_log import RateLimitedLog
 from protocol.errors import ErrorCode, KafkaError
 
 CLUSTER_PATIENCE_SECONDS = 20

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from broker.metadata.store import Changes, StoreUnavailable, Update
-from broker.reserve import release_reserve
+from storage.directory.reserve import release_reserve
 
 FILE_NAME = "metadata.sqlite3"
 

@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from typing import Any, Protocol
 
 from broker.network.parking import Parked
-from storage.files import FileRange
+from storage.fs.files import FileRange
 
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 
 from broker.network.conversation import Reply
-from broker.workers import Workers
-from storage import platform
-from storage.files import FileRange
+from broker.runtime.workers import Workers
+from storage.fs import platform
+from storage.fs.files import FileRange
 
 # Beyond this, a connection's next request waits until its replies have left.
 MAX_QUEUED_BYTES = 256 << 10

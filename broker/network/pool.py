@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from broker.network.budget import Budget, Holder
 from broker.network.parking import Wakeups
-from broker.rate_limited_log import RateLimitedLog
-from broker.workers import Workers, wait_at_most
+from broker.runtime.rate_limited_log import RateLimitedLog
+from broker.runtime.workers import Workers, wait_at_most
 
 SHARED_BUFFER_BYTES = 2 << 20
 

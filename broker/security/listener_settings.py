@@ -2,7 +2,7 @@
 
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 
 
 class ListenerSettings:

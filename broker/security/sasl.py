@@ -4,10 +4,10 @@ from functools import partial
 
 import structlog
 
-from broker.errors import StartupError
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
+from broker.runtime.errors import StartupError
 from broker.security import jaas
 from broker.security.exchange import Check
 from broker.security.listener_settings import ListenerSettings

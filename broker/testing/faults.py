@@ -9,10 +9,10 @@ import structlog
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from broker.api.context import Call
-from broker.fetching.sessions import CLOSING_EPOCH, OPENING_EPOCH
 from broker.network.conversation import Hangup
 from broker.node import Node
+from broker.replicas.fetch_sessions import CLOSING_EPOCH, OPENING_EPOCH
+from broker.requests.context import Call
 from broker.testing.refusals import Refused, is_about, refuse
 from protocol.api_keys import ApiKey
 from protocol.codec import Response

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 from msgspec.structs import replace
 
-from broker.api.context import Call
+from broker.requests.context import Call
 from broker.testing.shapes import Level, Path, error_path, full_path
 from protocol.api_keys import ApiKey
 from protocol.codec import Response, decode, encode

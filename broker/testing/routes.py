@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from broker.admin.exchange import API, NODE, Refusal, arguments, node_of, reply
-from broker.api.registry import SERVED
 from broker.metadata.topics import check_name
+from broker.requests.registry import SERVED
 from broker.testing.faults import Fault, Faults, Rule
 from broker.testing.reset import reset
 from broker.testing.shapes import names_topics

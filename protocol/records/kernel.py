@@ -18,7 +18,7 @@ try:
 
     COMPILED = True
 except ImportError:
-    from protocol.records.twin import (
+    from protocol.records.python_kernel import (
         OffsetMap,
         encode_batch,
         encode_records,

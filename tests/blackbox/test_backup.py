@@ -12,16 +12,16 @@ from itertools import count
 import pytest
 from click.testing import CliRunner
 
-from broker.cli.backup import command
+from broker.cli.commands.backup import command
 from broker.cli.output import Exit
+from harness.batches import Record, batch
+from harness.client import succeeded
+from harness.processes import LOOPBACK
+from harness.segments import segment_bases
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import DEADLINE, wait_until
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import commit, new_group
-from tests.support.batches import Record, batch
-from tests.support.client import succeeded
-from tests.support.processes import LOOPBACK
-from tests.support.segments import segment_bases
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import DEADLINE, wait_until
 
 pytestmark = pytest.mark.cordwood_only("our own command")
 

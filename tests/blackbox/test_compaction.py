@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.protocol.records.test_kernel import COLLIDING_KEYS
-from tests.support.batches import CODECS, Record, now_ms
-from tests.support.segments import (
+from harness.batches import CODECS, Record, now_ms
+from harness.segments import (
     COMPACTING,
     DAY,
     HOUR,
@@ -13,8 +12,9 @@ from tests.support.segments import (
     segment_bases,
     stored_batches,
 )
-from tests.support.transactions import Transactor, read_committed
-from tests.support.waiting import wait_until
+from harness.transactions import Transactor, read_committed
+from harness.waiting import wait_until
+from tests.protocol.records.test_kernel import COLLIDING_KEYS
 
 PROMPT = {"log.cleaner.backoff.ms": 20}
 

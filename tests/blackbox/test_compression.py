@@ -5,10 +5,10 @@ import pytest
 import snappy
 import zstandard
 
+from harness.batches import CODECS, Record, batch, now_ms, patched
+from harness.client import succeeded
+from harness.segments import stored_batches
 from protocol.errors import ErrorCode
-from tests.support.batches import CODECS, Record, batch, now_ms, patched
-from tests.support.client import succeeded
-from tests.support.segments import stored_batches
 
 HEADER_SIZE = 61
 RECORDS = [Record(b"k%d" % n, b"text " * 50, now_ms() + n, (("h", b"v"),), n) for n in range(5)]

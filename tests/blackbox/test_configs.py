@@ -2,13 +2,13 @@
 
 import pytest
 
+from harness.batches import batch
+from harness.client import succeeded
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages import alter_configs as whole
 from protocol.messages import incremental_alter_configs as incremental
 from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
-from tests.support.batches import batch
-from tests.support.client import succeeded
-from tests.support.waiting import wait_until
 
 TOPIC, BROKER = 2, 4
 SET, DELETE, APPEND, SUBTRACT = range(4)

@@ -4,13 +4,13 @@ import struct
 
 import pytest
 
+from harness.batches import batch, read_batches
+from harness.client import TIMEOUT_MS, fetch_request, produce_request, succeeded
+from harness.wire import frame, request_header
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersionsRequest
 from protocol.messages.metadata import MetadataRequest
-from tests.support.batches import batch, read_batches
-from tests.support.client import TIMEOUT_MS, fetch_request, produce_request, succeeded
-from tests.support.wire import frame, request_header
 
 HELLO = ApiVersionsRequest(client_software_name="tests", client_software_version="1.0")
 OFFERED = {

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.support.segments import segment_file
+from harness.segments import segment_file
 
 
 @pytest.mark.cordwood_only("Kafka drops all that follows damage, and trusts indexes once synced")

@@ -5,11 +5,11 @@ import select
 
 import pytest
 
+from harness.batches import batch
+from harness.client import produce_request, succeeded
+from harness.faulty_disk import OnFaultyDisk
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
-from tests.support.batches import batch
-from tests.support.client import produce_request, succeeded
-from tests.support.faulty_disk import OnFaultyDisk
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("it replaces the daemon's calls to the disk")
 

@@ -5,16 +5,16 @@ import signal
 
 import pytest
 
-from protocol.errors import ErrorCode
-from tests.support.batches import batch, read_batches, records_of
-from tests.support.client import (
+from harness.batches import batch, read_batches, records_of
+from harness.client import (
     FOR_EVER,
     fetch_request,
     produce_request,
     succeeded,
     unique_name,
 )
-from tests.support.segments import ROLLING, write_segments
+from harness.segments import ROLLING, write_segments
+from protocol.errors import ErrorCode
 
 READ_UNCOMMITTED, READ_COMMITTED = 0, 1
 VALUE = bytes(1000)

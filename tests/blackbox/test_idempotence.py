@@ -2,12 +2,12 @@
 
 import pytest
 
+from harness.batches import batch, now_ms
+from harness.client import succeeded
+from harness.segments import MINUTE, ROLLING, segment_bases
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.init_producer_id import InitProducerIdRequest
-from tests.support.batches import batch, now_ms
-from tests.support.client import succeeded
-from tests.support.segments import MINUTE, ROLLING, segment_bases
-from tests.support.waiting import wait_until
 
 OUT_OF_ORDER = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER.name
 LAST_SEQUENCE = 2**31 - 1

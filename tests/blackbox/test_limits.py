@@ -8,6 +8,12 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
+from harness.batches import batch
+from harness.brokers import Cordwood, launch_cordwood
+from harness.client import fetch_request, new_topic, succeeded, unique_name
+from harness.segments import ROLLING, write_segments
+from harness.waiting import wait_until
+from harness.wire import frame, request_header
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersionsRequest
 from protocol.messages.consumer_group_describe import ConsumerGroupDescribeRequest
@@ -20,12 +26,6 @@ from protocol.messages.offset_fetch import (
     OffsetFetchRequestGroup,
     OffsetFetchRequestTopics,
 )
-from tests.support.batches import batch
-from tests.support.brokers import Cordwood, launch_cordwood
-from tests.support.client import fetch_request, new_topic, succeeded, unique_name
-from tests.support.segments import ROLLING, write_segments
-from tests.support.waiting import wait_until
-from tests.support.wire import frame, request_header
 
 pytestmark = pytest.mark.cordwood_only("Kafka leaves most of these unbounded")
 

@@ -2,14 +2,14 @@
 
 import pytest
 
+from harness.batches import batch
+from harness.client import succeeded, unique_name
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.describe_cluster import DescribeClusterRequest
 from protocol.messages.find_coordinator import FindCoordinatorRequest
 from protocol.messages.metadata import MetadataRequest, MetadataRequestTopic
 from protocol.uuids import ZERO_UUID, random_uuid
-from tests.support.batches import batch
-from tests.support.client import succeeded, unique_name
-from tests.support.waiting import wait_until
 
 GROUP, TRANSACTION = 0, 1
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.batches import Record, batch, now_ms
+from harness.client import EARLIEST, LATEST, MAX_TIMESTAMP, succeeded, unique_name
+from harness.segments import DAY, HOUR, ROLLING
 from protocol.errors import ErrorCode
 from protocol.messages.list_offsets import (
     ListOffsetsPartition,
@@ -13,9 +16,6 @@ from protocol.messages.offset_for_leader_epoch import (
     OffsetForLeaderPartition,
     OffsetForLeaderTopic,
 )
-from tests.support.batches import Record, batch, now_ms
-from tests.support.client import EARLIEST, LATEST, MAX_TIMESTAMP, succeeded, unique_name
-from tests.support.segments import DAY, HOUR, ROLLING
 
 T0 = now_ms() - DAY
 NOT_FOUND = (-1, -1)

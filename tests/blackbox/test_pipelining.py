@@ -3,11 +3,11 @@
 import pytest
 from msgspec.structs import replace
 
+from harness.batches import batch, now_ms
+from harness.client import PRODUCE_VERSION, produce_request
+from harness.segments import HOUR, ROLLING, segment_bases
+from harness.wire import frame
 from protocol.errors import ErrorCode
-from tests.support.batches import batch, now_ms
-from tests.support.client import PRODUCE_VERSION, produce_request
-from tests.support.segments import HOUR, ROLLING, segment_bases
-from tests.support.wire import frame
 
 
 def prepared(client, request, answered=True):

@@ -2,12 +2,12 @@
 
 import pytest
 
+from harness.batches import Record, batch, now_ms, patched
+from harness.client import produce_request, succeeded, unique_name
+from harness.segments import DAY, HOUR
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.produce import PartitionProduceData
-from tests.support.batches import Record, batch, now_ms, patched
-from tests.support.client import produce_request, succeeded, unique_name
-from tests.support.segments import DAY, HOUR
-from tests.support.waiting import wait_until
 
 LOG_APPEND_TIME, CONTROL = 0x08, 0x20
 GOOD = batch(b"one", b"two")

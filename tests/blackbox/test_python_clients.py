@@ -5,9 +5,9 @@ import confluent_kafka
 import kafka
 import pytest
 
-from tests.support.client import unique_name
-from tests.support.transactions import committed_offset
-from tests.support.waiting import DEADLINE, wait_until
+from harness.client import unique_name
+from harness.transactions import committed_offset
+from harness.waiting import DEADLINE, wait_until
 
 VALUES = [b"one", b"two", b"three"]
 

@@ -4,16 +4,16 @@ import shutil
 
 import pytest
 
+from harness.batches import batch
+from harness.brokers import StartFailed
+from harness.client import succeeded, unique_name
+from harness.segments import ROLLING, segment_bases, segment_file, write_segments
+from harness.workload.faults import survive_kills
+from harness.workload.running import BROKER_SETTINGS
 from protocol.messages.find_coordinator import FindCoordinatorRequest
 from protocol.messages.init_producer_id import InitProducerIdRequest
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from protocol.messages.offset_fetch import OffsetFetchRequest
-from tests.support.batches import batch
-from tests.support.brokers import StartFailed
-from tests.support.client import succeeded, unique_name
-from tests.support.segments import ROLLING, segment_bases, segment_file, write_segments
-from tests.support.workload.faults import survive_kills
-from tests.support.workload.running import BROKER_SETTINGS
 
 
 def leader_epoch(client, topic):

@@ -6,10 +6,9 @@ import select
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from protocol.errors import ErrorCode
-from tests.support.batches import Record, now_ms, read_batches, records_of
-from tests.support.client import FETCH_VERSION, fetch_request, succeeded
-from tests.support.segments import (
+from harness.batches import Record, now_ms, read_batches, records_of
+from harness.client import FETCH_VERSION, fetch_request, succeeded
+from harness.segments import (
     COMPACTING,
     DAY,
     HOUR,
@@ -18,7 +17,8 @@ from tests.support.segments import (
     segment_file,
     write_segments,
 )
-from tests.support.waiting import DEADLINE, eventually, wait_until
+from harness.waiting import DEADLINE, eventually, wait_until
+from protocol.errors import ErrorCode
 
 PROMPT = {"log.retention.check.interval.ms": 50, "log.cleaner.backoff.ms": 50}
 

@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 from cordwood import __version__
-from tests.support.brokers import StartFailed, launch_cordwood, log_entries
-from tests.support.client import Client
-from tests.support.processes import LOOPBACK, REPOSITORY
-from tests.support.waiting import wait_until
+from harness.brokers import StartFailed, launch_cordwood, log_entries
+from harness.client import Client
+from harness.processes import LOOPBACK, REPOSITORY
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("our own command line")
 

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.batches import batch
+from harness.client import TIMEOUT_MS, fetch_request, new_topic, succeeded, unique_name
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.create_partitions import (
     CreatePartitionsAssignment,
@@ -11,9 +14,6 @@ from protocol.messages.create_partitions import (
 from protocol.messages.create_topics import CreatableReplicaAssignment, CreateTopicsRequest
 from protocol.messages.delete_topics import DeleteTopicsRequest, DeleteTopicState
 from protocol.uuids import ZERO_UUID, random_uuid, uuid_to_text
-from tests.support.batches import batch
-from tests.support.client import TIMEOUT_MS, fetch_request, new_topic, succeeded, unique_name
-from tests.support.waiting import wait_until
 
 TOPIC_OVERRIDE, DEFAULT = 1, 5
 

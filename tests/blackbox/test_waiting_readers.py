@@ -2,12 +2,12 @@
 
 import pytest
 
+from harness.batches import batch, read_batches, records_of
+from harness.client import FOR_EVER, fetch_request, produce_request, succeeded
+from harness.transactions import READ_COMMITTED, Transactor
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.produce import PartitionProduceData
-from tests.support.batches import batch, read_batches, records_of
-from tests.support.client import FOR_EVER, fetch_request, produce_request, succeeded
-from tests.support.transactions import READ_COMMITTED, Transactor
-from tests.support.waiting import wait_until
 
 VALUE = bytes(1000)
 

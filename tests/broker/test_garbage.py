@@ -7,10 +7,9 @@ from itertools import count
 
 import pytest
 
-from tests.blackbox.groups.members import QUICK_GROUPS, Classic, Consumer, commit, new_group
-from tests.support.batches import batch
-from tests.support.brokers import Cordwood
-from tests.support.client import (
+from harness.batches import batch
+from harness.brokers import Cordwood
+from harness.client import (
     FETCH_VERSION,
     FOR_EVER,
     PRODUCE_VERSION,
@@ -18,10 +17,11 @@ from tests.support.client import (
     produce_request,
     succeeded,
 )
-from tests.support.processes import REPOSITORY, Child
-from tests.support.transactions import Transactor
-from tests.support.waiting import wait_until
-from tests.support.wire import frame
+from harness.processes import REPOSITORY, Child
+from harness.transactions import Transactor
+from harness.waiting import wait_until
+from harness.wire import frame
+from tests.blackbox.groups.members import QUICK_GROUPS, Classic, Consumer, commit, new_group
 
 STEPS = 100
 COUNTING = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.brokers import Cordwood, Kafka
+from harness.brokers import Cordwood, Kafka
 
 
 @pytest.fixture

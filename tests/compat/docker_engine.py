@@ -15,9 +15,9 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from harness.processes import REPOSITORY, Child
+from harness.waiting import wait_until
 from tests.compat.commands import run
-from tests.support.processes import REPOSITORY, Child
-from tests.support.waiting import wait_until
 
 CACHE = REPOSITORY / ".cache" / "docker"
 TOOLS = ("docker", "dockerd", "debootstrap", "dpkg-scanpackages", "ip", "nsenter")

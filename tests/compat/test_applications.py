@@ -11,10 +11,10 @@ from pathlib import Path
 import javaproperties
 import pytest
 
+from harness.processes import LOOPBACK, Child, free_port
+from harness.transactions import READ_COMMITTED, read_committed
+from harness.waiting import wait_until
 from tests.compat.clients.toolchains import java_program
-from tests.support.processes import LOOPBACK, Child, free_port
-from tests.support.transactions import READ_COMMITTED, read_committed
-from tests.support.waiting import wait_until
 
 SOURCES = Path(__file__).with_name("applications")
 WORDS = [f"word{number}" for number in range(20)]

@@ -5,15 +5,15 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness.batches import CODECS, Record
+from harness.client import unique_name
+from harness.processes import Child
+from harness.segments import COMPACTING, write_segments
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from protocol.messages.describe_groups import DescribeGroupsRequest
 from tests.compat.clients.programs import PROGRAMS
 from tests.compat.commands import run
-from tests.support.batches import CODECS, Record
-from tests.support.client import unique_name
-from tests.support.processes import Child
-from tests.support.segments import COMPACTING, write_segments
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 VALUE = "compressible" * 20
 

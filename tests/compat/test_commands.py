@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.cli.running import Commands
-from tests.support.batches import Record
-from tests.support.kafka import run_tool
-from tests.support.transactions import Transactor
+from harness.batches import Record
+from harness.kafka import run_tool
+from harness.transactions import Transactor
+from tests.broker.cli.running import Commands
 
 pytestmark = pytest.mark.cordwood_only("starts its own Kafka")
 

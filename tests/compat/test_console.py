@@ -12,14 +12,14 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.admin.api import NO_RETENTION_CHECK, Api, commit
-from tests.cli.running import Commands
-from tests.support.batches import Record, batch, now_ms
-from tests.support.brokers import launch_cordwood
-from tests.support.client import unique_name
-from tests.support.cluster import running_cluster
-from tests.support.processes import LOOPBACK
-from tests.support.waiting import DEADLINE, wait_until
+from harness.batches import Record, batch, now_ms
+from harness.brokers import launch_cordwood
+from harness.client import unique_name
+from harness.cluster import running_cluster
+from harness.processes import LOOPBACK
+from harness.waiting import DEADLINE, wait_until
+from tests.broker.admin.api import NO_RETENTION_CHECK, Api, commit
+from tests.broker.cli.running import Commands
 
 pytestmark = pytest.mark.cordwood_only("our own console")
 

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.broker.importing.kafka_files import KafkaFiles
+from harness.client import unique_name
+from harness.waiting import wait_until
+from tests.broker.kafka_import.kafka_files import KafkaFiles
 from tests.compat.docker_engine import COMPOSE, TOOLS, running_engine
-from tests.support.client import unique_name
-from tests.support.waiting import wait_until
 
 MISSING = [tool for tool in (*TOOLS, COMPOSE, "etcd", "kcat") if not shutil.which(tool)]
 pytestmark = [

@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
+from harness.batches import CODECS, Record, now_ms, patched, read_batches
+from harness.kafka import run_tool
+from harness.segments import COMPACTING, DAY, HOUR, ROLLING, segment_bases, stored_batches
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from tests.compat.clients.toolchains import require
-from tests.support.batches import CODECS, Record, now_ms, patched, read_batches
-from tests.support.kafka import run_tool
-from tests.support.segments import COMPACTING, DAY, HOUR, ROLLING, segment_bases, stored_batches
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("runs both brokers whatever --broker says")
 

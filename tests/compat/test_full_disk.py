@@ -7,16 +7,16 @@ import shutil
 
 import pytest
 
+from harness.batches import Record, batch
+from harness.brokers import Cordwood
+from harness.client import succeeded
+from harness.fleet import TEST_SETTINGS
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
+from harness.wire import frame
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import commit, new_group
 from tests.compat.commands import run
-from tests.support.batches import Record, batch
-from tests.support.brokers import Cordwood
-from tests.support.client import succeeded
-from tests.support.fleet import TEST_SETTINGS
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
-from tests.support.wire import frame
 
 pytestmark = pytest.mark.cordwood_only("Kafka stops, and cannot start again")
 

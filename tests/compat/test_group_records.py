@@ -6,8 +6,10 @@ import zipfile
 
 import pytest
 
-from broker.coordination.machine import Change
-from broker.groups import records
+from broker.coordinators.groups import records
+from broker.coordinators.runtime.machine import Change
+from harness.kafka import kafka_libs
+from harness.waiting import wait_until
 from protocol.codec.layout import Array, Layout, layout_of
 from tests.blackbox.groups.members import (
     QUICK_GROUPS,
@@ -17,10 +19,8 @@ from tests.blackbox.groups.members import (
     describe_consumers,
     new_group,
 )
-from tests.broker.groups.rig import Rig
+from tests.broker.coordinators.groups.rig import Rig
 from tests.compat.test_message_definitions import PRIMITIVES, covers
-from tests.support.kafka import kafka_libs
-from tests.support.waiting import wait_until
 
 # Our fields have shorter names than Kafka's, so they are matched by position.
 KEYS = {

@@ -9,8 +9,16 @@ import zipfile
 
 import pytest
 
-from broker.importing import records
+from broker.kafka_import import records
 from broker.security.access import Operation, Resource
+from harness.batches import Record, batch
+from harness.brokers import StartFailed
+from harness.client import succeeded
+from harness.kafka import kafka_libs, run_tool
+from harness.processes import REPOSITORY
+from harness.segments import ROLLING, write_segments
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from protocol.codec.layout import layout_of
 from protocol.errors import ErrorCode
 from protocol.messages.alter_user_scram_credentials import (
@@ -26,18 +34,10 @@ from protocol.messages.incremental_alter_configs import (
 )
 from tests.blackbox.groups import members
 from tests.blackbox.security import secured
-from tests.broker.importing.kafka_files import BROKER, TOPIC, digest, printed_command
+from tests.broker.kafka_import.kafka_files import BROKER, TOPIC, digest, printed_command
 from tests.compat.clients.toolchains import require
 from tests.compat.commands import run
 from tests.compat.test_message_definitions import compare, covers
-from tests.support.batches import Record, batch
-from tests.support.brokers import StartFailed
-from tests.support.client import succeeded
-from tests.support.kafka import kafka_libs, run_tool
-from tests.support.processes import REPOSITORY
-from tests.support.segments import ROLLING, write_segments
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("runs both brokers whatever --broker says")
 

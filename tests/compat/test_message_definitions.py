@@ -7,11 +7,11 @@ import zipfile
 import pytest
 from msgspec import structs
 
+from harness.kafka import kafka_libs
 from protocol.codec import Request
 from protocol.codec.declare import Fixed
 from protocol.codec.layout import Array, Blob, Layout, layout_of
 from tests.protocol.random_messages import MESSAGES
-from tests.support.kafka import kafka_libs
 
 # Kafka's type names, with our shape for each and Kafka's default when none is declared.
 PRIMITIVES = {

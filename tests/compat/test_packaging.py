@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from cordwood import __version__
+from harness.brokers import log_entries
+from harness.client import Client
+from harness.processes import LOOPBACK, REPOSITORY, Child, free_port
+from harness.waiting import wait_until
 from tests.compat.commands import run
-from tests.support.brokers import log_entries
-from tests.support.client import Client
-from tests.support.processes import LOOPBACK, REPOSITORY, Child, free_port
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("our packaging")
 

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
+from harness.batches import Record, now_ms
+from harness.client import unique_name
+from harness.kafka import run_tool
+from harness.segments import HOUR
+from harness.transactions import Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from tests.compat.clients.toolchains import require
-from tests.support.batches import Record, now_ms
-from tests.support.client import unique_name
-from tests.support.kafka import run_tool
-from tests.support.segments import HOUR
-from tests.support.transactions import Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 EXAMPLE_CONFIG = {
     "cleanup.policy": "compact",

@@ -6,7 +6,7 @@ from array import array
 from msgspec.structs import replace
 
 from protocol.errors import KafkaError
-from protocol.records import kernel, twin
+from protocol.records import kernel, python_kernel
 from protocol.records.batch import (
     CODEC_MASK,
     CONTROL,
@@ -21,10 +21,10 @@ from protocol.records.batch import (
 )
 from protocol.records.builder import build_batch
 from protocol.records.compression import Codec
+from protocol.records.filter_rules import Sieve
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record, read_records
-from protocol.records.sieve import Sieve
-from storage.admission import admit
+from storage.log.validation import admit
 from tests.storage.rig import CONFIG, NOW
 
 SIEVES = [
@@ -64,10 +64,10 @@ def check(data):
 def _compare(data):
     # Unlike bytes, this has no spare byte at its end to hide an overrun from AddressSanitizer.
     exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
-    assert _answers(kernel, exact) == _answers(twin, memoryview(data))
+    assert _answers(kernel, exact) == _answers(python_kernel, memoryview(data))
     lz4_arguments = INT64_MIN, INT64_MAX, False, 1 << 16
     if kernel.has_flawless_lz4(exact, *lz4_arguments):
-        assert twin.has_flawless_lz4(data, *lz4_arguments)
+        assert python_kernel.has_flawless_lz4(data, *lz4_arguments)
 
 
 def _answers(module, data):

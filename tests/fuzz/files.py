@@ -11,9 +11,9 @@ from pathlib import Path
 
 from protocol.records.batch import CorruptBatch, crc32c, iter_batches, read_header, seal
 from storage.config import UNLIMITED
-from storage.directory import DirectoryRefused, inspect_directory
-from storage.repair import prepare_repair
-from storage.segment import DamagedSegment
+from storage.directory.directory import DirectoryRefused, inspect_directory
+from storage.recovery.repair import prepare_repair
+from storage.segment.segment import DamagedSegment
 from tests.storage.lookups import find_max_timestamp, find_time
 from tests.storage.rig import NOW, Rig, files_under
 

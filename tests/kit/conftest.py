@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from cordwood import Broker
-from tests.support.client import Client
+from harness.client import Client
 
 
 def connect_to(kit, client_id="tests"):

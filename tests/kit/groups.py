@@ -1,5 +1,6 @@
 """Just enough of a group's member, over a raw client."""
 
+from harness.client import succeeded
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from protocol.messages.offset_commit import (
     OffsetCommitRequest,
@@ -7,7 +8,6 @@ from protocol.messages.offset_commit import (
     OffsetCommitRequestTopic,
 )
 from protocol.messages.sync_group import SyncGroupRequest
-from tests.support.client import succeeded
 
 
 def join(client, group):

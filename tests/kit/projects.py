@@ -6,7 +6,7 @@ import subprocess
 import sys
 from textwrap import dedent
 
-from tests.support.processes import REPOSITORY
+from harness.processes import REPOSITORY
 
 _NAMED_EXAMPLE = re.compile(r"^```\w+\n(# ([\w/]+\.(?:py|ini))\n.*?)^```", re.DOTALL | re.MULTILINE)
 # Only these load: the others in this environment would slow each run.

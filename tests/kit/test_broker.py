@@ -9,6 +9,10 @@ from aiokafka import AIOKafkaConsumer
 
 import cordwood
 from cordwood import BrokerError
+from harness.batches import Record, batch, now_ms
+from harness.client import produce_request, succeeded
+from harness.transactions import Transactor, committed_offset
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from protocol.messages.incremental_alter_configs import (
@@ -19,10 +23,6 @@ from protocol.messages.incremental_alter_configs import (
 from protocol.messages.list_groups import ListGroupsRequest
 from protocol.messages.list_transactions import ListTransactionsRequest
 from tests.kit.groups import commit, join
-from tests.support.batches import Record, batch, now_ms
-from tests.support.client import produce_request, succeeded
-from tests.support.transactions import Transactor, committed_offset
-from tests.support.waiting import wait_until
 
 BROKER_RESOURCE = 4
 

@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 
 from cordwood import Broker, BrokerError
+from harness.batches import Record, batch, now_ms
+from harness.transactions import Transactor, committed_offset
 from protocol.errors import ErrorCode
 from protocol.messages.describe_producers import DescribeProducersRequest, TopicRequest
 from protocol.messages.heartbeat import HeartbeatRequest
 from tests.kit.conftest import connect_to
 from tests.kit.groups import commit, join
-from tests.support.batches import Record, batch, now_ms
-from tests.support.transactions import Transactor, committed_offset
 
 DAY = timedelta(days=1)
 

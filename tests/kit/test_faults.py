@@ -7,8 +7,11 @@ import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from msgspec import Struct, to_builtins
 
-from broker.api.registry import SERVED
+from broker.requests.registry import SERVED
 from cordwood import BrokerError
+from harness.batches import batch
+from harness.client import fetch_request, produce_request
+from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.fetch import FetchRequest
@@ -17,9 +20,6 @@ from protocol.messages.offset_fetch import (
     OffsetFetchRequestGroup,
     OffsetFetchRequestTopics,
 )
-from tests.support.batches import batch
-from tests.support.client import fetch_request, produce_request
-from tests.support.waiting import wait_until
 
 NOT_LEADER = ErrorCode.NOT_LEADER_OR_FOLLOWER
 STRIKABLE = [api for api in SERVED if not api.name.startswith("SASL")]

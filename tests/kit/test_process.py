@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from cordwood import Broker, BrokerError
+from harness.waiting import wait_until
 from tests.kit.conftest import connect_to
-from tests.support.waiting import wait_until
 
 
 def has_ended(process):

@@ -6,9 +6,9 @@ setting shows as a silent main thread: github.com/confluentinc/librdkafka/issues
 
 import pytest
 
-from tests.support.cluster import running_cluster
-from tests.support.workload import faults
-from tests.support.workload.running import BROKER_SETTINGS
+from harness.cluster import running_cluster
+from harness.workload import faults
+from harness.workload.running import BROKER_SETTINGS
 
 pytestmark = pytest.mark.cordwood_only("Kafka takes too long to start for so many restarts")
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from storage.cleaner import transactions
+from storage.cleanup.cleaner import transactions
 from tests.storage.crashes.explore import Explorer, moments_of, random_script
 from tests.storage.crashes.machine import run_machine
 from tests.storage.crashes.test_every_step import SCENES, explore

@@ -1,6 +1,6 @@
 """Lookups by time, with neither a loop nor a thread."""
 
-from storage import lookup
+from storage.log import lookup
 
 
 async def at_once(job):

@@ -7,8 +7,8 @@ import structlog
 from aiohttp import web
 from msgspec import Struct
 
+from broker.admin.backup import Backup
 from broker.admin.exchange import API, Refusal, arguments, node_of
-from broker.backup import Backup
 from broker.metadata.store import StoreUnavailable
 
 log = structlog.get_logger()

@@ -19,8 +19,8 @@ from broker.admin.exchange import (
     setting_texts,
     topic_of,
 )
-from broker.maintenance.explanation import Explanation
-from broker.maintenance.outcomes import Progress, Report
+from broker.cleanup.explain.explanation import Explanation
+from broker.cleanup.outcomes import Progress, Report
 from protocol.errors import KafkaError
 
 routes = web.RouteTableDef()

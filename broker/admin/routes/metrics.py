@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from broker.admin import views
 from broker.admin.exchange import node_of
 from broker.node import Node
-from broker.traffic import LATENCY_BOUNDS_SECONDS
+from broker.runtime.traffic import LATENCY_BOUNDS_SECONDS
 from cordwood import __version__
 
 routes = web.RouteTableDef()

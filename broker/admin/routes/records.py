@@ -12,8 +12,8 @@ from broker.admin.exchange import API, Refusal, arguments, node_of, reply, topic
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import BatchHeader, has_valid_crc, read_header
 from protocol.records.record import Record, read_records
-from storage.reading import aborted_between, read_batches
-from storage.segment import Segment
+from storage.segment.reading import aborted_between, read_batches
+from storage.segment.segment import Segment
 
 routes = web.RouteTableDef()
 

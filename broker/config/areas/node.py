@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
+from broker.config.initial_topics import TopicWish, TopicWishes
 from broker.config.kinds import Boolean, Choice, Int, ListOf, Long, Pattern, Secret, Text
 from broker.config.listeners import HostAndPort
-from broker.config.topic_wishes import TopicWish, TopicWishes
 
 
 class NodeSettings:

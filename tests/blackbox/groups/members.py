@@ -1,5 +1,8 @@
 """Members of both protocols over raw connections, and the requests of those who look on."""
 
+from harness.client import succeeded, unique_name
+from harness.transactions import GROUP_KEY, find_coordinator, patiently
+from harness.waiting import wait_until
 from protocol.codec import decode, encode
 from protocol.errors import ErrorCode
 from protocol.messages import (
@@ -17,9 +20,6 @@ from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProto
 from protocol.messages.leave_group import LeaveGroupRequest, MemberIdentity
 from protocol.messages.list_groups import ListGroupsRequest
 from protocol.messages.sync_group import SyncGroupRequest, SyncGroupRequestAssignment
-from tests.support.client import succeeded, unique_name
-from tests.support.transactions import GROUP_KEY, find_coordinator, patiently
-from tests.support.waiting import wait_until
 
 LONG_MS = 600_000  # a timeout that no test waits for
 QUICK_GROUPS = {

@@ -2,12 +2,12 @@
 
 import pytest
 
+from harness.client import succeeded
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.join_group import JoinGroupResponse
 from protocol.messages.leave_group import LeaveGroupRequest, MemberIdentity
 from tests.blackbox.groups.members import Classic, describe, listed, remove, settle
-from tests.support.client import succeeded
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture

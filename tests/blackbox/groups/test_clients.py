@@ -10,9 +10,9 @@ import kafka
 import pytest
 from confluent_kafka.admin import AdminClient
 
+from harness.client import unique_name
+from harness.waiting import DEADLINE, eventually, wait_until
 from tests.blackbox.groups.members import describe, describe_consumers, listed, offsets
-from tests.support.client import unique_name
-from tests.support.waiting import DEADLINE, eventually, wait_until
 
 EAGER = {"partition.assignment.strategy": "range", "heartbeat.interval.ms": 50}
 COOPERATIVE = EAGER | {"partition.assignment.strategy": "cooperative-sticky"}

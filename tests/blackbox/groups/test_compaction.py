@@ -2,6 +2,8 @@
 
 import os
 
+from harness.segments import map_segments
+from harness.waiting import wait_until
 from tests.blackbox.groups.members import (
     QUICK_GROUPS,
     Classic,
@@ -10,8 +12,6 @@ from tests.blackbox.groups.members import (
     new_group,
     offsets,
 )
-from tests.support.segments import map_segments
-from tests.support.waiting import wait_until
 
 PARTITIONS = 4
 PIPELINED = 250

@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.client import succeeded, unique_name
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
 from protocol.messages.leave_group import MemberIdentity
@@ -14,8 +16,6 @@ from tests.blackbox.groups.members import (
     listed,
     remove,
 )
-from tests.support.client import succeeded, unique_name
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.client import succeeded
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import (
     Classic,
@@ -15,8 +17,6 @@ from tests.blackbox.groups.members import (
     offsets,
     subscription,
 )
-from tests.support.client import succeeded
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture

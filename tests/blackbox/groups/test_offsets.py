@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.client import succeeded, unique_name
+from harness.transactions import Transactor, committed_offset
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.offset_fetch import OffsetFetchRequest, OffsetFetchRequestTopic
 from protocol.messages.txn_offset_commit import (
@@ -23,9 +26,6 @@ from tests.blackbox.groups.members import (
     new_group,
     offsets,
 )
-from tests.support.client import succeeded, unique_name
-from tests.support.transactions import Transactor, committed_offset
-from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("version", range(2, 10))

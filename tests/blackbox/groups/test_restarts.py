@@ -1,5 +1,8 @@
 """What outlives the broker, what expires, and the limits that need a broker of their own."""
 
+from harness.client import succeeded
+from harness.transactions import Transactor, committed_offset
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import (
     QUICK_GROUPS,
@@ -15,9 +18,6 @@ from tests.blackbox.groups.members import (
     offsets,
     settle,
 )
-from tests.support.client import succeeded
-from tests.support.transactions import Transactor, committed_offset
-from tests.support.waiting import wait_until
 
 
 def test_groups_carry_on_after_a_crash_without_a_rebalance(start_broker):

@@ -9,6 +9,10 @@ from msgspec.structs import astuple
 from broker.security.access import CLUSTER_NAME, Resource
 from broker.security.plain import PlainLogin
 from broker.security.scram import ScramLogin
+from harness import certificates
+from harness.client import Client, succeeded, unique_name
+from harness.processes import free_port
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
@@ -22,10 +26,6 @@ from protocol.messages.describe_user_scram_credentials import (
 )
 from protocol.messages.sasl_authenticate import SaslAuthenticateRequest
 from protocol.messages.sasl_handshake import SaslHandshakeRequest
-from tests.support import certificates
-from tests.support.client import Client, succeeded, unique_name
-from tests.support.processes import free_port
-from tests.support.waiting import wait_until
 
 AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
 PLAIN_MODULE = "org.apache.kafka.common.security.plain.PlainLoginModule required"

@@ -4,6 +4,9 @@ import pytest
 from msgspec.structs import astuple
 
 from broker.security.access import Operation, Resource
+from harness.client import succeeded, unique_name
+from harness.transactions import patiently
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.create_acls import AclCreation, CreateAclsRequest
 from protocol.messages.delete_acls import DeleteAclsFilter, DeleteAclsRequest
@@ -22,9 +25,6 @@ from tests.blackbox.security.secured import (
     find_acls,
     may_describe,
 )
-from tests.support.client import succeeded, unique_name
-from tests.support.transactions import patiently
-from tests.support.waiting import wait_until
 
 TOPIC, GROUP, CLUSTER = Resource.TOPIC, Resource.GROUP, Resource.CLUSTER
 ALL, READ, WRITE, DESCRIBE = Operation.ALL, Operation.READ, Operation.WRITE, Operation.DESCRIBE

@@ -6,8 +6,17 @@ import pytest
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from broker.api.registry import SERVED
+from broker.requests.registry import SERVED
 from broker.security.access import Operation, Resource
+from harness.client import succeeded
+from harness.transactions import (
+    GROUP_KEY,
+    Transactor,
+    committed_offset,
+    find_coordinator,
+    patiently,
+)
+from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersionsRequest
@@ -24,15 +33,6 @@ from tests.blackbox.security.secured import (
     login_for,
 )
 from tests.blackbox.security.uses import uses
-from tests.support.client import succeeded
-from tests.support.transactions import (
-    GROUP_KEY,
-    Transactor,
-    committed_offset,
-    find_coordinator,
-    patiently,
-)
-from tests.support.waiting import wait_until
 
 OPEN_TO_ALL = {
     ApiKey.API_VERSIONS,

@@ -6,6 +6,11 @@ import sys
 import pytest
 
 from broker.security.access import Operation, Resource
+from harness import certificates
+from harness.brokers import StartFailed
+from harness.client import Client, succeeded
+from harness.processes import REPOSITORY
+from harness.waiting import wait_until
 from protocol.messages.alter_user_scram_credentials import AlterUserScramCredentialsRequest
 from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from tests.blackbox.security.secured import (
@@ -21,11 +26,6 @@ from tests.blackbox.security.secured import (
     try_log_in,
     upsertion,
 )
-from tests.support import certificates
-from tests.support.brokers import StartFailed
-from tests.support.client import Client, succeeded
-from tests.support.processes import REPOSITORY
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("our own start-up, commands and log")
 

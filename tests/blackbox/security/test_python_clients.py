@@ -9,10 +9,10 @@ from aiokafka.errors import TopicAuthorizationFailedError
 from confluent_kafka import admin
 
 from broker.security.access import Operation, Resource
+from harness import certificates
+from harness.client import unique_name
+from harness.waiting import DEADLINE, wait_until
 from tests.blackbox.security.secured import MECHANISMS, PASSWORD, PLAIN, SHA512, acl, find_acls
-from tests.support import certificates
-from tests.support.client import unique_name
-from tests.support.waiting import DEADLINE, wait_until
 
 
 def writer_of(secured, topic, mechanism):

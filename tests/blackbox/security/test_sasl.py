@@ -5,6 +5,9 @@ import struct
 import pytest
 
 from broker.security.access import Operation, Resource
+from harness.client import succeeded, unique_name
+from harness.waiting import wait_until
+from harness.wire import frame
 from protocol.errors import ErrorCode
 from protocol.messages.alter_user_scram_credentials import (
     AlterUserScramCredentialsRequest,
@@ -28,9 +31,6 @@ from tests.blackbox.security.secured import (
     try_log_in,
     upsertion,
 )
-from tests.support.client import succeeded, unique_name
-from tests.support.waiting import wait_until
-from tests.support.wire import frame
 
 
 def user_for(secured, mechanism):

@@ -8,11 +8,9 @@ from cryptography import x509
 from cryptography.x509.oid import NameOID
 
 from broker.security.access import Operation, Resource
-from protocol.messages.metadata import MetadataRequest
-from tests.blackbox.security.secured import acl, may_describe
-from tests.support.batches import batch
-from tests.support.certificates import Identity
-from tests.support.client import (
+from harness.batches import batch
+from harness.certificates import Identity
+from harness.client import (
     FETCH_VERSION,
     PRODUCE_VERSION,
     Client,
@@ -21,7 +19,9 @@ from tests.support.client import (
     succeeded,
     unique_name,
 )
-from tests.support.wire import frame
+from harness.wire import frame
+from protocol.messages.metadata import MetadataRequest
+from tests.blackbox.security.secured import acl, may_describe
 
 ODD_NAME = x509.Name(
     x509.NameAttribute(oid, value)

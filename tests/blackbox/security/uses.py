@@ -7,9 +7,9 @@ from typing import NamedTuple, get_args, get_type_hints
 from msgspec import Struct
 
 from broker.security.access import Operation, Resource
+from harness.batches import batch
 from protocol.api_keys import ApiKey
 from tests.blackbox.security.secured import ALLOW, ANY, LITERAL
-from tests.support.batches import batch
 
 TOPIC, GROUP, CLUSTER = Resource.TOPIC, Resource.GROUP, Resource.CLUSTER
 TRANSACTION = Resource.TRANSACTIONAL_ID

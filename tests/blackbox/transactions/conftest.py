@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.transactions import Transactor
+from harness.transactions import Transactor
 
 
 @pytest.fixture

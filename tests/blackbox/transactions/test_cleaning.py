@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from tests.support.batches import Record, now_ms
-from tests.support.segments import COMPACTING, read_checkpoint
-from tests.support.transactions import Transactor, read_committed
-from tests.support.waiting import wait_until
+from harness.batches import Record, now_ms
+from harness.segments import COMPACTING, read_checkpoint
+from harness.transactions import Transactor, read_committed
+from harness.waiting import wait_until
 
 
 @pytest.fixture

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.batches import now_ms
+from harness.client import succeeded
+from harness.transactions import Transactor, patiently, read_committed
 from protocol.errors import ErrorCode
 from protocol.messages.describe_producers import (
     DescribeProducersRequest,
@@ -14,9 +17,6 @@ from protocol.messages.write_txn_markers import (
     WritableTxnMarkerTopic,
     WriteTxnMarkersRequest,
 )
-from tests.support.batches import now_ms
-from tests.support.client import succeeded
-from tests.support.transactions import Transactor, patiently, read_committed
 
 
 def describe_producers(client, topic, partition=0):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from harness.client import unique_name
+from harness.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
-from tests.support.client import unique_name
-from tests.support.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 FENCED, OLD_EPOCH = ErrorCode.PRODUCER_FENCED, ErrorCode.INVALID_PRODUCER_EPOCH
 MAX_TIMEOUT_MS = 900_000  # the default of transaction.max.timeout.ms

@@ -4,11 +4,11 @@ import struct
 
 import pytest
 
+from harness.batches import now_ms, read_batches, records_of
+from harness.client import fetch_request, unique_name
+from harness.segments import HOUR, ROLLING, segment_bases, segment_file
+from harness.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
 from protocol.errors import ErrorCode
-from tests.support.batches import now_ms, read_batches, records_of
-from tests.support.client import fetch_request, unique_name
-from tests.support.segments import HOUR, ROLLING, segment_bases, segment_file
-from tests.support.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
 
 
 def visible(client, topic, partition=0):

@@ -2,14 +2,14 @@
 
 import signal
 
-from broker.coordination.machine import Producer
-from broker.transactions import records
-from broker.transactions.state import Status, Transaction
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions import records
+from broker.coordinators.transactions.state import Status, Transaction
+from harness.batches import Record, batch, now_ms, patched
+from harness.segments import segment_file, stored_batches
+from harness.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
-from tests.support.batches import Record, batch, now_ms, patched
-from tests.support.segments import segment_file, stored_batches
-from tests.support.transactions import READ_COMMITTED, Transactor, committed_offset, read_committed
-from tests.support.waiting import wait_until
 
 STATE_TOPIC = "__transaction_state"
 ONE_SHARD = {"transaction.state.log.num.partitions": 1}

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from broker import data_directories
 from broker.api import produce_run
-from broker.api.context import Call
+from broker.replicas import data_directories
+from broker.requests.context import Call
+from harness.client import PRODUCE_VERSION, produce_request
 from protocol.errors import ErrorCode
-from tests.broker.maintenance.rig import Rig
+from tests.broker.cleanup.rig import Rig
 from tests.storage.rig import QuickFiles, batch_of
-from tests.support.client import PRODUCE_VERSION, produce_request
 
 
 class FailsOnce(QuickFiles):

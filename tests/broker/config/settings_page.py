@@ -5,7 +5,7 @@ import sys
 from broker.config.kinds import INT_MAX, LONG_MAX
 from broker.config.settings import DECLARED, Settings, validated
 from broker.config.topic_keys import TOPIC_KEYS
-from tests.support.processes import REPOSITORY
+from harness.processes import REPOSITORY
 
 PAGE = REPOSITORY / "docs/settings.md"
 MARKER = "<!-- From here on, written by: python -m tests.broker.config.settings_page -->\n"

@@ -2,10 +2,10 @@
 
 import pytest
 
+from broker.config.initial_topics import TopicWish
 from broker.config.settings import Endpoint
-from broker.config.topic_wishes import TopicWish
-from broker.errors import StartupError
-from tests.support.processes import REPOSITORY
+from broker.runtime.errors import StartupError
+from harness.processes import REPOSITORY
 
 IMAGE_FILE = (REPOSITORY / "docker/server.properties").read_text()
 

@@ -8,8 +8,8 @@ import pytest
 
 from broker.config.loading import load
 from broker.config.settings import DECLARED
-from broker.errors import StartupError
-from tests.support.processes import REPOSITORY
+from broker.runtime.errors import StartupError
+from harness.processes import REPOSITORY
 
 CLEAN = "num.partitions=3\n# 日志\nlog.cleanup.policy=compact,delete\nbroker.rack=é\nnode.id=x\n"
 GOOD = CLEAN.replace("=x", "=7")

@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from broker.config.loading import load
 from broker.config.report import report
 from broker.config.settings import Endpoint
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 
 
 def reported(static):

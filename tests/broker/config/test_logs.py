@@ -6,7 +6,7 @@ import json
 import pytest
 import structlog
 
-from broker import logs
+from broker.runtime import logs
 
 HOSTILE = "a\nb \x1b[2J\u202e"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from broker.metadata import leadership
 from broker.metadata.leadership import Outlook, Position
 from broker.metadata.topics import NO_LEADER, PartitionState
-from broker.partitions.followers import Followers
+from broker.replicas.followers import Followers
 from protocol.errors import KafkaError
 
 MIN_IN_SYNC = 2

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from broker.metadata import leadership, placement
 from broker.metadata.leadership import Outlook, Position
 from broker.metadata.topics import NO_LEADER, PartitionState
-from broker.partitions.followers import Followers
+from broker.replicas.followers import Followers
 from tests.broker.metadata.simulation import Simulation
 
 SEEDS = range(120)

@@ -6,7 +6,7 @@ import pytest
 
 from broker.network import budget as budget_module
 from broker.network.budget import Budget
-from tests.support.waiting import eventually
+from harness.waiting import eventually
 
 
 class Connection:

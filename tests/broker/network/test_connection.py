@@ -10,11 +10,11 @@ from broker.network.connection import Connection
 from broker.network.conversation import NONE_ANSWERED, Hangup
 from broker.network.outbox import COLD_BYTES
 from broker.network.pool import ConnectionPool, Limits
-from broker.workers import Workers
-from storage import platform
-from storage.files import FileRange, OpenFile
-from tests.support.waiting import eventually
-from tests.support.wire import frame
+from broker.runtime.workers import Workers
+from harness.waiting import eventually
+from harness.wire import frame
+from storage.fs import platform
+from storage.fs.files import FileRange, OpenFile
 
 LIMIT = 20
 RUNNING = b"run"

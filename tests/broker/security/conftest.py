@@ -1,7 +1,7 @@
 import pytest
 
 from broker.config.loading import load
-from tests.support.certificates import Identity
+from harness.certificates import Identity
 
 
 @pytest.fixture

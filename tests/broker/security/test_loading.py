@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from tests.support.processes import REPOSITORY
+from harness.processes import REPOSITORY
 
 
 def test_a_plain_broker_loads_no_security_code():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 from broker.security import jaas
 from broker.security.client import sasl_login
 from broker.security.exposure import uses_authentication

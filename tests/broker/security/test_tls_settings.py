@@ -7,11 +7,11 @@ from contextlib import suppress
 import pytest
 from cryptography.hazmat.primitives import serialization
 
-from broker.errors import StartupError
+from broker.runtime.errors import StartupError
 from broker.security.client import client_tls_context
 from broker.security.listener_settings import ListenerSettings
 from broker.security.tls import Tls
-from tests.support.certificates import PASSWORD, Identity
+from harness.certificates import PASSWORD, Identity
 
 LOCATION, KEY, CHAIN = "ssl.keystore.location", "ssl.keystore.key", "ssl.keystore.certificate.chain"
 TRUST = "ssl.truststore.location"

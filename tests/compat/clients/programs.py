@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.batches import CODECS
 from tests.compat.clients.toolchains import built, java_program, require
-from tests.support.batches import CODECS
 
 HERE = Path(__file__).parent
 

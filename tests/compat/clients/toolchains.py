@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.kafka import QUICK_JVM, QUIET, kafka_libs
-from tests.support.processes import REPOSITORY
+from harness.kafka import QUICK_JVM, QUIET, kafka_libs
+from harness.processes import REPOSITORY
 
 BUILD_TIMEOUT = 600  # seconds
 

@@ -2,7 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.cluster import running_cluster
+from harness.cluster import running_cluster
 
 # Failures are noticed soon, but a busy machine does not fake one.
 IMPATIENT = {"broker.session.timeout.ms": 2000, "replica.lag.time.max.ms": 2000}

@@ -8,6 +8,11 @@ from contextlib import closing
 import pytest
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
+from harness.brokers import StartFailed
+from harness.client import new_topic, succeeded, unique_name
+from harness.kafka import run_tool
+from harness.processes import REPOSITORY
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
@@ -15,11 +20,6 @@ from protocol.messages.alter_partition_reassignments import (
     ReassignableTopic,
 )
 from protocol.messages.list_partition_reassignments import ListPartitionReassignmentsRequest
-from tests.support.brokers import StartFailed
-from tests.support.client import new_topic, succeeded, unique_name
-from tests.support.kafka import run_tool
-from tests.support.processes import REPOSITORY
-from tests.support.waiting import wait_until
 
 NOTES_CONFIG = [
     "cleanup.policy=compact",

@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from tests.support.batches import Record, batch
-from tests.support.brokers import launch_cordwood
-from tests.support.client import Client
-from tests.support.processes import REPOSITORY, free_port
-from tests.support.waiting import wait_until
+from harness.batches import Record, batch
+from harness.brokers import launch_cordwood
+from harness.client import Client
+from harness.processes import REPOSITORY, free_port
+from harness.waiting import wait_until
 
 UNFINISHED = 6
 

@@ -2,7 +2,7 @@
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from tests.support.waiting import DEADLINE, wait_until
+from harness.waiting import DEADLINE, wait_until
 
 
 def test_an_open_transaction_and_a_groups_offsets_outlive_each_broker(cluster):

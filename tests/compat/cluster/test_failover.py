@@ -4,13 +4,13 @@ import os
 
 import pytest
 
+from harness.batches import batch
+from harness.brokers import StartFailed
+from harness.client import produce_request, succeeded
+from harness.links import ETCD
+from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.elect_leaders import ElectLeadersRequest, TopicPartitions
-from tests.support.batches import batch
-from tests.support.brokers import StartFailed
-from tests.support.client import produce_request, succeeded
-from tests.support.links import ETCD
-from tests.support.waiting import wait_until
 
 ALL = [1, 2, 3]
 NO_LEADER = -1

@@ -1,6 +1,6 @@
 """A few faults under the workload that tests/soak runs for much longer."""
 
-from tests.support.workload import faults
+from harness.workload import faults
 
 
 def test_nothing_acknowledged_is_lost_through_a_few_faults(start_cluster):

@@ -2,12 +2,12 @@
 
 from confluent_kafka import Producer
 
+from harness.batches import Record, batch, now_ms
+from harness.client import fetch_request, produce_request, succeeded
+from harness.links import ETCD
+from harness.segments import COMPACTING
+from harness.waiting import DEADLINE, wait_until
 from protocol.errors import ErrorCode
-from tests.support.batches import Record, batch, now_ms
-from tests.support.client import fetch_request, produce_request, succeeded
-from tests.support.links import ETCD
-from tests.support.segments import COMPACTING
-from tests.support.waiting import DEADLINE, wait_until
 
 ALL = [1, 2, 3]
 

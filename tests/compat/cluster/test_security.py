@@ -6,12 +6,12 @@ from contextlib import closing
 import pytest
 from kafka import KafkaProducer
 
-from tests.support.brokers import StartFailed
-from tests.support.certificates import Identity
-from tests.support.cluster import Cluster
-from tests.support.etcd import Etcd
-from tests.support.processes import free_port
-from tests.support.waiting import wait_until
+from harness.brokers import StartFailed
+from harness.certificates import Identity
+from harness.cluster import Cluster
+from harness.etcd import Etcd
+from harness.processes import free_port
+from harness.waiting import wait_until
 
 SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule"
 

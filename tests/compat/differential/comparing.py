@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from harness.batches import now_ms, read_batches
 from protocol.uuids import ZERO_UUID
 from tests.compat.differential.drafts import Draft
-from tests.support.batches import now_ms, read_batches
 
 STARTED_MS = now_ms()
 ABSENT = "absent"

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from tests.support.batches import batch, patched
+from harness.batches import batch, patched
 
 DAMAGE = ("crc", "cut", "twice", "empty", "count", "last_offset_delta", "max_timestamp", "control")
 

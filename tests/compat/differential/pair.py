@@ -7,6 +7,9 @@ import select
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.client import Client
+from harness.transactions import Transactor, committed_offset
+from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersionsRequest
@@ -18,9 +21,6 @@ from protocol.messages.sync_group import SyncGroupRequest
 from protocol.uuids import ZERO_UUID
 from tests.compat.differential.comparing import differences, plain, translated
 from tests.compat.differential.known import is_known
-from tests.support.client import Client
-from tests.support.transactions import Transactor, committed_offset
-from tests.support.waiting import wait_until
 
 BARRIER = "barrier"
 SILENCE = 15.0  # seconds

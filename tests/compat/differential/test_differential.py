@@ -7,6 +7,9 @@ from contextlib import suppress
 
 import pytest
 
+from harness.brokers import Cordwood, Kafka
+from harness.client import new_topic
+from harness.processes import REPOSITORY
 from protocol.api_keys import ApiKey
 from protocol.messages.create_topics import CreateTopicsRequest
 from protocol.messages.init_producer_id import InitProducerIdRequest
@@ -14,9 +17,6 @@ from tests.compat.clients.toolchains import require
 from tests.compat.differential.generators import GENERATORS, LONG_MS, generate
 from tests.compat.differential.pair import Diverged, Pair
 from tests.compat.differential.world import World
-from tests.support.brokers import Cordwood, Kafka
-from tests.support.client import new_topic
-from tests.support.processes import REPOSITORY
 
 pytestmark = pytest.mark.cordwood_only("runs both brokers whatever --broker says")
 

@@ -3,6 +3,11 @@
 import pytest
 
 from broker.security.access import Operation, Resource
+from harness.certificates import Identity
+from harness.client import succeeded
+from harness.cluster import running_cluster
+from harness.processes import free_port
+from harness.waiting import wait_until
 from protocol.messages.create_acls import CreateAclsRequest
 from protocol.messages.delete_acls import DeleteAclsFilter, DeleteAclsRequest
 from tests.blackbox.security.secured import (
@@ -16,11 +21,6 @@ from tests.blackbox.security.secured import (
     find_acls,
 )
 from tests.compat.clients.toolchains import require
-from tests.support.certificates import Identity
-from tests.support.client import succeeded
-from tests.support.cluster import running_cluster
-from tests.support.processes import free_port
-from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cordwood_only("a cluster on etcd")
 

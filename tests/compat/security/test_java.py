@@ -4,6 +4,11 @@ import javaproperties
 import pytest
 
 from broker.security.access import Operation, Resource
+from harness import certificates
+from harness.brokers import StartFailed
+from harness.client import Client, unique_name
+from harness.kafka import run_tool
+from harness.waiting import wait_until
 from tests.blackbox.security.secured import (
     PASSWORD,
     PLAIN,
@@ -16,11 +21,6 @@ from tests.blackbox.security.secured import (
 )
 from tests.compat.clients.toolchains import require
 from tests.compat.commands import run
-from tests.support import certificates
-from tests.support.brokers import StartFailed
-from tests.support.client import Client, unique_name
-from tests.support.kafka import run_tool
-from tests.support.waiting import wait_until
 
 
 def login(user, mechanism, password=PASSWORD):

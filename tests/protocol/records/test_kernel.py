@@ -5,7 +5,7 @@ from array import array
 
 import pytest
 
-from protocol.records import kernel, twin
+from protocol.records import kernel, python_kernel
 from protocol.records.batch import (
     CONTROL,
     DELETE_HORIZON,
@@ -22,8 +22,8 @@ from protocol.records.batch import (
     seal,
 )
 from protocol.records.builder import build_batch
+from protocol.records.filter_rules import SLOT_BYTES, Sieve
 from protocol.records.record import Record, read_records
-from protocol.records.sieve import SLOT_BYTES, Sieve
 
 # Two messages with one MD5, after Wang and Yu's collision of 2004.
 COLLIDING = bytes.fromhex(
@@ -40,7 +40,7 @@ COLLIDING_KEYS = (
 
 @pytest.fixture(params=["compiled", "twin"])
 def either(request):
-    return twin if request.param == "twin" else request.getfixturevalue("compiled")
+    return python_kernel if request.param == "twin" else request.getfixturevalue("compiled")
 
 
 def random_keys(rng):
@@ -92,7 +92,7 @@ def outcome(function, *arguments):
 
 
 def agree(name, *arguments):
-    expected = outcome(getattr(twin, name), *arguments)
+    expected = outcome(getattr(python_kernel, name), *arguments)
     assert outcome(getattr(kernel, name), *arguments) == expected
     return expected
 
@@ -125,7 +125,7 @@ def check_cleaning(rng):
     )
     suspect = damaged(rng, chunk)
     results = []
-    for side in (twin, kernel):
+    for side in (python_kernel, kernel):
         latest = side.OffsetMap(max_keys + 1, max_keys, salt)
         filled = latest.fill(chunk, *window), len(latest), [latest.get(key) for key in keys]
         refilled = outcome(side.OffsetMap(1001, 1000, salt).fill, suspect, *window)

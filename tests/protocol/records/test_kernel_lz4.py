@@ -6,7 +6,7 @@ import lz4.block
 import lz4.frame
 import pytest
 
-from protocol.records import twin
+from protocol.records import python_kernel
 from protocol.records.batch import HEADER_SIZE, INT64_MAX, INT64_MIN, assemble, read_header
 from protocol.records.builder import build_batch
 from protocol.records.compression import Codec
@@ -51,7 +51,9 @@ def with_block(batch, block):
 
 
 def verdicts(kernel, batch, bounds=ANY_TIME, keyed=False, limit=2**20):
-    return tuple(side.has_flawless_lz4(batch, *bounds, keyed, limit) for side in (kernel, twin))
+    return tuple(
+        side.has_flawless_lz4(batch, *bounds, keyed, limit) for side in (kernel, python_kernel)
+    )
 
 
 @pytest.mark.parametrize("store_size", [False, True])

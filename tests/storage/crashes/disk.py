@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from storage.files import Files
+from storage.fs.files import Files
 
 
 class Node(NamedTuple):

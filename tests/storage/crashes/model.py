@@ -5,7 +5,7 @@ from typing import NamedTuple
 from protocol.records.batch import iter_batches, read_header
 from protocol.records.markers import read_marker
 from protocol.records.record import read_records
-from storage.notes import Finding
+from storage.log.notes import Finding
 from tests.storage.lookups import find_time
 
 

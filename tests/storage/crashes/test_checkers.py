@@ -3,13 +3,17 @@
 import pytest
 
 from protocol.records import kernel
-from storage import damage, flush, folder, log, offsets, recovery
-from storage.cleaner import transactions
-from storage.cleaner.round import Round
-from storage.directory import LogDirectory
-from storage.layout import discarded_name
-from storage.producers import Producers
-from storage.segment import Segment
+from storage.cleanup.cleaner import transactions
+from storage.cleanup.cleaner.round import Round
+from storage.directory import checkpoints as offsets
+from storage.directory.directory import LogDirectory
+from storage.directory.layout import discarded_name
+from storage.fs import folder
+from storage.log import flush, log
+from storage.log.producers import Producers
+from storage.recovery import quarantine as damage
+from storage.recovery import startup as recovery
+from storage.segment.segment import Segment
 from tests.storage.crashes.test_every_step import explore
 
 

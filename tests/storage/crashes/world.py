@@ -9,13 +9,13 @@ from protocol.records.batch import LEADER_EPOCH_POSITION
 from protocol.records.builder import build_batch
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record
-from storage.cleaner.pace import Pace
-from storage.cleaner.plan import plan_cleaning
-from storage.cleaner.round import Buffers, Round
+from storage.cleanup.cleaner.pace import Pace
+from storage.cleanup.cleaner.plan import plan_cleaning
+from storage.cleanup.cleaner.round import Buffers, Round
+from storage.cleanup.retention import Retirement, plan_retention
 from storage.config import UNLIMITED
-from storage.directory import inspect_directory
-from storage.retention import Retirement, plan_retention
-from storage.truncation import restart_at, truncate_to
+from storage.directory.directory import inspect_directory
+from storage.directory.truncation import restart_at, truncate_to
 from tests.storage.crashes.disk import Disk, cut_power
 from tests.storage.crashes.model import Model, check, entries_of
 from tests.storage.rig import NOW, PARTITION, Rig

@@ -1,5 +1,6 @@
 """Requests about groups and transactions."""
 
+from harness.segments import DAY
 from protocol.codec import encode
 from protocol.messages.consumer_protocol import ConsumerProtocolSubscription
 from protocol.messages.join_group import JoinGroupRequestProtocol
@@ -7,7 +8,6 @@ from protocol.messages.leave_group import MemberIdentity
 from protocol.messages.sync_group import SyncGroupRequestAssignment
 from protocol.messages.write_txn_markers import WritableTxnMarkerTopic
 from tests.compat.differential.generators.drawing import LONG_MS, generates
-from tests.support.segments import DAY
 
 # Groups
 

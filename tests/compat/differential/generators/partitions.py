@@ -1,5 +1,7 @@
 """Requests about records, topics, settings and the cluster."""
 
+from harness.batches import CODECS, Record, now_ms
+from harness.segments import DAY
 from protocol.messages.create_topics import CreatableReplicaAssignment
 from protocol.messages.describe_client_quotas import ComponentData
 from protocol.messages.describe_topic_partitions import Cursor, TopicRequest
@@ -8,8 +10,6 @@ from protocol.messages.produce import PartitionProduceData, TopicProduceData
 from protocol.uuids import ZERO_UUID
 from tests.compat.differential.drafts import DAMAGE, Draft
 from tests.compat.differential.generators.drawing import generates
-from tests.support.batches import CODECS, Record, now_ms
-from tests.support.segments import DAY
 
 PAST_MS = now_ms() - DAY  # records are dated just after this, and so before any marker
 NODE = 1

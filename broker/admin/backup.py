@@ -1,0 +1,150 @@
+"""A copy of a running broker as it was at one instant: a data directory, in a tar stream.
+
+The instant is one turn of the loop. What is taken then stays readable whatever retention and the
+cleaner do afterwards, so nothing has to pause while the bytes are copied.
+"""
+
+import tarfile
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from broker.metadata.sqlite import FILE_NAME, SqliteStore
+from broker.metadata.store import Changes
+from broker.node import Node
+from broker.replicas.partition import Partition
+from protocol.errors import ErrorCode, KafkaError
+from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
+from storage.directory.layout import META_FILE, METADATA_FILE, format_identity, format_topic_id
+from storage.fs.files import FileRange
+from storage.log.checkpoint_format import format_offsets
+from storage.log.epochs import EPOCHS_FILE, format_epochs
+from storage.log.snapshots import format_snapshot
+from storage.segment.index import Index
+from storage.segment.segment import (
+    INDEX,
+    LOG,
+    SNAPSHOT,
+    TIME_INDEX,
+    TXN_INDEX,
+    Segment,
+    file_name,
+)
+
+CHUNK_BYTES = 1 << 20
+
+
+class Member(NamedTuple):
+    """A file of the copy. Its chunks may be read only when they are asked for."""
+
+    name: str
+    size: int
+    chunks: Iterable[bytes]
+    modified_ms: int
+
+
+class Backup:
+    def __init__(self, node: Node) -> None:
+        """Takes the instant. Raises KafkaError."""
+        image = node.metadata.image
+        if image.clustered:
+            raise KafkaError(
+                ErrorCode.INVALID_REQUEST,
+                "No broker of a cluster holds a consistent copy of it. To back up a cluster, stop "
+                "its brokers, copy their data directories, and save a snapshot of etcd.",
+            )
+        partitions = _every_partition(node)
+        self._now_ms = node.clock.real_ms()
+        self._metadata: Changes = {key: image.stored(key) for key in image.stored_keys()}
+        self._segments = {each.name: each.log.snapshot() for each in partitions}
+        self._small_files = {META_FILE: format_identity(node.cluster_id, node.node_id)}
+        self._small_files |= _checkpoints(partitions)
+        for partition in partitions:
+            self._small_files |= _partition_state(partition)
+
+    async def archive(self) -> Iterator[bytes]:
+        """Advance the result on a thread. Both raise OSError.
+
+        The metadata comes last, so that no broker starts from a copy that was cut short.
+        """
+        database = await _database_of(self._metadata)
+        return _tar(self._members(database))
+
+    def _members(self, database: bytes) -> Iterator[Member]:
+        for name, content in self._small_files.items():
+            yield Member(name, len(content), [content], self._now_ms)
+        for folder, segments in self._segments.items():
+            while segments:  # letting go of each, so that a deleted one frees its space
+                yield from _segment_files(folder, segments.pop(0))
+        yield Member(FILE_NAME, len(database), [database], self._now_ms)
+
+
+def _every_partition(node: Node) -> list[Partition]:
+    partitions = []
+    for topic in node.metadata.image.topics.values():
+        for index in range(len(topic.partitions)):
+            partition = node.partitions.get(topic.name, index)
+            if partition is None or not partition.online or partition.topic_id != topic.id:
+                message = f"Partition {topic.name}-{index} is offline, or is being deleted."
+                raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message)
+            partitions.append(partition)
+    return partitions
+
+
+def _checkpoints(partitions: list[Partition]) -> dict[str, bytes]:
+    rows = {each.key: offsets_of(each.log) for each in partitions}
+    return {
+        name: format_offsets({key: at for key, row in rows.items() if (at := row[n]) is not None})
+        for n, name in enumerate(CHECKPOINT_FILES)
+    }
+
+
+def _partition_state(partition: Partition) -> dict[str, bytes]:
+    log = partition.log
+    files = {
+        METADATA_FILE: format_topic_id(partition.topic_id),
+        EPOCHS_FILE: format_epochs(log.epochs.entries),
+    }
+    if log.end_offset:
+        files[file_name(log.end_offset, SNAPSHOT)] = format_snapshot(log.producers)
+    return {f"{partition.name}/{name}": content for name, content in files.items()}
+
+
+def _segment_files(folder: str, segment: Segment) -> Iterator[Member]:
+    # Retention goes by this time where records have none.
+    stem, modified_ms = f"{folder}/{file_name(segment.base_offset, '')}", segment.file.modified_ms()
+    yield Member(stem + LOG, segment.size, _batches(segment), modified_ms)
+    for suffix, index in zip((INDEX, TIME_INDEX, TXN_INDEX), segment.indexes, strict=True):
+        if index.count or suffix != TXN_INDEX:
+            yield Member(stem + suffix, index.size, [_entries(index)], modified_ms)
+
+
+def _batches(segment: Segment) -> Iterator[bytes]:
+    file = segment.file.open()
+    for position in range(0, segment.size, CHUNK_BYTES):
+        yield FileRange(file, position, min(CHUNK_BYTES, segment.size - position), 0, 0).read()
+
+
+def _entries(index: Index) -> bytes:
+    return b"".join(index.layout.pack(*entry) for entry in index.entries())
+
+
+async def _database_of(rows: Changes) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="cordwood-") as folder:
+        store = SqliteStore(path := Path(folder, FILE_NAME))
+        try:
+            await store.write(rows, {})
+        finally:
+            await store.close()
+        return path.read_bytes()
+
+
+def _tar(members: Iterable[Member]) -> Iterator[bytes]:
+    for member in members:
+        header = tarfile.TarInfo(member.name)
+        header.size, header.mtime, header.mode = member.size, member.modified_ms // 1000, 0o600
+        yield header.tobuf()
+        yield from member.chunks
+        yield bytes(-member.size % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)

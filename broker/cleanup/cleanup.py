@@ -1,0 +1,266 @@
+"""Retention and compaction as the rest of the broker sees them: timers, questions and commands.
+
+Every public method refuses with a KafkaError whose message is for people. A command that has
+begun runs to its end, even if its caller is cancelled.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Coroutine, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from broker.cleanup.clock_moves import MOVES, apply_moves, record_move
+from broker.cleanup.compaction import Compaction
+from broker.cleanup.erasing import ERASE_JOBS, Erasing
+from broker.cleanup.expiry import Expiry
+from broker.cleanup.outcomes import Outcome, Progress, Report, Statistics, Tally
+from broker.cleanup.removals import Removals
+from broker.cleanup.rewriter import Rewriter
+from broker.config.settings import Settings
+from broker.metadata.image import Image
+from broker.metadata.topics import INTERNAL_TOPICS, Topic
+from broker.replicas.partition import Partition
+from broker.runtime.periodic import Errands, Pulse
+from broker.services import Services
+from protocol.errors import ErrorCode, KafkaError
+from storage.cleanup.cleaner.pace import Interrupted
+from storage.log.rolling import RollReason
+
+if TYPE_CHECKING:
+    from broker.cleanup.explain.explanation import Explanation
+
+T = TypeVar("T")
+
+BUDGET_CHECK_MS = 1000
+
+
+class Cleanup:
+    def __init__(self, services: Services) -> None:
+        # From a producer id to its transactional id, for explanations.
+        self.transaction_name: Callable[[int], str | None] = lambda _: None
+        self._services = services
+        self._reclaimed = Counter(dict.fromkeys(("retention", "budget", "compaction", "erase"), 0))
+        self._removals = Removals(services)
+        self._rewriter = Rewriter(self._removals)
+        self._expiry = Expiry(services, self._removals, self._reclaimed)
+        self._compaction = Compaction(services, self._rewriter, self._expiry, self._reclaimed)
+        self._erasing = Erasing(services, self._rewriter, self._removals, self._reclaimed)
+        self._errands = Errands()
+        self._has_checked = False
+        self._budget = Pulse(self._expiry.keep_budget, self._budget_pause_ms)
+        self._erase_jobs = Pulse(self._erasing.resume, self._erasing.pause_ms)
+        self._pulses = (
+            Pulse(self._check_retention, self._retention_pause_ms),
+            self._budget,
+            self._erase_jobs,
+            self._removals.pulse,
+            self._compaction.pulse,
+            self._compaction.checkpoints,
+        )
+
+    async def start(self) -> None:
+        """Call once the partitions are open."""
+        if self._services.metadata.image.rows(MOVES):
+            apply_moves(self._services)
+        self._rewriter.pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
+        self._services.metadata.listeners.append(self._on_image)
+        self._erase_jobs.wake()
+        for pulse in self._pulses:
+            self._errands.start(pulse.run())
+
+    async def close(self) -> None:
+        """Interrupts the threads. Files that wait to be unlinked are left to the next start."""
+        self._expiry.stopping = True
+        self._rewriter.pace.stopping.set()
+        for pulse in self._pulses:
+            pulse.stop()
+        await self._errands.wait()
+        await self._compaction.background.wait()
+        self._rewriter.close()
+
+    async def explain(
+        self,
+        topic: str,
+        partition: int | None = None,
+        key: bytes | None = None,
+        what_if: Mapping[str, str] | None = None,
+    ) -> "Explanation":
+        """What keeps each segment, and until when. `what_if` holds topic settings to suppose."""
+        from broker.cleanup.explain.explaining import Explainer
+
+        explainer = Explainer(
+            self._services,
+            self._compaction,
+            self._rewriter,
+            self._removals,
+            self.transaction_name,
+            self._topic(topic),
+            what_if or {},
+        )
+        return await self._attend(explainer.explain(self._partitions(topic, partition), key))
+
+    async def roll(self, topic: str, partition: int | None = None) -> Report:
+        """Closes the active segments, except those that are empty."""
+        partitions = self._partitions(topic, partition)
+
+        async def roll() -> list[Outcome]:
+            outcomes = []
+            for each in partitions:
+                rolled = each.online and each.roll(RollReason.REQUESTED)
+                outcomes.append(Outcome(partition=each.index, segments=1 if rolled else 0))
+            for each in partitions:
+                await each.flush()
+            return outcomes
+
+        return _report(topic, "roll", partitions, await self._attend(roll()))
+
+    async def expire(
+        self, topic: str, partition: int | None = None, progress: Progress | None = None
+    ) -> Report:
+        """Applies retention now."""
+        partitions = self._partitions(topic, partition)
+        tally = Tally(partitions, progress)
+
+        async def expire() -> list[Outcome]:
+            outcomes = []
+            for each in partitions:
+                async with each.maintenance:
+                    outcomes.append(await self._expiry.expire(each))
+                tally.finish(each)
+            await self._services.partitions.checkpoint()
+            return outcomes
+
+        return _report(topic, "expire", partitions, await self._attend(expire()))
+
+    async def compact(
+        self, topic: str, partition: int | None = None, progress: Progress | None = None
+    ) -> Report:
+        """Rolls and compacts now. The minimum lag and the retention of tombstones still hold."""
+        partitions = self._partitions(topic, partition)
+        if not partitions[0].log.config.compact:
+            message = f"The cleanup.policy of {topic} does not include compact."
+            raise KafkaError(ErrorCode.POLICY_VIOLATION, message)
+        tally = Tally(partitions, progress)
+
+        async def compact() -> list[Outcome]:
+            outcomes = [await self._compaction.compact(each, tally) for each in partitions]
+            await self._services.partitions.checkpoint()
+            return outcomes
+
+        return _report(topic, "compact", partitions, await self._attend(compact()))
+
+    async def erase(self, topic: str, key: bytes, progress: Progress | None = None) -> Report:
+        """Removes every record written so far with this key from all of this broker's files.
+
+        If it fails or is interrupted, the broker goes on trying, also after a restart.
+        """
+        if topic in INTERNAL_TOPICS:
+            message = f"{topic} is internal, and no key can be erased from it."
+            raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
+        found, partitions = self._topic(topic), self._services.partitions.of_topic(topic)
+        erasing = self._erasing.erase(found, partitions, key, Tally(partitions, progress))
+        outcomes, waiting_for = await self._attend(erasing)
+        report = _report(topic, "erase", partitions, outcomes)
+        report.waiting_for.extend(waiting_for)
+        return report
+
+    async def catch_up(self) -> None:
+        """Returns when all the cleanup that is due has been done, or has failed."""
+
+        async def catch_up() -> None:
+            await self._expiry.check_all(patient=True)
+            await self._compaction.catch_up()
+            await self._expiry.keep_budget()
+            await self._removals.unlink_due()
+            await self._services.partitions.checkpoint()
+
+        await self._attend(catch_up())
+
+    async def advance_time(self, ms: int) -> None:
+        """Ages all that has been written by `ms`, durably, and catches up."""
+        await record_move(self._services, ms)
+        await self.catch_up()
+
+    def statistics(self) -> Statistics:
+        compaction = self._compaction
+        return Statistics(
+            reclaimed_bytes=dict(self._reclaimed),
+            deleted_bytes=self._removals.size,
+            rounds=compaction.rounds,
+            last_round_ms=compaction.last_round_ms,
+            last_check_ms=compaction.last_check_ms,
+            dirty_ratios=compaction.dirty_ratios,
+            uncleanable={p.name: why.cause for p, why in compaction.failures.items() if p.online},
+        )
+
+    @property
+    def _settings(self) -> Settings:
+        return self._services.metadata.image.config.settings
+
+    def _on_image(self, previous: Image, image: Image) -> None:
+        if image.differs(previous, MOVES):
+            apply_moves(self._services)
+        if image.differs(previous, ERASE_JOBS):
+            self._erase_jobs.wake()
+        if image.config is not previous.config:
+            pace = self._rewriter.pace
+            pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
+            self._budget.wake()
+            self._compaction.pulse.wake()
+
+    async def _check_retention(self) -> None:
+        self._has_checked = True
+        await self._expiry.check_all()
+        if any(each.log.config.cleanup_on_time for each in self._services.partitions.all()):
+            self._compaction.pulse.wake()
+
+    def _retention_pause_ms(self) -> int:
+        interval: int = self._settings.log_retention_check_interval_ms
+        first = min(interval, self._settings.log_initial_task_delay_ms)
+        return interval if self._has_checked else first
+
+    def _budget_pause_ms(self) -> int | None:
+        if self._settings.cordwood_disk_budget_bytes < 0:
+            return None
+        # Adding up the sizes should cost little, however many logs there are.
+        pause = max(BUDGET_CHECK_MS, len(list(self._services.partitions.all())))
+        return min(pause, int(self._settings.log_retention_check_interval_ms))
+
+    def _topic(self, name: str) -> Topic:
+        if topic := self._services.metadata.image.topics.get(name):
+            return topic
+        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name[:249]!r}.")
+
+    def _partitions(self, topic: str, index: int | None) -> list[Partition]:
+        count = len(self._topic(topic).partitions)
+        if index is not None and not 0 <= index < count:
+            message = f"{topic} has no partition {index}: they run from 0 to {count - 1}."
+            raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+        here = [p for p in self._services.partitions.of_topic(topic) if index in (None, p.index)]
+        if not here:
+            message = f"This broker holds no such replica of {topic}."
+            raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message)
+        return sorted(here, key=lambda partition: partition.index)
+
+    async def _attend(self, work: Coroutine[Any, Any, T]) -> T:
+        try:
+            if self._expiry.stopping:
+                work.close()
+                raise Interrupted
+            return await self._errands.start(work)
+        except Interrupted:
+            message = "Interrupted: the topic was changed or deleted, or the broker is stopping."
+            raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message) from None
+        except (OSError, ValueError) as error:
+            raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
+
+
+def _report(topic: str, action: str, partitions: list[Partition], done: list[Outcome]) -> Report:
+    for partition, outcome in zip(partitions, done, strict=True):
+        outcome.start_offset, outcome.size = partition.log.start_offset, partition.log.size
+    return Report(
+        topic=topic,
+        action=action,
+        freed_bytes=sum(outcome.freed_bytes for outcome in done),
+        records_removed=sum(outcome.records_removed for outcome in done),
+        partitions=done,
+    )

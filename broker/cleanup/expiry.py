@@ -1,0 +1,170 @@
+"""Carries out retention, and the disk budget."""
+
+import asyncio
+from collections import Counter
+from functools import partial
+from itertools import groupby
+from weakref import WeakKeyDictionary
+
+import structlog
+
+from broker.cleanup.outcomes import Outcome
+from broker.cleanup.removals import Removals
+from broker.replicas.partition import Partition
+from broker.runtime.rate_limited_log import RateLimitedLog
+from broker.services import Services
+from protocol.errors import KafkaError
+from storage.cleanup.retention import (
+    Frontier,
+    Retirement,
+    find_frontier,
+    may_expire,
+    plan_budget,
+    plan_retention,
+)
+from storage.log.rolling import RollReason
+from storage.segment.seek import slot_of
+
+logger = structlog.get_logger()
+
+BUDGET = "cordwood.disk.budget.bytes"
+PARTITIONS_A_TURN = 200
+
+
+class Expiry:
+    def __init__(self, services: Services, removals: Removals, reclaimed: Counter[str]) -> None:
+        self._services, self._clock = services, services.clock
+        self._removals, self._reclaimed = removals, reclaimed
+        self._frontiers: WeakKeyDictionary[Partition, Frontier] = WeakKeyDictionary()
+        self._complaints = RateLimitedLog()
+        self._budget_is_met = True
+        self.stopping = False
+
+    async def check_all(self, *, patient: bool = False) -> None:
+        """Unless `patient`, passes over a partition that is busy: its cleaning ends in a check."""
+        moved = False
+        for count, partition in enumerate(self._services.partitions.all(), 1):
+            if not count % PARTITIONS_A_TURN:
+                await asyncio.sleep(0)
+            if self.stopping:
+                return
+            if partition.online and (patient or not partition.maintenance.locked()):
+                start_offset = partition.log.start_offset
+                async with partition.maintenance:
+                    await self.try_expire(partition)
+                moved |= partition.log.start_offset != start_offset
+        if moved:
+            await self._services.partitions.checkpoint()
+
+    async def try_expire(self, partition: Partition) -> None:
+        try:
+            await self.expire(partition)
+        except (OSError, KafkaError, ValueError) as error:
+            if partition.online:
+                self._complaints.warning(
+                    "retention failed", partition=partition.name, cause=str(error)
+                )
+
+    async def expire(self, partition: Partition) -> Outcome:
+        """The caller holds the partition's maintenance lock."""
+        log, outcome = partition.log, Outcome(partition=partition.index)
+        if partition.online and may_expire(log, self._clock.now_ms()):
+            expired = plan_retention(log.summary(), log.config, self._clock.now_ms()).expired
+            reasons = {verdict.segment.base_offset: str(verdict.reason) for verdict in expired}
+            if expired:
+                offset = expired[-1].segment.end_offset
+                await self._delete_below(partition, offset, reasons, outcome)
+                self._reclaimed["retention"] += outcome.freed_bytes
+        if partition.online and log.config.cleanup_on_time:
+            await self._hide_expired_records(partition)
+        return outcome
+
+    async def keep_budget(self) -> None:
+        budget = self._services.metadata.image.config.settings.cordwood_disk_budget_bytes
+        if budget < 0:
+            return
+        partitions = list(self._services.partitions.all())
+        excess = sum(partition.log.size for partition in partitions) - budget
+        if excess <= 0:
+            self._budget_is_met = True
+            return
+        logs = {
+            each: each.log.summary()
+            for each in partitions
+            if each.online and each.log.config.delete and each.log.size
+        }
+        # A log that is being rewritten cannot give way, so the others must.
+        starts = plan_budget({p: s for p, s in logs.items() if not p.maintenance.locked()}, excess)
+        if not logs and self._budget_is_met:
+            logger.warning("disk budget cannot be met", budget_bytes=budget, excess_bytes=excess)
+        self._budget_is_met = bool(logs)
+        for partition, offset in starts.items():
+            if not (self.stopping or partition.maintenance.locked()):
+                async with partition.maintenance:
+                    await self._give_up(partition, offset)
+
+    async def _give_up(self, partition: Partition, offset: int) -> None:
+        outcome = Outcome(partition=partition.index)
+        reasons = {segment.base_offset: BUDGET for segment in partition.log.segments}
+        try:
+            await self._delete_below(partition, offset, reasons, outcome)
+            await self._removals.unlink_now(partition)
+        except (OSError, KafkaError) as error:
+            self._complaints.warning("retention failed", partition=partition.name, cause=str(error))
+        self._reclaimed["budget"] += outcome.freed_bytes
+
+    async def _delete_below(
+        self, partition: Partition, offset: int, reasons: dict[int, str], outcome: Outcome
+    ) -> None:
+        log = partition.log
+        if offset > log.segments[-1].base_offset:
+            partition.roll(RollReason.RETENTION)
+        if log.durability.indexed_point < offset:
+            await partition.flush()
+        count = slot_of(log.segments, offset)
+        if not (count and partition.online):
+            return
+        job = Retirement(log, count)
+        partition.announce()
+        try:
+            removal = await self._services.workers.run(job.run)
+        except OSError as error:
+            partition.fail(error)
+            raise
+        outcome.segments = count
+        outcome.freed_bytes = sum(segment.size for segment in job.segments)
+        self._removals.add(partition, removal, outcome.freed_bytes)
+        for reason, run in groupby(job.segments, key=lambda each: reasons[each.base_offset]):
+            segments = list(run)
+            logger.info(
+                "segments deleted",
+                partition=partition.name,
+                reason=reason,
+                segments=len(segments),
+                first_offset=segments[0].base_offset,
+                bytes=sum(segment.size for segment in segments),
+                start_offset=log.start_offset,
+                remaining_bytes=log.size,
+            )
+
+    async def _hide_expired_records(self, partition: Partition) -> None:
+        log = partition.log
+        if not log.config.delete or log.config.retention_ms < 0:
+            return
+        start, oldest_ms = log.start_offset, self._clock.now_ms() - log.config.retention_ms
+        known = self._frontiers.get(partition)
+        if start >= log.high_watermark or (known and known.holds(start, oldest_ms)):
+            return
+        search = partial(
+            find_frontier, log.snapshot(start), log.timeline, start, log.high_watermark, oldest_ms
+        )
+        frontier = self._frontiers[partition] = await self._services.workers.run(search)
+        if partition.online and log.raise_start_offset(frontier.start_offset):
+            partition.announce()
+            logger.info(
+                "records expired",
+                partition=partition.name,
+                reason="retention.ms",
+                first_offset=start,
+                start_offset=log.start_offset,
+            )

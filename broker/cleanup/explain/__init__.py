@@ -1,0 +1,1 @@
+"""Puts the plans of retention and the cleaner into words, for `cordwood explain`."""

@@ -1,0 +1,185 @@
+"""Gathers what an explanation needs on the loop, and has a thread write it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from broker.cleanup.compaction import Compaction
+from broker.cleanup.explain.explanation import (
+    DeletedFiles,
+    Explanation,
+    PartitionExplanation,
+    Reason,
+    SegmentExplanation,
+    Setting,
+)
+from broker.cleanup.explain.key_versions import Fates
+from broker.cleanup.explain.reasons import Reasons, Situation
+from broker.cleanup.removals import Removals
+from broker.cleanup.rewriter import Rewriter
+from broker.metadata.topics import Topic
+from broker.replicas.partition import Partition
+from broker.services import Services
+from protocol.errors import KafkaError
+from storage.cleanup.cleaner.pace import Pace
+from storage.cleanup.explain.records import find_key
+from storage.cleanup.retention import Expiry, Verdict
+from storage.log.rolling import RollRule
+
+MAX_VERSIONS = 1000
+TOPIC_KEYS = (
+    "cleanup.policy",
+    "cordwood.cleanup.on.time",
+    "delete.retention.ms",
+    "file.delete.delay.ms",
+    "max.compaction.lag.ms",
+    "min.cleanable.dirty.ratio",
+    "min.compaction.lag.ms",
+    "retention.bytes",
+    "retention.ms",
+    "segment.bytes",
+    "segment.ms",
+)
+
+
+class Explainer:
+    """Answers one question about one topic."""
+
+    def __init__(
+        self,
+        services: Services,
+        compaction: Compaction,
+        rewriter: Rewriter,
+        removals: Removals,
+        transaction_name: Callable[[int], str | None],
+        topic: Topic,
+        what_if: Mapping[str, str],
+    ) -> None:
+        self._clock, self._compaction = services.clock, compaction
+        self._rewriter, self._removals = rewriter, removals
+        self._transaction_name, self._topic, self._what_if = transaction_name, topic, dict(what_if)
+        config = services.metadata.image.config
+        overrides = config.check_topic(topic.config | self._what_if) if what_if else topic.config
+        self._config = config.log_config(overrides)
+        self._settings = {
+            entry.name: Setting(
+                entry.name,
+                entry.value or "",
+                "supposed" if entry.name in what_if else config.topic_origin(entry.name, overrides),
+            )
+            for entry in config.describe_topic(overrides)
+            if entry.name in TOPIC_KEYS
+        }
+
+    async def explain(self, partitions: list[Partition], key: bytes | None) -> Explanation:
+        now_ms = self._clock.now_ms()
+        explained = [await self._explain(partition, key) for partition in partitions]
+        return Explanation(
+            topic=self._topic.name,
+            now_ms=now_ms,
+            what_if=self._what_if,
+            settings=list(self._settings.values()),
+            would_free_bytes=sum(p.expired_bytes + (p.compactable_bytes or 0) for p in explained),
+            partitions=explained,
+        )
+
+    async def _explain(self, partition: Partition, key: bytes | None) -> PartitionExplanation:
+        horizons: Mapping[int, int] = {}
+        if self._config.compact:
+            with suppress(OSError, KafkaError, ValueError):  # a damaged log needs explaining most
+                horizons = await self._compaction.horizons(partition)
+        situation = self._situation(partition, horizons)
+        deleted = [
+            DeletedFiles([file.name for file in list(each.removal.files)], each.size, each.due_ms)
+            for each in self._removals.of(partition)
+        ]
+        reasons, explained = await self._rewriter.on_thread(
+            partial(_describe, situation, key, self._rewriter.pace)
+        )
+        compactable = 0 if self._what_if else None
+        if self._what_if and reasons.next_round and reasons.next_round.now_ms == situation.now_ms:
+            compactable = await self._compaction.rehearse(partition, self._config)
+        failure = self._compaction.failures.get(partition)
+        return replace(
+            explained,
+            partition=partition.index,
+            online=partition.online,
+            uncleanable=failure.cause if failure else None,
+            compactable_bytes=compactable,
+            deleted=deleted,
+        )
+
+    def _situation(self, partition: Partition, horizons: Mapping[int, int]) -> Situation:
+        log = partition.log
+        rule = RollRule(self._config, log.timeline) if self._what_if else log.roll_rule
+        open_transactions = dict(log.producers.open_transactions)
+        return Situation(
+            now_ms=self._clock.now_ms(),
+            log=log.summary(),
+            segments=log.snapshot(),
+            config=self._config,
+            settings=self._settings,
+            horizons=horizons,
+            roll_age_ms=rule.max_age_ms,
+            transactions={
+                producer_id: self._transaction_name(producer_id) or f"of producer {producer_id}"
+                for producer_id in open_transactions
+            },
+            open_transactions=open_transactions,
+            obstacle=self._obstacle(partition),
+        )
+
+    def _obstacle(self, partition: Partition) -> Reason | None:
+        if not partition.online:
+            return Reason("offline", "the partition is offline until the broker restarts")
+        if not self._compaction.enabled:
+            text = "the cleaner is off (log.cleaner.enable or log.cleaner.threads)"
+            return Reason("cleaner-off", text)
+        if failure := self._compaction.failures.get(partition):
+            return Reason("uncleanable", f"cleaning failed, and is retried: {failure.cause}")
+        return None
+
+
+def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, PartitionExplanation]:
+    reasons, log = Reasons(at), at.log
+    versions, count = None, 0
+    if key is not None:
+        found, count = find_key(at.segments, key, at.open_transactions, MAX_VERSIONS, pace)
+        versions = Fates(at, reasons).versions(found)
+    return reasons, PartitionExplanation(
+        size=log.size,
+        start_offset=log.start_offset,
+        cleaner_offset=reasons.plan.first_dirty if at.config.compact else None,
+        last_stable_offset=log.last_stable_offset,
+        high_watermark=log.high_watermark,
+        end_offset=log.segments[-1].end_offset,
+        dirty_ratio=reasons.plan.dirty_ratio if at.config.compact else None,
+        expired_bytes=sum(verdict.segment.size for verdict in reasons.retention_plan.expired),
+        segments=[_segment(at, reasons, verdict) for verdict in reasons.retention_plan.verdicts],
+        versions=versions,
+        versions_left_out=max(count - MAX_VERSIONS, 0),
+    )
+
+
+def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplanation:
+    segment, compact = verdict.segment, at.config.compact
+    state: Literal["active", "closed", "clean", "dirty"] = "closed"
+    if segment is at.log.segments[-1]:
+        state = "active"
+    elif compact:
+        state = "clean" if segment.end_offset <= reasons.plan.first_dirty else "dirty"
+    return SegmentExplanation(
+        base_offset=segment.base_offset,
+        end_offset=segment.end_offset,
+        size=segment.size,
+        age_ms=at.now_ms - segment.largest_time_ms if segment.size else None,
+        state=state,
+        expired=isinstance(verdict.reason, Expiry),
+        retention=reasons.retention(verdict),
+        compaction=reasons.compaction(segment) if compact else None,
+        tombstones=reasons.tombstones(segment) if compact else None,
+        roll=reasons.roll() if state == "active" else None,
+    )

@@ -1,0 +1,222 @@
+"""Puts one partition's plans into words. It decides nothing, and can run on any thread."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from broker.cleanup.explain.explanation import Reason, Setting
+from broker.cleanup.explain.wording import moment_text, size_text, span_text
+from storage.cleanup.cleaner.plan import Barrier, Trigger, plan_cleaning
+from storage.cleanup.explain.forecast import END_OF_TIME_MS, forecast_round
+from storage.cleanup.explain.records import youngest_in_batch
+from storage.cleanup.retention import Expiry, Hold, Verdict, plan_retention
+from storage.config import LogConfig
+from storage.log.summary import LogSummary, SegmentSummary
+from storage.segment.segment import Segment
+
+POLICY, RATIO = "cleanup.policy", "min.cleanable.dirty.ratio"
+MIN_LAG, MAX_LAG = "min.compaction.lag.ms", "max.compaction.lag.ms"
+TOMBSTONE_RETENTION = "delete.retention.ms"
+CLOCK_SKEW_MS = 1000  # a record is not called "ahead" for less
+
+
+class Situation(Struct, frozen=True, kw_only=True):
+    """One partition, all as of one turn of the loop."""
+
+    now_ms: int
+    log: LogSummary
+    segments: Sequence[Segment]  # snapshots
+    config: LogConfig
+    settings: Mapping[str, Setting]
+    horizons: Mapping[int, int]
+    roll_age_ms: int  # the active segment's, less its jitter
+    transactions: Mapping[int, str]  # the names of those that are open, by producer id
+    open_transactions: Mapping[int, int]  # their first offsets
+    obstacle: Reason | None  # why the cleaner will not come at all
+
+
+class Reasons:
+    def __init__(self, situation: Situation) -> None:
+        self._at = situation
+        self._config, self._now_ms = config, now_ms = situation.config, situation.now_ms
+        self.retention_plan = plan_retention(situation.log, config, now_ms)
+        self.plan = plan_cleaning(situation.log, config, now_ms, situation.horizons)
+        self.next_round = None
+        if not situation.obstacle:
+            self.next_round = forecast_round(situation.log, config, now_ms, situation.horizons)
+
+    def retention(self, verdict: Verdict) -> Reason:
+        config, now_ms = self._config, self._now_ms
+        match verdict.reason:
+            case Expiry.START_OFFSET:
+                text = f"expired: wholly below the log start offset, {self._at.log.start_offset}"
+                return Reason("below-start", text, due_ms=now_ms)
+            case Expiry.SIZE:
+                text = f"expired: the later segments hold {size_text(config.retention_bytes)}"
+                return self.citing("retention.bytes", "too-large", f"{text} or more", now_ms)
+            case Expiry.TIME:
+                text = f"expired: older than {span_text(config.retention_ms)}"
+                return self.citing("retention.ms", "too-old", text, now_ms)
+            case Hold.POLICY:
+                return self.citing(POLICY, "policy", "kept: the policy does not include delete")
+            case Hold.EMPTY:
+                return Reason("empty", "the active segment is empty")
+            case Hold.HIGH_WATERMARK:
+                return self._high_watermark()
+            case Hold.NO_TIME_LIMIT if config.retention_bytes < 0:
+                text = "kept for ever: there is no limit on age or size"
+                return self.citing("retention.ms", "no-limit", text)
+            case Hold.NO_TIME_LIMIT:
+                text = f"kept until the later segments hold {size_text(config.retention_bytes)}"
+                return self.citing("retention.bytes", "within-size", text)
+        return self._too_young(verdict)
+
+    def _too_young(self, verdict: Verdict) -> Reason:
+        youngest, due_ms = verdict.youngest, verdict.due_ms
+        assert youngest and due_ms is not None
+        if ahead := self._dated_ahead(youngest):
+            code, text = "future-record", ahead
+        elif verdict.reason == Hold.BEHIND:
+            code, text = "behind", f"held by the younger segment {youngest.base_offset} before it"
+        else:
+            age = span_text(max(self._now_ms - youngest.largest_time_ms, 0))
+            code, text = "too-young", f"its youngest record is {age} old"
+        text += f"; it expires at {self._moment(due_ms)}"
+        # Cleaning merges segments, and can remove their youngest records.
+        if cleaned_first := self.is_cleaned_before(due_ms):
+            text += ", unless compaction changes it first"
+        if verdict.segment.end_offset > self._at.log.high_watermark:
+            return self.citing("retention.ms", code, f"{text}, if it is committed by then")
+        return replace(self.citing("retention.ms", code, text, due_ms), certain=not cleaned_first)
+
+    def _dated_ahead(self, segment: SegmentSummary) -> str | None:
+        ahead_ms = segment.largest_time_ms - self._now_ms
+        if ahead_ms <= CLOCK_SKEW_MS:
+            return None
+        offset = youngest_in_batch(self._at.segments, segment.largest_time_offset)
+        return f"held by a record dated {span_text(ahead_ms)} ahead, at offset {offset}"
+
+    def roll(self) -> Reason:
+        config, active = self._config, self._at.log.segments[-1]
+        by_lag = config.compact and config.max_compaction_lag_ms < config.segment_ms
+        text = f"still the active segment: it rolls at {size_text(config.segment_bytes)}, or "
+        lag_ends_ms = active.first_time_ms + config.max_compaction_lag_ms + 1
+        if active.first_time_ms <= 0:
+            text += f"on the first write {span_text(self._at.roll_age_ms)} after it was begun"
+        elif by_lag and config.cleanup_on_time:
+            text += f"at {self._moment(lag_ends_ms)}"
+            reason = self.citing(MAX_LAG, "active", text, max(lag_ends_ms, self._now_ms))
+            ages_out = (
+                config.delete and 0 <= config.retention_ms < lag_ends_ms - active.largest_time_ms
+            )
+            return replace(reason, certain=not (ages_out or self.retention_plan.takes_active))
+        else:
+            moment = self._moment(active.first_time_ms + self._at.roll_age_ms)
+            text += f"on the first write after {moment}"
+        return self.citing(MAX_LAG if by_lag else "segment.ms", "active", text)
+
+    def compaction(self, segment: SegmentSummary) -> Reason:
+        active = segment is self._at.log.segments[-1]
+        if not active and segment.end_offset <= self.plan.first_dirty:
+            return Reason("clean", "clean: it is gone through again with each round")
+        if self._at.obstacle:
+            return self._at.obstacle
+        due_ms = self._round_over(segment.base_offset)
+        if due_ms == self._now_ms:
+            return self._due()
+        if active:
+            reason = self.roll()
+        elif segment.base_offset >= self.plan.first_uncleanable:
+            reason = self._barrier(segment)
+        elif self.plan.trigger:
+            reason = Reason("expires-first", "retention removes what there is to clean")
+        else:
+            text = f"dirty ratio {self._ratio()} is not above {self._threshold()}"
+            reason = self.citing(RATIO, "dirty-ratio", text)
+        return self._cleaned_at(reason, due_ms)
+
+    def _cleaned_at(self, reason: Reason, due_ms: int | None) -> Reason:
+        if due_ms is None:
+            return replace(reason, due_ms=None)
+        config = self._config
+        # A log start that rises inside a segment shifts the dirty ratio.
+        certain = not (config.cleanup_on_time and config.delete and config.retention_ms >= 0)
+        text = f"{reason.text}; it is cleaned at {self._moment(due_ms)}"
+        return replace(reason, text=text, due_ms=due_ms, certain=certain)
+
+    def _due(self) -> Reason:
+        assert self.next_round and self.next_round.trigger
+        trigger, ratio = self.next_round.trigger, self.next_round.dirty_ratio
+        why = {
+            Trigger.RATIO: f"dirty ratio {ratio:.2f} is above {self._threshold()}",
+            Trigger.MAX_LAG: "a record has waited longer than the maximum lag",
+            Trigger.TOMBSTONES: "a tombstone has had its time",
+        }[trigger]
+        return self.citing(trigger.value, "due", f"due for cleaning: {why}", self._now_ms)
+
+    def _barrier(self, segment: SegmentSummary) -> Reason:
+        log, plan = self._at.log, self.plan
+        if plan.barrier == Barrier.HIGH_WATERMARK:
+            return self._high_watermark()
+        if plan.barrier == Barrier.TRANSACTION:
+            firsts = self._at.open_transactions
+            if not firsts:
+                return self._high_watermark()  # its marker is not yet committed
+            return self.transaction(min(firsts, key=firsts.__getitem__))
+        young = log.segments[len(plan.segments)]
+        until = self._moment(young.largest_time_ms + self._config.min_compaction_lag_ms)
+        if ahead := self._dated_ahead(young):
+            return self.citing(MIN_LAG, "future-record", f"{ahead}, until {until}")
+        subject = "it" if young is segment else f"segment {young.base_offset} before it"
+        return self.citing(MIN_LAG, "min-lag", f"{subject} is too young to clean until {until}")
+
+    def tombstones(self, segment: SegmentSummary) -> Reason | None:
+        horizon_ms = self._at.horizons.get(segment.base_offset)
+        return None if horizon_ms is None else self.tombstone(horizon_ms, segment.base_offset)
+
+    def tombstone(self, horizon_ms: int, offset: int) -> Reason:
+        moment, due_ms = self._moment(horizon_ms), self._round_over(offset)
+        on_time = self._config.cleanup_on_time and not self._at.obstacle
+        if on_time and offset < self.plan.first_uncleanable:
+            due_ms, text = max(horizon_ms, self._now_ms), f"a tombstone goes at {moment}"
+        elif due_ms is not None and due_ms >= horizon_ms:
+            text = f"a tombstone may go from {moment}, and a round is due at {self._moment(due_ms)}"
+        else:
+            due_ms = None
+            text = f"a tombstone goes in the first round after {moment}, which takes new writes"
+        return self.citing(TOMBSTONE_RETENTION, "tombstone", text, due_ms)
+
+    def is_cleaned_before(self, ms: int) -> bool:
+        """Nothing is foreseen past a round, since nobody knows how much it will remove."""
+        return self.next_round is not None and self.next_round.now_ms < ms
+
+    def _round_over(self, offset: int) -> int | None:
+        """When the next round is due, if it reaches `offset`."""
+        plan = self.next_round
+        if plan and plan.segments[0].base_offset <= offset < plan.first_uncleanable:
+            return plan.now_ms
+        return None
+
+    def transaction(self, producer_id: int) -> Reason:
+        name, offset = self._at.transactions[producer_id], self._at.open_transactions[producer_id]
+        return Reason("transaction", f"held by open transaction {name}, from offset {offset}")
+
+    def _high_watermark(self) -> Reason:
+        offset = self._at.log.high_watermark
+        text = f"held by the high watermark: records from offset {offset} are not yet committed"
+        return Reason("high-watermark", text)
+
+    def citing(self, key: str, code: str, text: str, due_ms: int | None = None) -> Reason:
+        setting = self._at.settings[key]
+        due_ms = None if due_ms is None or due_ms > END_OF_TIME_MS else due_ms
+        return Reason(code, f"{text} ({key}, {setting.origin})", setting, due_ms)
+
+    def _ratio(self) -> str:
+        return f"{self.plan.dirty_ratio:.2f}"
+
+    def _threshold(self) -> str:
+        return f"{self._config.min_cleanable_dirty_ratio:g}"
+
+    def _moment(self, ms: int) -> str:
+        return moment_text(ms, self._now_ms)

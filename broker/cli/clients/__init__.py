@@ -1,0 +1,1 @@
+"""How commands talk to a broker: Kafka's protocol, and the HTTP API."""

@@ -1,0 +1,122 @@
+"""Turns flags and a `--command-config` file into the arguments with which aiokafka connects."""
+
+import ssl
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec import Struct
+
+from broker.cli.output import Exit, Failure
+from broker.config.given import Given
+from broker.config.kinds import Text
+from broker.config.listeners import PROTOCOLS
+from broker.config.properties import read_properties
+from broker.runtime.errors import StartupError
+
+if TYPE_CHECKING:
+    from broker.security.listener_settings import ListenerSettings
+
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+
+
+class Flags(Struct):
+    bootstrap_server: str | None
+    command_config: Path | None
+    tls: bool
+    ca_file: Path | None
+    cert_file: Path | None
+    key_file: Path | None
+    sasl_username: str | None
+    sasl_password: str | None
+    sasl_mechanism: str | None
+
+
+class _Properties:
+    """A client's settings, in the shape in which the loaders of key stores take a listener's."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._given = {each.key.lower(): each for each in read_properties(path)} if path else {}
+
+    def set(self, key: str, value: object, flag: str) -> None:
+        if value:
+            self._given[key] = Given(key, str(value), flag)
+
+    def text(self, key: str, default: str = "") -> str:
+        if key not in self._given:
+            return default
+        text = self._given[key].text
+        return text.strip() if key.endswith(("password", ".config")) else Text().tidy(text)
+
+    def refusal(self, key: str, problem: str) -> StartupError:
+        origin = f"{self._given[key].origin}: " if key in self._given else ""
+        return StartupError(f"{origin}{key} {problem}")
+
+
+def client_settings(flags: Flags, default_bootstrap: str) -> tuple[str, dict[str, Any]]:
+    """The brokers to start from, and the security arguments. A flag wins over the file."""
+    try:
+        properties = _Properties(flags.command_config)
+        protocol = properties.text("security.protocol", "PLAINTEXT").upper()
+        if protocol not in PROTOCOLS:
+            raise properties.refusal("security.protocol", f"is none of {', '.join(PROTOCOLS)}")
+        security: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
+        if protocol.endswith("SSL") or any(
+            (flags.tls, flags.ca_file, flags.cert_file, flags.key_file)
+        ):
+            security = {"security_protocol": "SSL", "ssl_context": _tls(flags, properties)}
+        if protocol.startswith("SASL") or flags.sasl_username or flags.sasl_mechanism:
+            security["security_protocol"] = f"SASL_{security['security_protocol']}"
+            security |= _login(flags, properties)
+    except StartupError as error:
+        raise Failure(str(error), Exit.USAGE) from None
+    bootstrap = flags.bootstrap_server or properties.text("bootstrap.servers")
+    return bootstrap or default_bootstrap, security
+
+
+def _tls(flags: Flags, properties: _Properties) -> ssl.SSLContext:
+    from broker.security import stores
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = bool(properties.text("ssl.endpoint.identification.algorithm", "https"))
+    properties.set("ssl.truststore.location", flags.ca_file, "--ca-file")
+    settings = cast("ListenerSettings", properties)
+    if not stores.load_trust(context, settings):
+        context.load_default_certs()
+    if not flags.key_file:
+        properties.set("ssl.keystore.location", flags.cert_file, "--cert-file")
+        stores.load_identity(context, settings)
+    elif not flags.cert_file:
+        raise StartupError("--key-file needs --cert-file.")
+    else:
+        try:
+            context.load_cert_chain(
+                flags.cert_file, flags.key_file, lambda: properties.text("ssl.key.password")
+            )
+        except OSError as error:
+            cause = stores.reason_of(error)
+            raise StartupError(f"Cannot use --cert-file with --key-file: {cause}") from None
+    return context
+
+
+def _login(flags: Flags, properties: _Properties) -> dict[str, str]:
+    properties.set("sasl.mechanism", flags.sasl_mechanism, "--sasl-mechanism")
+    mechanism = properties.text("sasl.mechanism", "PLAIN").upper()
+    if mechanism not in MECHANISMS:
+        raise properties.refusal("sasl.mechanism", f"is none of {', '.join(MECHANISMS)}")
+    options = {name: properties.text(f"sasl.{name}") for name in ("username", "password")}
+    if text := properties.text("sasl.jaas.config"):
+        from broker.security import jaas
+
+        try:
+            options |= jaas.parse(text)[1]
+        except ValueError as error:
+            raise properties.refusal("sasl.jaas.config", str(error)) from None
+    user = flags.sasl_username or options["username"]
+    password = flags.sasl_password or options["password"]
+    if not (user and password):
+        raise StartupError("SASL needs --sasl-username and --sasl-password, or sasl.jaas.config.")
+    return {
+        "sasl_mechanism": mechanism,
+        "sasl_plain_username": user,
+        "sasl_plain_password": password,
+    }

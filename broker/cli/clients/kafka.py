@@ -1,0 +1,95 @@
+"""What the commands that speak Kafka share: their options, and how they fail."""
+
+import asyncio
+import functools
+import logging
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from broker.cli.output import Exit, Failure
+from protocol.errors import KafkaError, MalformedMessage, UnencodableMessage
+
+if TYPE_CHECKING:
+    from broker.cli.clients.client import Client
+
+DEFAULT_BOOTSTRAP = "localhost:9092"
+
+Command = Callable[..., Coroutine[Any, Any, None]]
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_OPTIONS = (
+    click.option(
+        "--bootstrap-server",
+        "-b",
+        envvar="CORDWOOD_BOOTSTRAP",
+        show_envvar=True,
+        metavar="HOST:PORT",
+        help=f"The broker, or several with commas.  [default: {DEFAULT_BOOTSTRAP}]",
+    ),
+    click.option("--command-config", type=_FILE, help="Client properties, as for Kafka's tools."),
+    click.option("--tls", is_flag=True, help="Use TLS. The next three imply it."),
+    click.option("--ca-file", type=_FILE, help="Certificates to trust, as PEM."),
+    click.option("--cert-file", type=_FILE, help="The client's certificate, as PEM."),
+    click.option("--key-file", type=_FILE, help="Its key, if that is in a file of its own."),
+    click.option("--sasl-username", metavar="NAME", help="Log in as this user."),
+    click.option("--sasl-password", envvar="CORDWOOD_SASL_PASSWORD", show_envvar=True),
+    click.option(
+        "--sasl-mechanism",
+        metavar="NAME",
+        help="PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512.",
+    ),
+)
+
+
+def kafka_options(command: Command, *, wait_seconds: float = 0) -> Callable[..., None]:
+    """Runs an async command, and gives it a connected `Client` as `client`.
+
+    `wait_seconds` is how long to keep trying a broker that is not up yet.
+    """
+
+    @functools.wraps(command)
+    def with_client(**given: Any) -> None:
+        from broker.cli.clients.client import Client
+        from broker.cli.clients.client_settings import Flags, client_settings
+
+        flags = Flags(**{name: given.pop(name) for name in Flags.__struct_fields__})
+        client = Client(*client_settings(flags, DEFAULT_BOOTSTRAP))
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        asyncio.run(_run(client, wait_seconds, lambda: command(client=client, **given)))
+
+    decorated: Callable[..., None] = with_client
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+async def _run(
+    client: "Client", wait_seconds: float, work: Callable[[], Coroutine[Any, Any, None]]
+) -> None:
+    from aiokafka import errors
+
+    try:
+        await client.open(wait_seconds)
+        await work()
+    except KafkaError as error:
+        denied = error.code.name.endswith("AUTHORIZATION_FAILED")
+        raise Failure(describe(error), Exit.DENIED if denied else Exit.REFUSED) from None
+    except (errors.KafkaConnectionError, errors.KafkaTimeoutError, TimeoutError) as error:
+        message = f"Lost the broker at {client.bootstrap}: {str(error) or 'it does not answer'}."
+        raise Failure(message, Exit.UNREACHABLE) from None
+    except errors.KafkaError as error:
+        denied = "Authorization" in type(error).__name__
+        raise Failure(str(error), Exit.DENIED if denied else Exit.REFUSED) from None
+    except (UnencodableMessage, UnicodeError) as error:
+        raise Failure(f"Kafka's protocol cannot carry that: {error}", Exit.USAGE) from None
+    except MalformedMessage as error:
+        raise Failure(f"The broker's answer makes no sense: {error}") from None
+    finally:
+        client.close()
+
+
+def describe(error: KafkaError) -> str:
+    return error.message or f"The broker answered {error.code.name}."

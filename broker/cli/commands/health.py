@@ -1,0 +1,152 @@
+"""`cordwood health`. A container runs it every few seconds, so it imports little."""
+
+import os
+import socket
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from broker.config.environment import implied_listeners, read_environment
+from broker.config.kinds import ListOf, Text
+from broker.config.listeners import Conflict, Listeners, endpoints_of, split_address
+from broker.config.properties import read_properties
+from broker.runtime.errors import StartupError
+
+TIMEOUT_SECONDS = 2
+DEFAULTS = {
+    "listeners": "PLAINTEXT://localhost:9092",
+    "listener.security.protocol.map": "",
+    "controller.listener.names": "",
+    "cordwood.admin.listener": "127.0.0.1:9644",
+}
+
+_CORRELATION_ID = b"well"
+# Version 0 of ApiVersions, which a listener answers before any login.
+_API_VERSIONS = struct.pack(">ihh4sh6s", 16, 18, 0, _CORRELATION_ID, 6, b"health")
+
+Probe = Callable[[socket.socket], bool]
+
+
+@click.command("health")
+@click.argument("file", required=False, envvar="CORDWOOD_CONFIG", type=click.Path(path_type=Path))
+@click.option(
+    "--from-env", is_flag=True, envvar="CORDWOOD_FROM_ENV", help="Also read KAFKA_* variables."
+)
+@click.option(
+    "--bootstrap-server", "-b", metavar="HOST:PORT", help="Ask this listener, which has no TLS."
+)
+@click.option("--admin", metavar="URL", help="Ask this HTTP API.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def command(
+    file: Path | None,
+    from_env: bool,
+    bootstrap_server: str | None,
+    admin: str | None,
+    as_json: bool,
+) -> None:
+    """Exit with 0 if the broker answers, and with 1 if it does not.
+
+    It finds the broker from the same FILE and variables as `cordwood serve`, and needs no
+    credentials.
+
+    \b
+    Example:
+      cordwood health config/server.properties
+    """
+    try:
+        if bootstrap_server or admin:
+            named = (bootstrap_server or admin or "").rpartition("://")[2].rstrip("/")
+            if not (address := split_address(named)):
+                raise ValueError(f"{named!r} is not of the form host:port")
+            problem = _problem([(_speaks_kafka if bootstrap_server else _says_ok, *address)])
+        else:
+            problem = _problem(list(_probes(_settings(file, from_env), from_env)))
+    except (StartupError, Conflict, ValueError) as error:
+        problem = str(error).encode("ascii", "backslashreplace").decode()
+    if as_json:
+        import json
+
+        click.echo(json.dumps({"healthy": problem is None, "problem": problem}))
+    else:
+        click.echo(f"unhealthy: {problem}" if problem else "healthy", err=bool(problem))
+    if problem:
+        raise click.exceptions.Exit(1)  # Docker reserves 2, and knows no other
+
+
+def _settings(file: Path | None, from_env: bool) -> dict[str, str]:
+    """The few that matter here, merged as `loading.load` does, which costs ten times as much."""
+    environ = os.environ if from_env else {}
+    given = list(read_properties(file)) if file else []
+    if all(each.text == "PLAINTEXT://:9092" for each in given if each.key == "listeners"):
+        given += implied_listeners(environ)
+    given += read_environment(environ)
+    texts = {each.key.lower(): each.text for each in given}
+    return {key: Text().tidy(texts.get(key, default)) for key, default in DEFAULTS.items()}
+
+
+def _probes(settings: dict[str, str], from_env: bool) -> Iterator[tuple[Probe, str, int]]:
+    listeners, names = ListOf(Listeners()), ListOf(Text())
+    try:
+        listed = listeners.parse(listeners.tidy(settings["listeners"]))
+    except ValueError as error:
+        raise ValueError(f"listeners {error}") from None
+    controllers = names.parse(names.tidy(settings["controller.listener.names"]))
+    endpoints = endpoints_of(listed, (), settings["listener.security.protocol.map"], controllers)
+    plain = [each for each in endpoints if each.port and not each.protocol.endswith("SSL")]
+    for each in plain[:1]:
+        yield _speaks_kafka, each.host, each.port
+    # A container's listeners may have been moved with --override, which cannot be seen from here.
+    admin = split_address(settings["cordwood.admin.listener"])
+    if admin and admin[1] and (from_env or not plain):
+        yield _says_ok, *admin
+    elif not plain:
+        yield from ((_speaks_tls, each.host, each.port) for each in endpoints[:1] if each.port)
+
+
+def _problem(probes: list[tuple[Probe, str, int]]) -> str | None:
+    """A later probe is tried only where nothing listens for an earlier one."""
+    problems = []
+    for probe, host, port in probes:
+        host = {"": "localhost", "0.0.0.0": "127.0.0.1", "::": "localhost"}.get(host, host)
+        try:
+            with socket.create_connection((host, port), TIMEOUT_SECONDS) as connection:
+                return None if probe(connection) else f"{host}:{port} does not answer as a broker"
+        except ConnectionRefusedError:
+            problems.append(f"nothing listens on {host}:{port}")
+        except OSError as error:
+            return f"{host}:{port}: {error.strerror or error}"
+    return ", and ".join(problems) or "every port is 0; name one with --bootstrap-server"
+
+
+def _speaks_kafka(connection: socket.socket) -> bool:
+    connection.sendall(_API_VERSIONS)
+    with connection.makefile("rb") as replies:
+        start = replies.read(10)
+        if sound := start[4:] == _CORRELATION_ID + b"\0\0":
+            replies.read(min(int.from_bytes(start[:4]), 1 << 16) - 6)
+    return sound
+
+
+def _says_ok(connection: socket.socket) -> bool:
+    connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+    with connection.makefile("rb") as replies:
+        return replies.read(4096).startswith(b"HTTP/1.1 200 ")
+
+
+def _speaks_tls(connection: socket.socket) -> bool:
+    """Nothing secret is sent, so it does not matter whose certificate answers."""
+    import ssl
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        with context.wrap_socket(connection) as secured:
+            # With TLS 1.3, a demand for a certificate comes after the handshake.
+            with suppress(ssl.SSLError, ConnectionError):
+                _speaks_kafka(secured)
+            return True
+    except ssl.SSLError as error:
+        return "ALERT" in (error.reason or "")

@@ -1,0 +1,123 @@
+"""The controller's duties, which fall to whichever broker holds its key in etcd."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from time import monotonic
+
+import structlog
+
+from broker.cluster.registration import Presence
+from broker.metadata import leadership, placement
+from broker.metadata.brokers import CONTROLLER
+from broker.metadata.image import Image
+from broker.metadata.internal_topics import internal_topic_layout
+from broker.metadata.leadership import Outlook
+from broker.metadata.partition_updates import revise
+from broker.metadata.reports import POSITIONS
+from broker.metadata.service import Metadata
+from broker.metadata.store import Changes
+from broker.metadata.topics import INTERNAL_TOPICS, PartitionState, Topic
+from broker.runtime.workers import wait_at_most
+from protocol.errors import KafkaError
+
+log = structlog.get_logger()
+
+SEAT = "id"
+RETRY_SECONDS = 0.5
+
+
+class Steward:
+    def __init__(self, metadata: Metadata, presence: Presence) -> None:
+        self._metadata = metadata
+        self._presence = presence
+        self._identity = presence.node_id, presence.incarnation
+        self._settled: Image | None = None  # an image in which nothing was left to do
+        self._rebalanced_at = monotonic()
+
+    async def run(self) -> None:
+        while True:
+            image = self._metadata.image
+            try:
+                pause = await self._turn(image)
+            except KafkaError:
+                pause = RETRY_SECONDS
+            if self._metadata.image is image:
+                await wait_at_most(pause, self._metadata.next_image())
+
+    async def _turn(self, image: Image) -> float | None:
+        """Returns how long it may rest if the metadata stays as it is."""
+        if not self._holds_seat(image):
+            self._settled = None
+            await self._metadata.change(self._taking_seat)
+            return None
+        # If our own lease ran out, the others' probably did, and they deserve time to come back.
+        grace = self._presence.lapsed_at + self._presence.session_seconds - monotonic()
+        if grace > 0 and len(image.brokers) < len(image.members):
+            return grace
+        await self._revise(self._unsettled(image), self._settle)
+        self._settled = image
+        settings = image.config.settings
+        if not settings.auto_leader_rebalance_enable:
+            return None
+        interval: int = settings.leader_imbalance_check_interval_seconds
+        if monotonic() >= self._rebalanced_at + interval:
+            await self._revise(list(image.topics), _prefer)
+            self._rebalanced_at = monotonic()
+        return self._rebalanced_at + interval - monotonic()
+
+    def _holds_seat(self, image: Image) -> bool:
+        return image.rows(CONTROLLER).get(SEAT) == self._identity
+
+    def _taking_seat(self, image: Image) -> Changes:
+        if SEAT in image.rows(CONTROLLER) or self._presence.node_id not in image.brokers:
+            return {}
+        log.info("standing for controller")
+        return CONTROLLER.put(SEAT, self._identity)
+
+    def _unsettled(self, image: Image) -> list[str]:
+        before = self._settled
+        if (
+            before is None
+            or before.brokers != image.brokers
+            or before.config is not image.config
+            or before.differs(image, POSITIONS)
+        ):
+            return list(image.topics)
+        return [
+            name for name, topic in image.topics.items() if topic is not before.topics.get(name)
+        ]
+
+    async def _revise(
+        self, topics: list[str], decide: Callable[[Topic, int, Outlook], PartitionState]
+    ) -> None:
+        def while_seated(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+            seated = self._holds_seat(self._metadata.image)
+            return decide(topic, index, outlook) if seated else topic.partitions[index]
+
+        await revise(self._metadata, topics, while_seated, [CONTROLLER.key(SEAT)])
+
+    def _settle(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        state = topic.partitions[index]
+        settled = leadership.settle(state, outlook)
+        if settled is state and topic.name in INTERNAL_TOPICS:
+            return self._widen(topic, index, outlook)
+        return settled
+
+    def _widen(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        """An internal topic that was made on too few brokers gains replicas as others join."""
+        state, image = topic.partitions[index], self._metadata.image
+        _, factor, _ = internal_topic_layout(topic.name, image.config.settings)
+        if len(state.replicas) >= factor or state.adding or state.removing:
+            return state
+        racks = {b: image.members[b].rack for b in image.brokers if outlook.can_lead(b)}
+        if not racks.keys() - state.replicas:
+            return state
+        target = placement.widened(state.replicas, racks, factor, index)
+        turn = index % len(target)  # so that rebalancing spreads the coordinators
+        return leadership.reassign(state, target[turn:] + target[:turn], outlook)
+
+
+def _prefer(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    with suppress(KafkaError):
+        return leadership.prefer(topic.partitions[index], outlook)
+    return topic.partitions[index]

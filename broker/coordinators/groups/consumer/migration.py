@@ -1,0 +1,148 @@
+"""A group with members changes its protocol, so that its clients can be replaced one by one."""
+
+from collections.abc import Iterable
+
+from broker.coordinators.groups.classic.group import ClassicGroup, ClassicMember, Phase
+from broker.coordinators.groups.classic.rebalance import rebalance, release_all, resume, store
+from broker.coordinators.groups.consumer import sessions
+from broker.coordinators.groups.consumer.group import (
+    ConsumerGroup,
+    Holding,
+    Member,
+    Partition,
+    by_topic_name,
+)
+from broker.coordinators.groups.consumer.pending import Draft
+from broker.coordinators.groups.embedded import (
+    CONSUMER,
+    read_assignment,
+    read_subscription,
+    write_assignment,
+)
+from broker.coordinators.groups.records import (
+    ClassicProfile,
+    ClassicProtocol,
+    GroupEpochKey,
+    GroupEpochValue,
+    ProfileValue,
+    TargetEpochKey,
+    TargetEpochValue,
+)
+from broker.coordinators.groups.table import Step
+from broker.metadata.image import Image
+from protocol.errors import ErrorCode, KafkaError, MalformedMessage
+from protocol.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
+
+
+def policy(step: Step) -> str:
+    return step.table.settings.group_consumer_migration_policy.lower()
+
+
+def upgrade(step: Step, classic: ClassicGroup) -> Draft:
+    """The members stay on as classic members of a consumer group, with what they have."""
+    draft = Draft(step, ConsumerGroup(classic.id))
+    step.changes += classic.tombstones()
+    if classic.is_empty:
+        return draft
+    if policy(step) not in ("bidirectional", "upgrade"):
+        raise _stays_classic(classic, f"group.consumer.migration.policy is {policy(step)}")
+    if not classic.has_consumers:
+        raise _stays_classic(classic, "its members are not consumers")
+    if len(classic.members) > step.table.settings.group_consumer_max_size:
+        raise _stays_classic(classic, "it is larger than group.consumer.max.size")
+
+    epoch = classic.generation
+    draft.write(GroupEpochKey(classic.id), GroupEpochValue(epoch))
+    draft.write(TargetEpochKey(classic.id), TargetEpochValue(epoch))
+    for old in classic.members.values():
+        profile, owned = _read_member(classic, old, step.table.image())
+        member = draft.set_profile(Member(old.id), profile)
+        draft.set_target(member.id, owned)
+        draft.set_holding(member, Holding(epoch, epoch, assigned=dict.fromkeys(owned, epoch)))
+    release_all(step, classic, ErrorCode.REBALANCE_IN_PROGRESS)
+    sessions.restart_all(step, draft.group)
+    return draft
+
+
+def may_downgrade(draft: Draft) -> bool:
+    members = draft.group.members.values()
+    return (
+        policy(draft.step) in ("bidirectional", "downgrade")
+        and 0 < len(members) <= draft.step.table.settings.group_max_size
+        and all(member.is_classic for member in members)
+    )
+
+
+def downgrade(draft: Draft, *, settled: bool) -> ClassicGroup:
+    """Instead of saving the draft. Unless it is `settled`, the new group starts by rebalancing."""
+    step, group = draft.step, draft.group
+    classic = ClassicGroup(group.id, step.now.wall_ms, Phase.STABLE, CONSUMER, None, group.epoch)
+    for member in group.members.values():
+        profile, details = member.profile, member.profile.classic or ClassicProfile()
+        classic.add(
+            ClassicMember(
+                member.id,
+                profile.instance_id,
+                profile.client_id,
+                profile.client_host,
+                profile.rebalance_timeout_ms,
+                details.session_timeout_ms,
+                {protocol.name: protocol.metadata for protocol in details.protocols},
+                assignment_for(member, group.target_of(member.id), step.table.image()),
+            )
+        )
+        sessions.stop(step, group.id, member.id)
+    classic.protocol = classic.elect_protocol()
+    classic.read_subscriptions()
+    step.changes += draft.stored.tombstones()
+    step.install(classic)
+    store(step, classic)
+    resume(step, classic)
+    if not settled:
+        rebalance(step, classic)
+    return classic
+
+
+def classic_profile(session_timeout_ms: int, protocols: dict[str, bytes]) -> ClassicProfile:
+    return ClassicProfile(session_timeout_ms, [ClassicProtocol(*p) for p in protocols.items()])
+
+
+def assignment_for(member: Member, partitions: Iterable[Partition], image: Image) -> bytes:
+    topics = [TopicPartition(*entry) for entry in by_topic_name(partitions, image).items()]
+    return write_assignment(ConsumerProtocolAssignment(topics), member.protocols[0].metadata)
+
+
+def partitions_in(topics: Iterable[TopicPartition], image: Image) -> set[Partition]:
+    return {
+        (image.topics[each.topic].id, index)
+        for each in topics
+        if each.topic in image.topics
+        for index in each.partitions
+    }
+
+
+def _read_member(
+    group: ClassicGroup, member: ClassicMember, image: Image
+) -> tuple[ProfileValue, set[Partition]]:
+    try:
+        subscription = read_subscription(group.metadata_of(member))
+        assignment = read_assignment(member.assignment)
+    except MalformedMessage:
+        raise _stays_classic(group, "a subscription or an assignment is malformed") from None
+    if assignment.user_data:
+        raise _stays_classic(group, "the data of its custom assignor would be lost")
+    profile = ProfileValue(
+        member.instance_id,
+        subscription.rack_id or None,
+        member.client_id,
+        member.client_host,
+        sorted(set(subscription.topics)),
+        rebalance_timeout_ms=member.rebalance_timeout_ms,
+        classic=classic_profile(member.session_timeout_ms, member.protocols),
+    )
+    return profile, partitions_in(assignment.assigned_partitions, image)
+
+
+def _stays_classic(group: ClassicGroup, reason: str) -> KafkaError:
+    message = f"Classic group {group.id} cannot become a consumer group: {reason}."
+    return KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, message)

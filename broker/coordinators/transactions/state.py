@@ -1,0 +1,67 @@
+"""What is known about one transactional id."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from msgspec import Struct
+
+from broker.coordinators.runtime.machine import Producer
+
+NO_PRODUCER = Producer(-1, -1)
+MAX_EPOCH = 2**15 - 1  # never given to a producer, so that there is always one left to fence with
+
+TopicPartition = tuple[str, int]
+
+
+class Status(IntEnum):
+    """The values are those that Kafka stores. The last two are never stored, only named."""
+
+    EMPTY = 0
+    ONGOING = 1
+    PREPARE_COMMIT = 2
+    PREPARE_ABORT = 3
+    COMPLETE_COMMIT = 4
+    COMPLETE_ABORT = 5
+    DEAD = 6
+    PREPARE_EPOCH_FENCE = 7
+
+    @property
+    def label(self) -> str:
+        """The name on the wire, such as `PrepareCommit`."""
+        return self.name.title().replace("_", "")
+
+
+class Transaction(Struct, frozen=True):
+    producer: Producer
+    timeout_ms: int
+    updated_ms: int  # on the movable clock, because it decides when the id expires
+    status: Status = Status.EMPTY
+    partitions: frozenset[TopicPartition] = frozenset()
+    started_ms: int = -1  # on the real clock, because it decides the timeout after a restart
+    # Only in a log written by Kafka, whose newer clients may change their id as they commit.
+    next_producer_id: int = -1
+
+    @property
+    def is_prepared(self) -> bool:
+        """Whether the result is decided, and the markers may still be missing."""
+        return self.status in (Status.PREPARE_COMMIT, Status.PREPARE_ABORT)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.status is not Status.ONGOING and not self.is_prepared
+
+    @property
+    def commits(self) -> bool:
+        return self.status in (Status.PREPARE_COMMIT, Status.COMPLETE_COMMIT)
+
+    @property
+    def is_out_of_epochs(self) -> bool:
+        return self.producer.epoch >= MAX_EPOCH - 1
+
+
+def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:
+    """The indexes of each topic, in order."""
+    indexes: dict[str, list[int]] = {}
+    for topic, index in sorted(partitions):
+        indexes.setdefault(topic, []).append(index)
+    return indexes

@@ -1,0 +1,250 @@
+"""Keeps this broker's partitions in step with the metadata: opens, creates and removes them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+import structlog
+from msgspec import to_builtins
+
+from broker.metadata.image import Image
+from broker.metadata.topics import Topic, unknown_topic
+from broker.replicas.partition import ANY_EPOCH, Partition
+from broker.replicas.volume import Volume
+from broker.runtime.workers import Workers
+from protocol.errors import ErrorCode, KafkaError
+from storage.fs.files import is_disk_full
+from storage.fs.folder import Folder
+from storage.log.checkpoint_format import TopicPartition
+from storage.log.log import Log
+
+logger = structlog.get_logger()
+
+# The partitions on disk that are not open: where each is, and its topic's id if that can be read.
+Found = Mapping[TopicPartition, tuple[Volume, bytes | None]]
+_Wanted = tuple[Topic, int, Volume]
+
+
+class Partitions:
+    def __init__(self, image: Image, volumes: Sequence[Volume], found: Found, workers: Workers):
+        self.volumes = volumes
+        # Told of a partition whose follower could join the in-sync set.
+        self.on_caught_up: Callable[[Partition], None] = lambda partition: None
+        self.on_reopened: Callable[[], None] = lambda: None
+        self.incomplete = True  # some partition that should be here is not open
+        self._node_id = image.config.settings.node_id
+        self._image = image
+        self._workers = workers
+        self._unopened = dict(found)
+        self._by_topic: dict[str, dict[int, Partition]] = {}
+        self._prepared: dict[str, Topic] = {}
+        self._stale: set[str] = set()  # topics whose partitions have yet to adopt their state
+        self._changing = asyncio.Lock()
+
+    def all(self) -> Iterator[Partition]:
+        return iter([each for topic in self._by_topic.values() for each in topic.values()])
+
+    def of_topic(self, topic: str) -> list[Partition]:
+        return list(self._by_topic.get(topic, {}).values())
+
+    def get(self, topic: str, index: int) -> Partition | None:
+        return self._by_topic.get(topic, {}).get(index)
+
+    def lead(self, topic: str, index: int, known_epoch: int = ANY_EPOCH) -> Partition:
+        """The partition, if this broker leads it. Otherwise raises what its clients are told."""
+        try:
+            partition = self._by_topic[topic][index]
+        except KeyError:
+            raise self._absence(topic, index) from None
+        if known_epoch != ANY_EPOCH:
+            partition.check_epoch(known_epoch)
+        if not partition.leading:
+            raise partition.refusal()
+        return partition
+
+    def holds(self, topic_id: bytes, topic: str) -> bool:
+        """Whether any partition of that topic still has its name on disk."""
+        return any(each.topic_id == topic_id for each in self.of_topic(topic)) or any(
+            key.topic == topic and id_ in (topic_id, None)
+            for key, (_, id_) in self._unopened.items()
+        )
+
+    def _absence(self, topic: str, index: int) -> KafkaError:
+        state = self._image.partition_state(topic, index)
+        if state is None:
+            return unknown_topic()
+        changing = self._prepared.get(topic) is not self._image.topics[topic]
+        if changing or state.leader != self._node_id:
+            return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
+        return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {topic}-{index} is offline.")
+
+    async def prepare(self, image: Image) -> None:
+        """Make the files match `image`. What fails is reported, and left for `retry`."""
+        async with self._changing:
+            await self._prepare(image)
+
+    async def retry(self) -> None:
+        if self.incomplete:
+            async with self._changing:
+                if self._prepared == self._image.topics:  # no newer image is on its way
+                    await self._prepare(self._image)
+                    self.apply(self._image, self._image)
+                    self.on_reopened()
+
+    async def _prepare(self, image: Image) -> None:
+        everything, self.incomplete = self.incomplete, False
+        before, self._prepared = self._prepared, dict(image.topics)
+        changed = [t for t in image.topics.values() if everything or t is not before.get(t.name)]
+        self._stale.update(topic.name for topic in changed)
+        names = [topic.name for topic in changed] + list(before.keys() - image.topics.keys())
+        await self._remove(image, [each for name in names for each in self.of_topic(name)])
+        await self._open(image, changed)
+
+    def apply(self, previous: Image, image: Image) -> None:
+        """Give the partitions their roles and settings, in the turn that publishes `image`."""
+        self._image = image
+        names = self._stale if image.config is previous.config else self._by_topic
+        for name in names:
+            if topic := image.topics.get(name):
+                config = image.config.log_config(topic.config)
+                for partition in self.of_topic(name):
+                    state = topic.partitions[partition.index]
+                    if (state, config) != (partition.state, partition.log.config) or (
+                        partition.leader_epoch != state.leader_epoch
+                    ):
+                        partition.adopt(state, config, state.leader == self._node_id)
+        self._stale.clear()
+
+    def _belongs(self, image: Image, key: TopicPartition, topic_id: bytes | None) -> bool:
+        state = image.partition_state(*key)
+        return (
+            state is not None
+            and topic_id in (image.topics[key.topic].id, None)
+            and self._node_id in state.replicas
+        )
+
+    async def _remove(self, image: Image, candidates: list[Partition]) -> None:
+        doomed: dict[TopicPartition, Log | None] = {}
+        for partition in candidates:
+            if not self._belongs(image, partition.key, partition.topic_id):
+                await partition.retire()
+                siblings = self._by_topic[partition.topic]
+                del siblings[partition.index]
+                if not siblings:
+                    del self._by_topic[partition.topic]
+                self._unopened[partition.key] = partition.volume, partition.topic_id
+                doomed[partition.key] = partition.log
+        for key, (_, topic_id) in self._unopened.items():
+            if not self._belongs(image, key, topic_id):
+                doomed.setdefault(key, None)
+        if doomed:
+            folders = await self._workers.run(partial(self._discard, doomed))
+            for key in folders:
+                del self._unopened[key]
+            self.incomplete |= len(folders) < len(doomed)
+            self.erase(list(folders.values()))
+
+    def _discard(self, doomed: Mapping[TopicPartition, Log | None]) -> dict[TopicPartition, Folder]:
+        folders = {}
+        for key, log in doomed.items():
+            try:
+                folders[key] = self._unopened[key][0].directory.discard(key, log)
+            except OSError as error:
+                logger.error("partition not removed", partition=str(key), cause=str(error))
+        return folders
+
+    def erase(self, folders: list[Folder]) -> None:
+        """In the background. What a failure or a shutdown leaves, the next start erases."""
+
+        async def erase_each() -> None:
+            for folder in folders:
+                try:
+                    await self._workers.run(folder.erase)
+                except OSError as error:
+                    logger.error("folder not erased", folder=folder.path, cause=str(error))
+
+        if folders:
+            self._workers.spawn(erase_each())
+
+    async def _open(self, image: Image, topics: list[Topic]) -> None:
+        missing = [
+            (topic, index)
+            for topic in topics
+            for index, state in enumerate(topic.partitions)
+            if self._node_id in state.replicas and self.get(topic.name, index) is None
+        ]
+        if not missing:
+            return
+        load = Counter(each.volume for each in self.all()) if self.volumes[1:] else Counter()
+        load.update(volume for volume, _ in self._unopened.values())
+        wanted: list[_Wanted] = []
+        for topic, index in missing:
+            volume, topic_id = self._unopened.get(TopicPartition(topic.name, index), (None, None))
+            if volume is None:
+                volume = min(self.volumes, key=lambda each: (each.full, load[each]))
+                load[volume] += 1
+            if topic_id in (topic.id, None):  # or else a namesake could not be removed
+                wanted.append((topic, index, volume))
+        # Only recovery has work that several threads can share.
+        clean = all(volume.directory.was_clean for volume in self.volumes) or not self._unopened
+        lanes = 1 if clean else image.config.settings.num_recovery_threads_per_data_dir
+        shares = [wanted[lane::lanes] for lane in range(lanes)]
+        jobs = (self._workers.run(partial(self._open_logs, image, share)) for share in shares)
+        for share, logs in zip(shares, await asyncio.gather(*jobs), strict=True):
+            for (topic, index, volume), log in zip(share, logs, strict=True):
+                self._register(topic, index, volume, log)
+
+    def _open_logs(self, image: Image, wanted: list[_Wanted]) -> list[Log | OSError]:
+        expiration_ms = image.config.settings.producer_id_expiration_ms
+        logs: list[Log | OSError] = []
+        for topic, index, volume in wanted:
+            key, config = TopicPartition(topic.name, index), image.config.log_config(topic.config)
+            try:
+                if key in self._unopened:
+                    logs.append(volume.directory.open_log(key, config, expiration_ms, topic.id))
+                else:
+                    logs.append(volume.directory.create_log(key, topic.id, config))
+            except OSError as error:
+                logs.append(error)
+        return logs
+
+    def _register(self, topic: Topic, index: int, volume: Volume, log: Log | OSError) -> None:
+        key = TopicPartition(topic.name, index)
+        if isinstance(log, OSError):
+            logger.error("partition offline", partition=str(key), cause=str(log))
+            self.incomplete = True
+            if is_disk_full(log):
+                volume.ran_out()
+            return
+        self._unopened.pop(key, None)
+        for note in log.notes:
+            facts = to_builtins(note)
+            logger.warning(facts.pop("finding"), partition=str(key), **facts)
+        partition = Partition(topic, index, log, volume, self._workers)
+        self._by_topic.setdefault(topic.name, {})[index] = partition
+        if log.recovery_point < log.end_offset or log.wants_flush:
+            partition.flusher.request()
+
+    async def checkpoint(self) -> None:
+        """Write every directory's checkpoint files. Raises KafkaError."""
+        for volume in self.volumes:
+            logs = {each.key: each.log for each in self.all() if each.volume is volume}
+            if job := volume.directory.prepare_checkpoint(logs):
+                try:
+                    await volume.using_reserve(partial(self._workers.sync, job.run))
+                except OSError as error:
+                    raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
+
+    async def close(self) -> None:
+        """Sync everything, and mark each directory clean if all of it is."""
+        unsound = {volume for volume, _ in self._unopened.values()}
+        partitions = list(self.all())
+        for partition, sound in zip(
+            partitions, await asyncio.gather(*(each.close() for each in partitions)), strict=True
+        ):
+            if not sound:
+                unsound.add(partition.volume)
+        await self.checkpoint()
+        for volume in set(self.volumes) - unsound:
+            await self._workers.sync(volume.directory.mark_clean)

@@ -1,0 +1,137 @@
+"""One pass over a session's partitions: what there is to send now."""
+
+from collections.abc import Callable
+
+from broker.replicas.fetch_sessions import Interest
+from broker.replicas.partition import COPIED_BYTES, Partition
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.fetch import (
+    AbortedTransaction,
+    EpochEndOffset,
+    FetchPartition,
+    FetchRequest,
+    PartitionData,
+)
+from storage.fs import platform
+from storage.fs.files import FileRange
+from storage.log.log import Fresh, Log
+from storage.segment.reading import prefetch
+
+READ_COMMITTED = 1
+# Each range keeps a file open until it is sent.
+MAX_RANGES = 64
+# A reader this close to the end is taken to read from the page cache, which saves asking.
+NEAR_THE_END_OFFSETS = 100
+
+
+class Reading:
+    def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
+        """`replica` is the follower that asks, or negative for a consumer."""
+        self._replica = replica
+        self._max_bytes = min(request.max_bytes, max_bytes)
+        self.committed_only = request.isolation_level == READ_COMMITTED and replica < 0
+        self.start_over(may_prefetch=True)
+
+    def start_over(self, may_prefetch: bool = False) -> None:
+        """Forgets what was read, and so lets go of its files."""
+        self.answers: list[tuple[Interest, PartitionData]] = []
+        self.size = 0
+        self.urgent = False  # waiting would not improve the reply
+        # Jobs that bring records into the page cache. If there are any, run them and start over.
+        self.prefetches: list[Callable[[], object]] = []
+        self._may_prefetch = may_prefetch
+        self._room = self._max_bytes
+        self._ranges = 0
+
+    def take(self, interest: Interest, find: Callable[[Interest], Partition]) -> bool:
+        """Adds the partition's answer. Returns whether the reader has seen all that there is."""
+        asked, fresh, interest.fresh = interest.asked, interest.fresh, None
+        try:
+            partition = find(interest)
+            try:
+                answer, caught_up = self._read(partition, asked, fresh)
+            except OSError as error:
+                raise partition.storage_error(error) from error
+        except KafkaError as error:
+            answer, caught_up = PartitionData(asked.partition, error.code, -1), False
+            answer.aborted_transactions = None
+            self.urgent = True
+        self.answers.append((interest, answer))
+        return caught_up
+
+    def _read(
+        self, partition: Partition, asked: FetchPartition, fresh: Fresh | None
+    ) -> tuple[PartitionData, bool]:
+        log, offset = partition.log, asked.fetch_offset
+        stable = log.last_stable_offset
+        answer = PartitionData(asked.partition, 0, log.high_watermark, stable, log.start_offset)
+        answer.aborted_transactions = None
+        if diverging := divergence(partition, asked):
+            answer.diverging_epoch, self.urgent = diverging, True
+            return answer, False
+        bound = stable if self.committed_only else log.high_watermark
+        if self._replica >= 0:
+            bound = log.end_offset
+        found: Fresh | FileRange | None
+        if (
+            fresh is not None
+            and log.start_offset <= offset == fresh.first_offset
+            and fresh.next_offset == bound
+            and not self.size  # a reply's first batch goes whatever its size
+        ):
+            found, answer.records = fresh, fresh.batch
+            self.size = len(fresh.batch)
+        elif (found := self._read_file(log, asked, bound)) is not None:
+            answer.records = self._portable(found, is_newest=found.next_offset == bound)
+            self.size += found.size
+            # Like Kafka, keep no reader waiting for more while it is behind the active segment.
+            self.urgent |= found.next_offset < bound
+        else:
+            # A follower is not woken by the high watermark, so it stays due until that settles.
+            return answer, offset >= bound and log.high_watermark >= bound
+        if self.committed_only:
+            answer.aborted_transactions = aborted_in(log, found)
+        return answer, False
+
+    def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
+        offset = asked.fetch_offset
+        room = min(asked.partition_max_bytes, self._room - self.size)
+        room = room if self._ranges < MAX_RANGES else 0
+        is_behind = log.start_offset <= offset < bound - NEAR_THE_END_OFFSETS
+        if (
+            is_behind
+            and room > 0
+            and self._may_prefetch
+            and (job := prefetch(log.segments, offset, room))
+        ):
+            self.prefetches.append(job)
+            self._room -= room
+            return None
+        return log.read(offset, room, bound, not self.size, verbatim=self._replica >= 0)
+
+    def _portable(self, found: FileRange, is_newest: bool) -> bytes | FileRange:
+        if found.size <= COPIED_BYTES and (
+            is_newest or platform.is_cached(found.file.fd, found.position, found.size)
+        ):
+            return found.read()
+        self._ranges += 1
+        return found
+
+
+def aborted_in(log: Log, found: Fresh | FileRange) -> list[AbortedTransaction]:
+    aborted = log.aborted_transactions(found.first_offset, found.next_offset)
+    aborted.sort(key=lambda each: each.first_offset)
+    return [AbortedTransaction(each.producer_id, each.first_offset) for each in aborted]
+
+
+def divergence(partition: Partition, asked: FetchPartition) -> EpochEndOffset | None:
+    """Where the reader's log and ours part, if its last batch is not one that we hold."""
+    log, epoch = partition.log, asked.last_fetched_epoch
+    if epoch < 0 or (epoch == partition.leader_epoch and asked.fetch_offset <= log.end_offset):
+        return None
+    our_epoch, end_offset = log.end_of_epoch(epoch)
+    if our_epoch < 0 or asked.fetch_offset < log.start_offset:
+        raise KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE)
+    if our_epoch < epoch or end_offset < asked.fetch_offset:
+        return EpochEndOffset(our_epoch, end_offset)
+    return None

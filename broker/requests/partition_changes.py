@@ -1,0 +1,33 @@
+"""What the requests that move leaders and replicas have in common."""
+
+from collections.abc import Callable, Collection
+
+from broker.metadata.leadership import Outlook
+from broker.metadata.partition_updates import revise
+from broker.metadata.topics import PartitionState, Topic, unknown_topic
+from broker.requests.context import Call
+from protocol.errors import KafkaError
+
+Change = Callable[[Topic, int, Outlook], PartitionState]
+
+
+async def change_partitions(
+    call: Call, name: str, indexes: Collection[int], change: Change
+) -> dict[int, KafkaError | None]:
+    """Apply `change`, which may refuse, to some of a topic's partitions. Returns the refusals."""
+    refusals: dict[int, KafkaError | None] = dict.fromkeys(indexes, unknown_topic())
+
+    def attempt(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        if index in refusals:
+            try:
+                refusals[index] = None
+                return change(topic, index, outlook)
+            except KafkaError as refusal:
+                refusals[index] = refusal
+        return topic.partitions[index]
+
+    try:
+        await revise(call.node.metadata, [name], attempt)
+    except KafkaError as error:
+        return dict.fromkeys(indexes, error)
+    return refusals

@@ -1,0 +1,1 @@
+"""What every part runs on: threads, periodic jobs, logging and counters."""

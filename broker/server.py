@@ -1,0 +1,175 @@
+"""A broker's life: the order in which its parts start, and stop again."""
+
+import asyncio
+import gc
+import resource
+import signal
+import sys
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from typing import Protocol
+
+import structlog
+import uvloop
+
+from broker.admin.listener import AdminListener
+from broker.config.loading import StaticConfig
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
+from broker.housekeeping import Housekeeping
+from broker.listeners import Listeners
+from broker.metadata.brokers import Address
+from broker.metadata.controller import Controller, NewTopic
+from broker.metadata.service import Metadata
+from broker.node import Node
+from broker.replicas import data_directories
+from broker.replicas.data_directories import DataDirectories
+from broker.replicas.manager import Partitions
+from broker.runtime.errors import StartupError
+from broker.runtime.workers import Workers
+from broker.services import Services
+from broker.standalone import Standalone
+from protocol import codec
+from protocol.errors import ErrorCode, KafkaError
+from protocol.records import kernel
+from storage.clock import Clock
+
+log = structlog.get_logger()
+
+# While a thread runs Python, each system call on the loop can wait this long for the GIL.
+SWITCH_INTERVAL_SECONDS = 0.0002
+MAX_DESCRIPTORS = 1 << 20
+
+
+class Membership(Protocol):
+    """How a broker belongs to its cluster, which may be a cluster of one."""
+
+    async def prepare(self) -> tuple[Metadata, str]:
+        """The metadata, kept current, and the cluster's id. No log is open yet."""
+
+    def transactions(self, services: Services) -> TransactionCoordinator: ...
+
+    async def enter(self, node: Node, addresses: Mapping[str, Address]) -> None:
+        """The broker is serving."""
+
+    async def leave(self) -> None:
+        """It is about to stop serving."""
+
+    async def close(self) -> None: ...
+
+
+def run(static: StaticConfig) -> None:
+    """Serve until SIGTERM or SIGINT. Raises StartupError."""
+    _raise_descriptor_limit()
+    sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
+    if not (kernel.COMPILED and codec.COMPILED):
+        log.warning("the kernel is not compiled; install a C compiler and reinstall for speed")
+    uvloop.run(_serve(static))
+
+
+async def _serve(static: StaticConfig) -> None:
+    workers = Workers()
+    async with AsyncExitStack() as stack:
+        stopping = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        await _start(static, workers, stack)
+        await stopping.wait()
+        log.info("stopping")
+    log.info("stopped")
+    if workers.failed:
+        raise SystemExit(1)
+
+
+async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) -> None:
+    settings, clock = static.settings, Clock()
+    listeners = Listeners(static)
+    admin = AdminListener(settings)
+    directories = stack.enter_context(data_directories.claim(settings, clock))
+    membership = _membership(static, directories, workers)
+    stack.push_async_callback(membership.close)
+    stack.push_async_callback(workers.stop)
+    metadata, cluster_id = await membership.prepare()
+
+    partitions = await _open_partitions(directories, metadata, cluster_id, workers)
+    stack.push_async_callback(_close_partitions, partitions)
+    services = Services(clock, workers, metadata, Controller(metadata), partitions)
+    node = Node(services, cluster_id, membership.transactions(services))
+    stack.push_async_callback(workers.cancel_tasks)
+    await node.cleanup.start()
+    stack.push_async_callback(node.cleanup.close)
+    for coordinator in (node.groups, node.transactions):
+        workers.spawn(coordinator.start())
+        stack.callback(coordinator.close)
+    Housekeeping(node, directories.open_files).start()
+
+    await listeners.start(node, directories.open_files.limit)
+    stack.push_async_callback(listeners.close)
+    await membership.enter(node, listeners.advertised if metadata.image.clustered else {})
+    stack.push_async_callback(membership.leave)
+    await _create_wished_topics(node)
+    await admin.start(node)
+    stack.push_async_callback(admin.close)
+    gc.freeze()  # what exists now stays, so no collection need walk it again
+    gc.enable()
+    log.info(
+        "ready",
+        listeners=listeners.urls,
+        admin=admin.url,
+        node_id=settings.node_id,
+        cluster_id=cluster_id,
+    )
+
+
+def _membership(static: StaticConfig, directories: DataDirectories, workers: Workers) -> Membership:
+    if not static.settings.cordwood_etcd_endpoints:
+        return Standalone(static, directories, workers)
+    from broker.cluster.membership import Clustered
+
+    return Clustered(static, directories, workers)
+
+
+async def _open_partitions(
+    directories: DataDirectories, metadata: Metadata, cluster_id: str, workers: Workers
+) -> Partitions:
+    volumes, found = directories.open(cluster_id, metadata.image.config.settings.node_id)
+    partitions = Partitions(metadata.image, volumes, found, workers)
+    for volume in volumes:
+        partitions.erase(volume.directory.leftovers())
+        volume.check()
+    await metadata.subscribe(partitions.prepare, partitions.apply)
+    # Records that `flush.messages` holds back were readable before the restart.
+    for partition in [each for each in partitions.all() if each.owes_sync]:
+        await partition.flusher.flush()
+    return partitions
+
+
+async def _close_partitions(partitions: Partitions) -> None:
+    try:
+        await partitions.close()
+    except (KafkaError, OSError) as error:
+        log.error("not stopped cleanly; the next start will check the logs", cause=str(error))
+
+
+async def _create_wished_topics(node: Node) -> None:
+    for wish in node.config.settings.cordwood_create_topics:
+        config = {"cleanup.policy": wish.policy} if wish.policy else {}
+        try:
+            await node.controller.create_topic(
+                NewTopic(wish.name, wish.partitions, wish.replicas, config)
+            )
+        except KafkaError as error:
+            if error.code == ErrorCode.INVALID_REPLICATION_FACTOR and node.metadata.image.clustered:
+                log.info("topic left to a broker that joins later", topic=wish.name)
+            elif error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
+                message = f"cordwood.create.topics: cannot create {wish.name}: {error.message}"
+                raise StartupError(message) from None
+
+
+def _raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS reports no hard limit, and then refuses more than 10,240.
+    for wanted in (MAX_DESCRIPTORS, hard, 10_240):
+        with suppress(ValueError, OSError):
+            if soft < wanted <= MAX_DESCRIPTORS:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                return

@@ -1,0 +1,103 @@
+"""Loopback relays that tests can cut. A cut link holds bytes back, as a real one would."""
+
+import asyncio
+import re
+import threading
+from contextlib import suppress
+
+from harness.processes import LOOPBACK, free_port
+
+ETCD = 0  # its place among the node ids
+_CLIENT_ID = re.compile(rb"broker-(\d)")
+
+
+class Links:
+    """Every connection between two nodes goes through here, and is known by both ends' ids."""
+
+    def __init__(self):
+        self._cut = frozenset()
+        self._tripwires = {}
+        self._loop = asyncio.new_event_loop()
+        self._changed = asyncio.Event()
+        self._servers = []
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def relay(self, target, port, source=None):
+        """A port that leads to `port` on node `target`. By default the caller names itself."""
+        entrance = free_port()
+
+        async def serve(reader, writer):
+            with suppress(OSError, asyncio.CancelledError):
+                await self._carry(reader, writer, source, target, port)
+            writer.transport.abort()
+
+        self._servers.append(self._run(asyncio.start_server(serve, LOOPBACK, entrance)))
+        return entrance
+
+    def cut(self, *pairs):
+        self._set(self._cut | {frozenset(pair) for pair in pairs})
+
+    def hold(self, words, *pair):
+        """Cut the link just before it carries something that starts with these bytes."""
+        self._tripwires[frozenset(pair)] = words
+
+    def is_cut(self, *pair):
+        return frozenset(pair) in self._cut
+
+    def heal(self):
+        self._set(frozenset())
+
+    def close(self):
+        async def end():
+            for server in self._servers:
+                server.close()
+            tasks = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+        self._run(end())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def _set(self, cut):
+        async def apply():
+            self._cut, changed, self._changed = cut, self._changed, asyncio.Event()
+            changed.set()
+
+        self._run(apply())
+
+    async def _carry(self, reader, writer, source, target, port):
+        first = await reader.read(1 << 16)
+        named = _CLIENT_ID.search(first)
+        link = frozenset({int(named[1]) if named else source, target})
+        await self._passable(link, first)
+        far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
+        far_writer.write(first)
+        try:
+            await asyncio.gather(
+                self._pump(link, reader, far_writer), self._pump(link, far_reader, writer)
+            )
+        finally:
+            far_writer.transport.abort()
+
+    async def _pump(self, link, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(1 << 18):
+                await self._passable(link, data)
+                writer.write(data)
+                await writer.drain()
+        await self._passable(link)
+        writer.close()
+
+    async def _passable(self, link, data=b""):
+        if link in self._tripwires and data.startswith(self._tripwires[link]):
+            del self._tripwires[link]
+            self._cut |= {link}
+        while link in self._cut:
+            await self._changed.wait()

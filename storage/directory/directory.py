@@ -1,0 +1,185 @@
+"""One data directory. Its methods block, so call them on threads, except where one says not."""
+
+import errno
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+
+from storage.clock import Clock, Timeline
+from storage.config import LogConfig
+from storage.directory.checkpoints import Checkpoints
+from storage.directory.layout import (
+    META_FILE,
+    METADATA_FILE,
+    Contents,
+    DirectoryRefused,
+    KafkaDirectory,
+    discarded_name,
+    format_identity,
+    format_topic_id,
+    inspect_directory,
+    is_blank,
+    list_discarded,
+    list_partitions,
+    read_topic_id,
+)
+from storage.fs import platform
+from storage.fs.files import Files, OpenFile, unless_disk_full
+from storage.fs.folder import File, Folder, OpenFiles
+from storage.log.checkpoint_format import TopicPartition
+from storage.log.epochs import LeaderEpochs
+from storage.log.flush import Durability
+from storage.log.log import Log
+from storage.log.producers import Producers
+from storage.recovery.startup import recover_log
+from storage.segment.segment import Segment
+
+__all__ = [
+    "Checkpoint",
+    "Contents",
+    "DirectoryRefused",
+    "KafkaDirectory",
+    "LogDirectory",
+    "inspect_directory",
+]
+
+LOCK_FILE = ".lock"
+CLEAN_MARKER = ".kafka_cleanshutdown"
+
+
+class LogDirectory:
+    def __init__(self, path: str, files: Files, open_files: OpenFiles, clock: Clock) -> None:
+        self.path = os.path.abspath(path)
+        self.folder = Folder(self.path, files, open_files)
+        self.was_clean = False
+        self.malformed_checkpoints: list[str] = []  # file names, for the broker to report
+        self.checkpoints = Checkpoints(self.folder)
+        self._clock = clock
+        self._lock: OpenFile | None = None
+        self._unsaved_identity: bytes | None = None
+
+    def lock(self) -> None:
+        lock_path = f"{self.path}/{LOCK_FILE}"
+        try:
+            os.makedirs(self.path, exist_ok=True)
+            if not os.access(self.path, os.W_OK | os.X_OK):
+                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+            while self._lock is None:
+                file = OpenFile(os.open(lock_path, os.O_RDWR | os.O_CREAT, 0o666))
+                if not platform.try_lock(file.fd):
+                    raise DirectoryRefused(f"{self.path} is in use by another broker")
+                if os.fstat(file.fd).st_nlink:  # or else its last holder has just removed it
+                    self._lock = file
+        except OSError as error:
+            raise DirectoryRefused(f"Cannot write to {self.path}: {error.strerror}") from None
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            with suppress(OSError):
+                os.unlink(f"{self.path}/{LOCK_FILE}")
+            self._lock = None
+
+    def open(self, cluster_id: str, node_id: int) -> None:
+        partitions = set(list_partitions(self.path))
+        self.malformed_checkpoints = self.checkpoints.load(partitions)
+        marker = File(self.folder, CLEAN_MARKER)
+        is_new = not File(self.folder, META_FILE).exists()
+        self.was_clean = marker.exists() or (is_new and not partitions)
+        marker.unlink()
+        self.folder.sync()  # also what a killed broker left unsynced, on which this one will act
+        if is_new:
+            self._unsaved_identity = format_identity(cluster_id, node_id)
+            self.save_identity()
+
+    def save_identity(self) -> None:
+        """On a full disk this is left to a later checkpoint."""
+        if identity := self._unsaved_identity:
+            with unless_disk_full():
+                self.folder.replace(META_FILE, identity)
+                self.folder.sync()
+                with suppress(PermissionError):
+                    self.folder.parent().sync()
+                self._unsaved_identity = None
+
+    def open_log(
+        self,
+        partition: TopicPartition,
+        config: LogConfig,
+        producer_expiration_ms: int,
+        topic_id: bytes | None = None,
+    ) -> Log:
+        """Writes `topic_id` if the partition has lost it. An OSError concerns this log alone."""
+        folder = self.folder.child(str(partition))
+        if topic_id and read_topic_id(folder.path) is None:
+            with unless_disk_full():  # synced, as recovery may remove the last segment
+                folder.write(METADATA_FILE, format_topic_id(topic_id), sync=True)
+        saved = self.checkpoints.get(partition)
+        log = recover_log(folder, config, Timeline(self._clock), saved, self.was_clean)
+        log.expire_producers(producer_expiration_ms)
+        if max(saved.cleaner or 0, saved.high_watermark or 0) > log.end_offset:
+            with unless_disk_full():  # before new records grow into what the old entries claim
+                self.checkpoints.save({partition: log})
+        return log
+
+    def create_log(self, partition: TopicPartition, topic_id: bytes, config: LogConfig) -> Log:
+        """The log's first flush makes it durable."""
+        folder = self.folder.child(str(partition))
+        if os.path.exists(folder.path):
+            if not is_blank(folder.path):
+                raise FileExistsError(errno.EEXIST, "a log is there already", folder.path)
+            folder.erase()
+        self.checkpoints.clear_name(partition)
+        folder.make()
+        segment = Segment(folder, 0)
+        segment.may_have_empty_batches = False
+        try:
+            folder.write(METADATA_FILE, format_topic_id(topic_id), sync=False)
+            segment.create_files()
+        except OSError:
+            with suppress(OSError):
+                folder.erase()
+            raise
+        durability = Durability(0, self._clock.real_ms())
+        timeline = Timeline(self._clock)
+        return Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), durability)
+
+    def discard(self, partition: TopicPartition, log: Log | None) -> Folder:
+        """Durably frees the partition's name. Returns its folder, to `erase` later."""
+        folder = log.folder if log else self.folder.child(str(partition))
+        if log:
+            log.deleted = True
+        folder.rename(discarded_name(partition))
+        self.folder.sync()
+        self.checkpoints.forget(partition)
+        return folder
+
+    def leftovers(self) -> list[Folder]:
+        return [self.folder.child(name) for name in list_discarded(self.path)]
+
+    def prepare_checkpoint(self, logs: Mapping[TopicPartition, Log]) -> "Checkpoint | None":
+        """On the loop, with any of this directory's logs. None if the files are up to date."""
+        if self._unsaved_identity or self.checkpoints.differ_from(logs):
+            return Checkpoint(self, dict(logs))
+        return None
+
+    def mark_clean(self) -> None:
+        """The last step of a shutdown in which every log had its closing flush."""
+        files = self.folder.files
+        with unless_disk_full():
+            marker = File(self.folder, CLEAN_MARKER).create()
+            with unless_disk_full():  # only its presence counts
+                files.write(marker, b'{"version":0,"brokerEpoch":-1}', 0)
+                files.sync(marker)
+            self.folder.sync()
+
+
+class Checkpoint:
+    """A job: `run` on a thread. If it raises, the next one makes up for it."""
+
+    def __init__(self, directory: LogDirectory, logs: dict[TopicPartition, Log]) -> None:
+        self._directory = directory
+        self._logs = logs
+
+    def run(self) -> None:
+        self._directory.checkpoints.save(self._logs)
+        self._directory.save_identity()

@@ -1,0 +1,131 @@
+"""What lies in a data directory, and whose it is. Nothing here changes a file."""
+
+import os
+import re
+import uuid
+from contextlib import suppress
+
+import javaproperties
+from msgspec import Struct
+
+from protocol.uuids import random_uuid, uuid_from_text, uuid_to_text
+from storage.log.checkpoint_format import TopicPartition
+from storage.segment.segment import LOG, file_name
+
+FORMAT_VERSION = 1
+META_FILE = "meta.properties"
+METADATA_FILE = "partition.metadata"
+UNFINISHED_KEY = "cordwood.import.unfinished"
+
+_FORMAT_KEY = "cordwood.format.version"
+_MAX_NAME_LENGTH = 255
+_PARTITION_NAME = re.compile(r"([A-Za-z0-9._-]+)-(0|[1-9][0-9]{0,9})")
+_DISCARDED_NAME = re.compile(r".+-[0-9]+\.[0-9a-f]{32}-delete")
+_TOPIC_ID = re.compile(rb"version: *0\s+topic_id: *([A-Za-z0-9_=-]+)\s*")
+
+
+class DirectoryRefused(Exception):
+    """The broker must not use this directory. The message is one line."""
+
+
+class KafkaDirectory(DirectoryRefused):
+    pass
+
+
+class Contents(Struct, frozen=True):
+    cluster_id: str | None
+    node_id: int | None
+    partitions: dict[TopicPartition, bytes | None]  # topic ids, where they can be read
+
+
+def inspect_directory(path: str) -> Contents:
+    """Leaves out a partition that a crash left with neither a topic id nor a record."""
+    try:
+        cluster_id, node_id = _read_identity(path)
+        partitions = {}
+        for partition in list_partitions(path):
+            topic_id = read_topic_id(f"{path}/{partition}")
+            if topic_id or not is_blank(f"{path}/{partition}"):
+                partitions[partition] = topic_id
+    except OSError as error:
+        raise DirectoryRefused(f"Cannot read {error.filename or path}: {error.strerror}") from None
+    return Contents(cluster_id, node_id, partitions)
+
+
+def _read_identity(path: str) -> tuple[str | None, int | None]:
+    meta_path = f"{path}/{META_FILE}"
+    try:
+        with open(meta_path, encoding="utf-8-sig") as file:
+            meta = {key: value.strip() for key, value in javaproperties.load(file).items()}
+        if UNFINISHED_KEY in meta:
+            raise DirectoryRefused(f"The import into {path} has not finished; run it again")
+        if _FORMAT_KEY not in meta and "version" in meta:
+            raise KafkaDirectory(f"{path} belongs to Apache Kafka; give cordwood another directory")
+        if (version := int(meta[_FORMAT_KEY])) > FORMAT_VERSION:
+            raise DirectoryRefused(
+                f"{path} is in format {version}, and this cordwood reads formats up to "
+                f"{FORMAT_VERSION}; upgrade cordwood"
+            )
+        return meta["cluster.id"], int(meta["node.id"])
+    except FileNotFoundError:
+        return None, None
+    except KeyError as error:
+        raise DirectoryRefused(f"{meta_path} is damaged: it has no {error.args[0]}") from None
+    except ValueError as error:
+        raise DirectoryRefused(f"{meta_path} is damaged: {error}") from None
+
+
+def format_identity(cluster_id: str, node_id: int) -> bytes:
+    meta = {
+        "version": "1",
+        "cluster.id": cluster_id,
+        "node.id": str(node_id),
+        "directory.id": uuid_to_text(random_uuid()),
+        _FORMAT_KEY: str(FORMAT_VERSION),
+    }
+    return javaproperties.dumps(meta, timestamp=False).encode()
+
+
+def format_topic_id(topic_id: bytes) -> bytes:
+    return f"version: 0\ntopic_id: {uuid_to_text(topic_id)}".encode()
+
+
+def read_topic_id(partition_path: str) -> bytes | None:
+    with (
+        suppress(FileNotFoundError, ValueError),
+        open(f"{partition_path}/{METADATA_FILE}", "rb", buffering=0) as file,
+    ):
+        if match := _TOPIC_ID.fullmatch(file.read()):
+            return uuid_from_text(match[1].decode())
+    return None
+
+
+def is_blank(partition_path: str) -> bool:
+    """Whether the folder shows no sign of ever having held a record."""
+    with os.scandir(partition_path) as entries:
+        return not any(
+            LOG in entry.name and (entry.name != file_name(0, LOG) or entry.stat().st_size)
+            for entry in entries
+        )
+
+
+def list_partitions(path: str) -> list[TopicPartition]:
+    matches = map(_PARTITION_NAME.fullmatch, _folder_names(path))
+    return [TopicPartition(match[1], int(match[2])) for match in matches if match]
+
+
+def list_discarded(path: str) -> list[str]:
+    return [name for name in _folder_names(path) if _DISCARDED_NAME.fullmatch(name)]
+
+
+def discarded_name(partition: TopicPartition) -> str:
+    suffix = f"-{partition.partition}.{uuid.uuid4().hex}-delete"
+    return partition.topic[: _MAX_NAME_LENGTH - len(suffix)] + suffix
+
+
+def _folder_names(path: str) -> list[str]:
+    try:
+        with os.scandir(path) as entries:
+            return sorted(entry.name for entry in entries if entry.is_dir())
+    except FileNotFoundError:
+        return []

@@ -1,0 +1,1 @@
+"""The calls that touch the disk, and the cache of open files."""

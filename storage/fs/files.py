@@ -1,0 +1,128 @@
+"""The seam: every change that storage makes on disk is one call to `Files`.
+
+Tests subclass it to fail or crash at any step. Reads do not go through it.
+"""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
+
+from storage.fs import platform
+
+Bytes = memoryview | bytearray | bytes  # the commonest first, for `isinstance`
+
+
+class OpenFile:
+    """A descriptor that is closed when its last holder lets go."""
+
+    __slots__ = ("fd",)
+
+    def __init__(self, fd: int) -> None:
+        self.fd = fd
+
+    def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
+        close(self.fd)  # bound early, because module globals may be gone at interpreter exit
+
+    def read(self, position: int, size: int) -> bytes:
+        return os.pread(self.fd, size, position)
+
+    def bring_into_cache(self, position: int, size: int) -> None:
+        platform.bring_into_cache(self.fd, position, size)
+
+    def size(self) -> int:
+        return os.fstat(self.fd).st_size
+
+
+class FileRange(Struct, gc=False):
+    """Whole batches in a segment file. It stays readable whatever becomes of the segment."""
+
+    file: OpenFile
+    position: int
+    size: int
+    first_offset: int  # nothing that was asked for lies before it
+    next_offset: int  # where the next read should begin
+    cold: bool = False  # its reader is replaying the log from the disk
+
+    def __len__(self) -> int:
+        return self.size
+
+    def read(self) -> bytes:
+        data = self.file.read(self.position, self.size)
+        if len(data) < self.size:
+            raise OSError(errno.EIO, f"the file ends before position {self.position + self.size}")
+        return data
+
+
+class Files:
+    def open(self, path: str) -> OpenFile:
+        return OpenFile(os.open(path, os.O_RDWR))
+
+    def create(self, path: str) -> OpenFile:
+        """Makes an empty file, or empties the one that is there."""
+        return OpenFile(os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o666))
+
+    def write(self, file: OpenFile, data: Bytes | list[Bytes], position: int) -> None:
+        """Writes everything or raises, possibly having written a part."""
+        if isinstance(data, Bytes):
+            written = os.pwrite(file.fd, data, position)
+        else:
+            written = platform.write_pieces(file.fd, data, position)
+            if written == sum(map(len, data)):
+                return
+            data = b"".join(data)
+        while written < len(data):
+            written += os.pwrite(file.fd, memoryview(data)[written:], position + written)
+
+    def truncate(self, file: OpenFile, size: int) -> None:
+        os.ftruncate(file.fd, size)
+
+    def set_modified(self, file: OpenFile, time_ms: int) -> None:
+        os.utime(file.fd, ns=(time_ms * 1_000_000,) * 2)
+
+    def sync(self, file: OpenFile) -> None:
+        platform.sync_data(file.fd)
+
+    def rename(self, source: str, target: str) -> None:
+        os.rename(source, target)
+
+    def unlink(self, path: str) -> None:
+        os.unlink(path)
+
+    def make_directory(self, path: str) -> None:
+        os.mkdir(path)
+
+    def remove_directory(self, path: str) -> None:
+        os.rmdir(path)
+
+    def open_directory(self, path: str) -> OpenFile:
+        return OpenFile(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+
+    def sync_directory(self, directory: OpenFile) -> None:
+        os.fsync(directory.fd)
+
+
+class UnsyncedFiles(Files):
+    """For throwaway data: it survives a crash of the process, but not one of the machine."""
+
+    def sync(self, file: OpenFile) -> None:
+        pass
+
+    def sync_directory(self, directory: OpenFile) -> None:
+        pass
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+@contextmanager
+def unless_disk_full() -> Iterator[None]:
+    """Gives up on a block that the log can do without, if there is no room for it."""
+    try:
+        yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise

@@ -1,0 +1,1 @@
+"""Opening a log, and mending what is wrong with it."""

@@ -1,0 +1,256 @@
+"""Opening a log, in the same way after a clean stop and after a crash.
+
+The newest snapshot proves that all below its offset is synced (see `flush`). That part is loaded
+from the indexes, and only the rest is read. A clean stop leaves a snapshot at the very end.
+"""
+
+from contextlib import suppress
+
+from storage.clock import Timeline
+from storage.config import LogConfig
+from storage.directory.checkpoints import Offsets
+from storage.fs.files import unless_disk_full
+from storage.fs.folder import DELETED, TEMPORARY, File, Folder
+from storage.log.epochs import EPOCHS_FILE, LeaderEpochs, parse_epochs
+from storage.log.flush import Durability
+from storage.log.log import Log
+from storage.log.notes import Finding, Note
+from storage.log.producers import Producers
+from storage.log.snapshots import parse_snapshot
+from storage.log.swap import recover_swaps
+from storage.recovery.loading import empty_index, fits, resume, resume_aborts, sound_batches
+from storage.recovery.quarantine import remove_damage
+from storage.segment.index import ABORT_ENTRY, Index
+from storage.segment.seek import slot_of
+from storage.segment.segment import (
+    INDEX,
+    LOG,
+    SNAPSHOT,
+    TIME_INDEX,
+    TXN_INDEX,
+    DamagedSegment,
+    Segment,
+    file_name,
+    parse_file_name,
+)
+
+_NO_LIMIT = 2**63 - 1
+
+
+def recover_log(
+    folder: Folder, config: LogConfig, timeline: Timeline, saved: Offsets, was_clean: bool
+) -> Log:
+    notes: list[Note] = []
+    floor = saved.start or 0  # offsets below it must never be given out again
+    while True:
+        recovery = _Recovery(folder, config, timeline, saved, was_clean, notes)
+        recovery.load()
+        floor = max(floor, recovery.synced)
+        last = recovery.segments[-1]
+        if last.next_offset >= floor:
+            return recovery.finish()
+        if last.next_offset < recovery.synced:
+            notes.append(Note(Finding.MISSING_OFFSETS, last.file.path, offset=last.next_offset))
+        recovery.close_files()
+        recovery.skip_to(floor)
+
+
+class _Recovery:
+    def __init__(
+        self,
+        folder: Folder,
+        config: LogConfig,
+        timeline: Timeline,
+        saved: Offsets,
+        was_clean: bool,
+        notes: list[Note],
+    ) -> None:
+        self._folder, self._config, self._timeline = folder, config, timeline
+        self._saved, self._was_clean, self._notes = saved, was_clean, notes
+        self.segments: list[Segment] = []
+        self._doubted_aborts: list[Segment] = []
+        self._bases, self.snapshots = self._tidy()
+        self.synced, self._producers = self._newest_snapshot(_NO_LIMIT)
+        self._state = Durability(self.synced, timeline.clock.real_ms())
+        self._epochs = LeaderEpochs()
+
+    def _tidy(self) -> tuple[list[int], list[int]]:
+        """Clears up after interrupted jobs. Returns the offsets of segments and of snapshots."""
+        folder = self._folder
+        names = folder.names()
+        if any(name.endswith((".swap", ".cleaned")) for name in names):
+            for base in recover_swaps(folder, names):
+                self._note(Finding.FINISHED_SWAP, File(folder, file_name(base, LOG)))
+            names = folder.names()
+        parsed = {name: parts for name in names if (parts := parse_file_name(name))}
+        parsed = {name: parts for name, parts in parsed.items() if parts[0] < _NO_LIMIT}
+        bases = [offset for offset, suffix in parsed.values() if suffix == LOG]
+        if not bases:
+            ends = [offset for offset, suffix in parsed.values() if suffix == SNAPSHOT]
+            bases = [max(self._saved.start or 0, self._saved.recovery_point or 0, *ends)]
+            Segment(folder, bases[0]).create_files()
+        known, snapshots = set(bases), []
+        for name, (offset, suffix) in parsed.items():
+            if suffix == SNAPSHOT and offset >= bases[0]:
+                snapshots.append(offset)
+            elif name.endswith((DELETED, TEMPORARY, SNAPSHOT)) or (
+                suffix in (INDEX, TIME_INDEX, TXN_INDEX) and offset not in known
+            ):
+                File(folder, name).unlink()
+        return bases, snapshots
+
+    def _newest_snapshot(self, limit: int) -> tuple[int, Producers]:
+        for offset in [offset for offset in reversed(self.snapshots) if offset <= limit]:
+            file = File(self._folder, file_name(offset, SNAPSHOT))
+            if producers := parse_snapshot(self._folder.read(file.name) or b""):
+                return offset, producers
+            self._note(Finding.DROPPED_SNAPSHOT, file)
+            self.snapshots.remove(offset)
+            file.unlink()
+        return self._bases[0], Producers()
+
+    def load(self) -> None:
+        has_epochs = self._load_epochs()
+        waiting = self._bases[::-1]
+        while waiting:
+            base = waiting.pop()
+            limit = waiting[-1] if waiting else _NO_LIMIT
+            if base > self.synced:
+                self._state.note_roll(self._producers, base)
+            segment = self._load_synced_part(base, limit)
+            self._scan(segment, limit)
+            if segment.size < segment.file.open().size():
+                synced = max(self.synced, self._saved.recovery_point or 0)
+                note, salvaged = remove_damage(segment, limit, synced)
+                self._notes.append(note)
+                if salvaged is not None:
+                    waiting.append(salvaged)
+                if salvaged == base:
+                    continue
+            elif self.synced <= segment.next_offset < limit < _NO_LIMIT:
+                self._note(Finding.MISSING_OFFSETS, segment.file, segment.next_offset)
+            if waiting or self._was_clean:
+                segment.index_max_timestamp()
+            self.segments.append(segment)
+        if not has_epochs and self.synced > max(self._bases[0], self._saved.start or 0):
+            self._rebuild_epochs()
+        for segment in self._doubted_aborts:
+            if segment in self.segments:
+                self._rebuild_aborts(segment)
+
+    def _load_synced_part(self, base: int, limit: int) -> Segment:
+        segment = Segment(self._folder, base)
+        if base >= self.synced:
+            resume_aborts(segment, self.synced)
+        elif self._resume(segment, limit):
+            return segment
+        else:
+            segment.close()
+            segment = Segment(self._folder, base)
+            self._note(Finding.REBUILT_INDEX, segment.file)
+            self._state.note_repair(base)
+            self._doubted_aborts.append(segment)  # whatever took one index may have taken this
+        empty_index(segment.offset_index.file)
+        empty_index(segment.time_index.file)
+        return segment
+
+    def _resume(self, segment: Segment, limit: int) -> bool:
+        sealed = self._was_clean or limit <= self.synced
+        if not resume(segment, min(self.synced, limit), sealed, self._config.index_interval_bytes):
+            return False
+        if segment.offset_index.pending:
+            self._note(Finding.REBUILT_INDEX, segment.file)
+        return resume_aborts(segment, self.synced)
+
+    def _scan(self, segment: Segment, limit: int) -> None:
+        interval, epochs = self._config.index_interval_bytes, self._epochs
+        for header, chunk, at in sound_batches(segment.file, segment.size):
+            if not fits(segment, header, limit):
+                break
+            segment.track(header.last_offset, header.max_timestamp, header.size, interval)
+            if header.base_offset < self.synced:
+                continue
+            epochs.assign(header.leader_epoch, header.base_offset)
+            if aborted := self._producers.replay(header, chunk, at):
+                segment.add_aborted(aborted)
+
+    def _load_epochs(self) -> bool:
+        with suppress(ValueError):
+            self._epochs = parse_epochs(self._folder.read(EPOCHS_FILE) or b"")
+        self._state.saved_epochs = self._epochs.entries
+        self._epochs.drop_from(self.synced)
+        return bool(self._state.saved_epochs)
+
+    def _rebuild_epochs(self) -> None:
+        self._epochs = LeaderEpochs()
+        for segment in self.segments:
+            with suppress(DamagedSegment):
+                for _, header in segment.headers(0, segment.size):
+                    self._epochs.assign(header.leader_epoch, header.base_offset)
+        if self._epochs.entries:
+            self._note(Finding.REBUILT_INDEX, File(self._folder, EPOCHS_FILE))
+            self._state.rolled = True
+
+    def _rebuild_aborts(self, segment: Segment) -> None:
+        offset, producers = self._newest_snapshot(segment.base_offset)
+        earlier = self.segments[slot_of(self.segments, offset) : self.segments.index(segment) + 1]
+        index = segment.txn_index = Index(segment.txn_index.file, ABORT_ENTRY)
+        for source in earlier:
+            for header, chunk, at in sound_batches(source.file, 0):
+                aborted = header.base_offset >= offset and producers.replay(header, chunk, at)
+                if aborted and source is segment:
+                    segment.add_aborted(aborted)
+        if (self._folder.read(index.file.name) or b"") == index.pending:
+            index.pending = bytearray()
+            return
+        self._note(Finding.REBUILT_INDEX, index.file)
+        with unless_disk_full():
+            self._folder.replace(index.file.name, index.pending)
+            self._folder.sync()
+            index.pending = bytearray()
+        index.file.close()
+
+    def skip_to(self, offset: int) -> None:
+        """Leaves files that, when they are loaded, end at `offset`."""
+        folder, end_offset = self._folder, self.segments[-1].next_offset
+        if end_offset < (self._saved.start or 0):  # all was deleted, so its producers go too
+            for segment in reversed(self.segments):
+                segment.unlink()
+        Segment(folder, offset).create_files()
+        for snapshot in self.snapshots:
+            if snapshot > end_offset:  # it tells of batches that are not there
+                File(folder, file_name(snapshot, SNAPSHOT)).unlink()
+        folder.sync()  # the recovery point will be `offset`
+
+    def finish(self) -> Log:
+        segments, state, saved = self.segments, self._state, self._saved
+        bases = {segment.base_offset for segment in segments}
+        state.loose_snapshots = tuple(offset for offset in self.snapshots if offset not in bases)
+        for segment in segments:
+            segment.try_write_indexes()
+        self.close_files()
+        log = Log(
+            self._folder,
+            self._config,
+            self._timeline,
+            segments,
+            self._producers,
+            self._epochs,
+            state,
+        )
+        log.notes = self._notes
+        log.start_offset = max(log.start_offset, saved.start or 0)
+        log.epochs.drop_before(log.start_offset)
+        log.epochs.drop_from(log.end_offset)
+        log.high_watermark = min(max(saved.high_watermark or 0, log.start_offset), log.end_offset)
+        if self._config.compact and saved.cleaner is not None and saved.cleaner <= log.end_offset:
+            log.cleaner_offset = saved.cleaner
+        return log
+
+    def close_files(self) -> None:
+        for segment in self.segments:
+            segment.close()
+
+    def _note(self, finding: Finding, file: File, offset: int | None = None) -> None:
+        if (note := Note(finding, file.path, offset=offset)) not in self._notes:
+            self._notes.append(note)

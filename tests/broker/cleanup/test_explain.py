@@ -1,0 +1,116 @@
+import msgspec
+
+from tests.broker.cleanup.rig import COMPACT, DAY, HOUR, MINUTE
+from tests.storage.rig import NOW, files_under
+
+
+async def segments_of(rig, topic, **question):
+    return (await rig.cleanup.explain(topic, **question)).partitions[0].segments
+
+
+async def test_the_active_segment_says_when_it_rolls(rig):
+    await rig.create("events")
+    rig.put("events", "k=v", age=HOUR)
+    (active,) = await segments_of(rig, "events")
+    assert (active.state, active.age_ms, active.compaction) == ("active", HOUR, None)
+    assert active.roll.text == (
+        "still the active segment: it rolls at 1 GiB, or on the first write after "
+        "21:13:20 UTC on 21 November (segment.ms, default)"
+    )
+    assert active.retention.due_ms == NOW - HOUR + 7 * DAY + 1
+
+
+async def test_a_future_record_is_named_with_the_setting_and_its_origin(start):
+    rig = await start({"log.retention.minutes": 1})
+    await rig.create("events")
+    rig.put("events", "k=v", age=DAY)
+    rig.put("events", "k=v", "k=v", age=-40 * MINUTE, roll=True)
+    rig.put("events", "k=v", age=DAY)
+    for segment in await segments_of(rig, "events"):
+        assert segment.retention.text.startswith(
+            "held by a record dated 40 minutes ahead, at offset 1;"
+        )
+        assert segment.retention.setting.origin == "log.retention.minutes in --override"
+
+
+async def test_a_low_dirty_ratio_is_given_with_its_threshold(rig):
+    await rig.create("users", COMPACT)
+    rig.put("users", *(f"{key}=v" for key in range(10, 20)))
+    await rig.cleanup.compact("users")
+    rig.put("users", "10=v", roll=True)
+    clean, dirty, _ = await segments_of(rig, "users")
+    assert (clean.state, dirty.state) == ("clean", "dirty")
+    assert dirty.compaction.text == (
+        "dirty ratio 0.31 is not above 0.5 (min.cleanable.dirty.ratio, default)"
+    )
+
+
+async def test_an_open_transaction_is_named(rig):
+    rig.cleanup.transaction_name = {7: "orders-7"}.get
+    await rig.create("users", COMPACT)
+    rig.put_in_transaction("users", 7, "k=v", roll=True)
+    held, _ = await segments_of(rig, "users")
+    assert held.compaction.text == "held by open transaction orders-7, from offset 0"
+
+
+async def test_each_version_of_a_key_has_its_fate(rig):
+    await rig.create("users", COMPACT)
+    rig.put("users", "k=old", "other=1", codec=4)
+    rig.put("users", "k=latest")
+    rig.put_in_transaction("users", 7, "k=aborted")
+    rig.end_transaction("users", 7, committed=False)
+    rig.put_in_transaction("users", 8, "k")
+    explanation = await rig.cleanup.explain("users", key=b"k")
+    assert [(v.offset, v.value_size, v.fate.code) for v in explanation.partitions[0].versions] == [
+        (0, 3, "superseded"),
+        (2, 6, "latest"),
+        (3, 7, "aborted"),
+        (5, None, "transaction"),
+    ]
+    assert msgspec.json.decode(msgspec.json.encode(explanation))["topic"] == "users"
+
+
+async def test_only_the_latest_thousand_versions_are_listed(rig):
+    await rig.create("events")
+    rig.put("events", *["k=v"] * 1005)
+    (partition,) = (await rig.cleanup.explain("events", key=b"k")).partitions
+    assert (partition.versions[0].offset, partition.versions_left_out) == (5, 5)
+
+
+async def test_a_tombstone_on_an_idle_topic_is_said_to_wait_for_a_round(rig):
+    await rig.create("users", COMPACT)
+    rig.put("users", "k=1", "k")
+    await rig.cleanup.compact("users")
+    await rig.cleanup.advance_time(2 * DAY)
+    clean, _ = await segments_of(rig, "users")
+    assert clean.tombstones.due_ms is None
+    assert "first round after 22:13:20 UTC on 15 November" in clean.tombstones.text
+
+
+async def test_what_if_changes_nothing_and_foretells_what_the_change_frees(rig):
+    await rig.create("events")
+    rig.put("events", "k=1", "j=1", age=DAY, roll=True)
+    rig.put("events", "k=2", "k=3", roll=True)
+    await rig.partition("events").flush()
+    supposed = {"retention.ms": str(HOUR), "cleanup.policy": "compact,delete"}
+    files, size = files_under(rig.path), rig.partition("events").log.size
+    explanation = await rig.cleanup.explain("events", what_if=supposed)
+    assert files_under(rig.path) == files
+    (partition,) = explanation.partitions
+    assert partition.expired_bytes and partition.compactable_bytes
+    assert partition.segments[0].retention.setting.origin == "supposed"
+
+    await rig.alter("events", supposed)
+    await rig.cleanup.catch_up()
+    assert explanation.would_free_bytes == size - rig.partition("events").log.size
+    assert len((await rig.cleanup.explain("events")).partitions[0].deleted) == 2
+
+
+async def test_limits_beyond_the_calendar_predict_nothing(rig):
+    forever = dict.fromkeys(("retention.ms", "segment.ms", "delete.retention.ms"), 2**63 - 1)
+    await rig.create("users", {"cleanup.policy": "compact,delete"} | forever)
+    rig.put("users", "k")
+    await rig.cleanup.compact("users")
+    rig.put("users", "j=1")
+    for segment in await segments_of(rig, "users", key=b"k"):
+        assert segment.retention.due_ms is None

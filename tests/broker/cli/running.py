@@ -1,0 +1,39 @@
+"""Runs the `cordwood` command in this process, which saves a start for each call."""
+
+import json
+
+from click.testing import CliRunner
+
+from broker.cli.main import cordwood
+from tests.broker.admin.api import Api
+
+
+class Commands:
+    """They are always pointed at the given broker, and never at a default port."""
+
+    def __init__(self, broker):
+        self.environment = {
+            "CORDWOOD_BOOTSTRAP": broker.bootstrap,
+            "CORDWOOD_ADMIN": Api(broker).url if broker.name == "cordwood" else None,
+            **dict.fromkeys(("CORDWOOD_CONFIG", "CORDWOOD_FROM_ENV", "CORDWOOD_ADMIN_TOKEN")),
+        }
+
+    def __call__(self, *args, stdin=None, status=0, env=None):
+        """Standard output, or with a `status`, all that was printed."""
+        result = CliRunner().invoke(
+            cordwood,
+            list(map(str, args)),
+            stdin,
+            self.environment | (env or {}),
+            catch_exceptions=False,
+            color=True,  # or click would strip the escapes that a test looks for
+        )
+        assert result.exit_code == status, result.output
+        output = result.output if status else result.stdout
+        return output.replace("\x1b[1m", "").replace("\x1b[0m", "")  # our own bold
+
+    def json(self, *args, **options):
+        return json.loads(self(*args, "--json", **options))
+
+    def json_lines(self, *args, **options):
+        return list(map(json.loads, self(*args, "--json", **options).splitlines()))

@@ -1,0 +1,76 @@
+"""What holds for every command."""
+
+import socket
+
+import click
+import pytest
+
+from broker.cli.main import SUBCOMMANDS, cordwood
+from harness.batches import Record
+from harness.client import unique_name
+from harness.processes import LOOPBACK
+from tests.broker.admin.api import commit
+
+NASTY = "\x1b[2J\x1b]0;title\x07[bold red]x[/]:smile:\r\u202e\x9b"
+
+
+@pytest.mark.parametrize("name", SUBCOMMANDS)
+def test_help_has_an_example(run, name):
+    command = cordwood.get_command(None, name)
+    below = command.commands if isinstance(command, click.Group) else ()
+    for path in [(name,), *((name, each) for each in below)]:
+        assert f" {' '.join(path)}" in run(*path, "--help").partition("Example")[2]
+    assert (f"  {name} " in run("--help")) != name.startswith("kafka-")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "explain t",
+        "compact t",
+        "erase t -k k --yes",
+        "topics list",
+        "groups list",
+        "produce t v",
+        "consume t",
+        "kafka-broker-api-versions",
+    ],
+)
+def test_an_absent_broker_is_one_line(run, line):
+    with socket.socket() as unused:
+        unused.bind((LOOPBACK, 0))
+        address = f"{LOOPBACK}:{unused.getsockname()[1]}"
+        env = {"CORDWOOD_ADMIN": address, "CORDWOOD_BOOTSTRAP": address}
+        (said,) = run(*line.split(), status=3, env=env).splitlines()
+    assert address in said and "refused" in said
+
+
+def test_the_wrong_port_is_one_line(run, broker):
+    (said,) = run("explain", "t", "--admin", broker.bootstrap, status=3).splitlines()
+    assert "--admin" in said
+    (said,) = run("topics", "list", "-b", run.environment["CORDWOOD_ADMIN"], status=3).splitlines()
+    assert "Cannot reach" in said
+
+
+@pytest.mark.parametrize(
+    "line", ["explain", "roll", "consume", "topics describe", "topics delete", "groups describe"]
+)
+@pytest.mark.parametrize("name", ["missing", "a/../b?c", "..", NASTY])
+def test_an_unknown_name_is_refused(run, line, name):
+    (said,) = run(*line.split(), name, status=1).splitlines()
+    assert "There is no" in said and said.isprintable()
+
+
+def test_users_text_stays_text(run, broker, client, topic):
+    group = unique_name(NASTY)
+    client.produce(topic, Record(NASTY.encode(), NASTY.encode() + b"\xff", None, [(NASTY, b"\n")]))
+    commit(client, group, topic, 0)
+    for output in (
+        run("consume", topic),
+        run("groups", "list"),
+        run("groups", "describe", group),
+        run("dump", broker.partition_dir(topic) / f"{0:020}.log"),
+        run("erase", topic, "--key", NASTY, stdin="n\n", status=1),
+    ):
+        assert r"\x1b[2J\x1b]0;title\x07[bold red]x[/]:smile:\r\u202e\x9b" in output
+        assert output.replace("\n", "").replace("\t", "").isprintable()

@@ -1,0 +1,100 @@
+"""The coordinator inside a real broker, for what no request can reach."""
+
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+
+from broker import server
+from broker.config.loading import load
+from broker.coordinators.groups import commits, membership
+from broker.coordinators.groups.table import Caller
+from broker.metadata.topics import OFFSETS_TOPIC
+from broker.node import Node
+from broker.runtime.workers import Workers
+from harness.processes import LOOPBACK, free_port
+from harness.waiting import eventually
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
+from protocol.messages.offset_commit import OffsetCommitRequest, OffsetCommitRequestPartition
+
+
+@pytest.fixture
+def running(tmp_path, monkeypatch):
+    """`async with running() as node:` starts a broker in this process, always on the same data."""
+    nodes = []
+    monkeypatch.setattr(server, "Node", lambda *parts: nodes.append(Node(*parts)) or nodes[-1])
+
+    @asynccontextmanager
+    async def run():
+        settings = {
+            "listeners": f"PLAINTEXT://{LOOPBACK}:{free_port()}",
+            "cordwood.admin.listener": f"{LOOPBACK}:{free_port()}",
+            "log.dirs": str(tmp_path),
+            "offsets.topic.num.partitions": "1",
+            "group.initial.rebalance.delay.ms": "0",
+        }
+        async with AsyncExitStack() as stack:
+            await server._start(load(None, settings, {}), Workers(), stack)
+            await nodes[-1].groups.start()
+            yield nodes[-1]
+
+    return run
+
+
+async def join(node, group):
+    request = JoinGroupRequest(group, 600_000, 600_000, protocol_type="other")
+    request.protocols = [JoinGroupRequestProtocol("any")]
+    caller = Caller("client", LOOPBACK, 3)
+    return await node.groups.park(group, lambda s, to: membership.join(s, request, caller, to))
+
+
+async def park_a_second_member(node):
+    await join(node, "g")
+    parked = asyncio.create_task(join(node, "g"))
+    (table,) = await node.groups.tables()
+    await eventually(lambda: table.groups["g"].joining)
+    return parked
+
+
+async def commit(node, group, topic):
+    positions = [(topic, [OffsetCommitRequestPartition(0, 7)])]
+    await node.groups.run(
+        group, lambda s: commits.commit(s, OffsetCommitRequest(group), positions, 9)
+    )
+
+
+async def test_a_parked_request_is_sent_away_when_its_shard_closes(running):
+    async with running() as node:
+        parked = await park_a_second_member(node)
+        (await node.groups.shard_for("g")).close()
+        with pytest.raises(KafkaError) as refusal:
+            await parked
+        assert refusal.value.code == ErrorCode.NOT_COORDINATOR
+
+
+async def test_the_overview_shows_members_and_offsets(running):
+    async with running() as node:
+        await commit(node, "offsets", await node.controller.ensure_topic("t"))
+        await park_a_second_member(node)
+        members, simple = await node.groups.overview()
+        assert [member.partitions for member in members.members] == [None, None]
+        assert [offset.offset for offset in simple.offsets] == [7]
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+async def test_a_deleted_topics_offsets_get_their_tombstones(running, crashes):
+    def records(node):
+        return node.partitions.lead(OFFSETS_TOPIC, 0).log.end_offset
+
+    async with running() as node:
+        topic = await node.controller.ensure_topic("t")
+        await commit(node, "g", topic)
+        if crashes:  # between the deletion and the tombstone
+            node.groups.close()
+        await node.controller.delete_topic(topic)
+        await node.controller.ensure_topic("t")
+        assert records(node) == (1 if crashes else 2)
+    async with running() as node:
+        assert records(node) == 2
+        assert [group.offsets for group in await node.groups.overview()] == [[]]
