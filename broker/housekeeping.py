@@ -1,18 +1,16 @@
 """The small jobs that a broker repeats for as long as it runs."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 import structlog
 from msgspec.structs import replace
 
-from broker.config.settings import Settings
 from broker.metadata.image import Image
 from broker.metadata.store import MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import DELETED_TOPICS
 from broker.node import Node
 from broker.replicas.partition import Partition
-from protocol.errors import KafkaError
+from broker.runtime.periodic import PeriodicJob
 from protocol.uuids import uuid_from_text
 from storage.fs.folder import OpenFiles
 from storage.recovery.repair import prepare_repair
@@ -22,7 +20,6 @@ log = structlog.get_logger()
 DISK_CHECK_MS = 500
 RETRY_MS = 5_000
 TIDY_MS = 30_000
-SHORTEST_MS = 10
 
 
 class Housekeeping:
@@ -32,34 +29,28 @@ class Housekeeping:
         self._checkpointed_watermarks = -1
 
     def start(self) -> None:
-        jobs: list[tuple[Callable[[], Awaitable[None]], Callable[[Settings], int]]] = [
-            (self._check_disks, lambda _: DISK_CHECK_MS),
-            (self._repair, lambda _: RETRY_MS),
-            (self._tidy, lambda _: TIDY_MS),
-            (
-                self._checkpoint_watermarks,
-                lambda s: s.replica_high_watermark_checkpoint_interval_ms,
-            ),
-            (self._node.partitions.checkpoint, _checkpoint_interval),
-            (self._node.expire_producers, lambda s: s.producer_id_expiration_check_interval_ms),
-            (self._node.groups.sweep, lambda s: s.offsets_retention_check_interval_ms),
-            (
-                self._node.transactions.sweep,
-                lambda s: s.transaction_remove_expired_transaction_cleanup_interval_ms,
-            ),
-        ]
-        for job, interval_ms in jobs:
-            self._node.workers.spawn(self._repeat(job, interval_ms))
+        node = self._node
+        settings = node.config.settings  # none of these intervals changes while the broker runs
+        checkpoint_ms = min(
+            settings.log_flush_offset_checkpoint_interval_ms,
+            settings.log_flush_start_offset_checkpoint_interval_ms,
+        )
+        watermarks_ms = settings.replica_high_watermark_checkpoint_interval_ms
+        producers_ms = settings.producer_id_expiration_check_interval_ms
+        transactions_ms = settings.transaction_remove_expired_transaction_cleanup_interval_ms
+        self._repeat("disk check", self._check_disks, DISK_CHECK_MS)
+        self._repeat("repair", self._repair, RETRY_MS)
+        self._repeat("tidy", self._tidy, TIDY_MS)
+        self._repeat("checkpoint", node.partitions.checkpoint, checkpoint_ms)
+        self._repeat("high watermark checkpoint", self._checkpoint_watermarks, watermarks_ms)
+        self._repeat("producer expiry", node.expire_producers, producers_ms)
+        self._repeat(
+            "group expiry", node.groups.sweep, settings.offsets_retention_check_interval_ms
+        )
+        self._repeat("transaction expiry", node.transactions.sweep, transactions_ms)
 
-    async def _repeat(
-        self, job: Callable[[], Awaitable[None]], interval_ms: Callable[[Settings], int]
-    ) -> None:
-        while True:
-            await asyncio.sleep(max(interval_ms(self._node.config.settings), SHORTEST_MS) / 1000)
-            try:
-                await job()
-            except (KafkaError, OSError) as error:
-                log.warning("housekeeping put off", job=job.__name__.strip("_"), cause=str(error))
+    def _repeat(self, name: str, work: Callable[[], Awaitable[None]], interval_ms: int) -> None:
+        self._node.workers.spawn(PeriodicJob(name, work, lambda: interval_ms).run())
 
     async def _check_disks(self) -> None:
         for volume in self._node.partitions.volumes:
@@ -111,10 +102,3 @@ class Housekeeping:
                 if image.clustered and len(changes) == MAX_KEYS_PER_WRITE:
                     break
         return changes
-
-
-def _checkpoint_interval(settings: Settings) -> int:
-    return min(
-        settings.log_flush_offset_checkpoint_interval_ms,
-        settings.log_flush_start_offset_checkpoint_interval_ms,
-    )

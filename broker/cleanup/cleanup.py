@@ -19,7 +19,7 @@ from broker.config.settings import Settings
 from broker.metadata.image import Image
 from broker.metadata.topics import INTERNAL_TOPICS, Topic
 from broker.replicas.partition import Partition
-from broker.runtime.periodic import Errands, Pulse
+from broker.runtime.periodic import PeriodicJob, ShieldedTasks
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
 from storage.cleanup.cleaner.pace import Interrupted
@@ -44,16 +44,16 @@ class Cleanup:
         self._expiry = Expiry(services, self._removals, self._reclaimed)
         self._compaction = Compaction(services, self._rewriter, self._expiry, self._reclaimed)
         self._erasing = Erasing(services, self._rewriter, self._removals, self._reclaimed)
-        self._errands = Errands()
+        self._tasks = ShieldedTasks()
         self._has_checked = False
-        self._budget = Pulse(self._expiry.keep_budget, self._budget_pause_ms)
-        self._erase_jobs = Pulse(self._erasing.resume, self._erasing.pause_ms)
-        self._pulses = (
-            Pulse(self._check_retention, self._retention_pause_ms),
+        self._budget = PeriodicJob("disk budget", self._expiry.keep_budget, self._budget_pause_ms)
+        self._erase_jobs = PeriodicJob("erase", self._erasing.resume, self._erasing.pause_ms)
+        self._jobs = (
+            PeriodicJob("retention", self._check_retention, self._retention_pause_ms),
             self._budget,
             self._erase_jobs,
-            self._removals.pulse,
-            self._compaction.pulse,
+            self._removals.job,
+            self._compaction.job,
             self._compaction.checkpoints,
         )
 
@@ -64,16 +64,16 @@ class Cleanup:
         self._rewriter.pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
         self._services.metadata.listeners.append(self._on_image)
         self._erase_jobs.wake()
-        for pulse in self._pulses:
-            self._errands.start(pulse.run())
+        for job in self._jobs:
+            self._tasks.start(job.run())
 
     async def close(self) -> None:
         """Interrupts the threads. Files that wait to be unlinked are left to the next start."""
         self._expiry.stopping = True
         self._rewriter.pace.stopping.set()
-        for pulse in self._pulses:
-            pulse.stop()
-        await self._errands.wait()
+        for job in self._jobs:
+            job.stop()
+        await self._tasks.wait()
         await self._compaction.background.wait()
         self._rewriter.close()
 
@@ -205,13 +205,13 @@ class Cleanup:
             pace = self._rewriter.pace
             pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
             self._budget.wake()
-            self._compaction.pulse.wake()
+            self._compaction.job.wake()
 
     async def _check_retention(self) -> None:
         self._has_checked = True
         await self._expiry.check_all()
         if any(each.log.config.cleanup_on_time for each in self._services.partitions.all()):
-            self._compaction.pulse.wake()
+            self._compaction.job.wake()
 
     def _retention_pause_ms(self) -> int:
         interval: int = self._settings.log_retention_check_interval_ms
@@ -246,7 +246,7 @@ class Cleanup:
             if self._expiry.stopping:
                 work.close()
                 raise Interrupted
-            return await self._errands.start(work)
+            return await self._tasks.start(work)
         except Interrupted:
             message = "Interrupted: the topic was changed or deleted, or the broker is stopping."
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message) from None

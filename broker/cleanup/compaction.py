@@ -17,7 +17,7 @@ from broker.cleanup.outcomes import Outcome, Tally
 from broker.cleanup.rewriter import Rewriter
 from broker.config.settings import Settings
 from broker.replicas.partition import Partition
-from broker.runtime.periodic import Errands, Pulse
+from broker.runtime.periodic import PeriodicJob, ShieldedTasks
 from broker.services import Services
 from protocol.errors import KafkaError
 from storage.cleanup.cleaner.horizons import Horizons
@@ -58,9 +58,13 @@ class Compaction:
         self._claimed: set[Partition] = set()  # chosen for a round in the background
         self._running = self._catching_up = 0
         self._vacancy = asyncio.Condition()
-        self.background = Errands()
-        self.pulse = Pulse(self._start_due, lambda: self._settings.log_cleaner_backoff_ms)
-        self.checkpoints = Pulse(services.partitions.checkpoint, lambda: None)
+        self.background = ShieldedTasks()
+        self.job = PeriodicJob(
+            "compaction", self._start_due, lambda: self._settings.log_cleaner_backoff_ms
+        )
+        self.checkpoints = PeriodicJob(
+            "cleaner checkpoint", services.partitions.checkpoint, lambda: None
+        )
         self.failures: WeakKeyDictionary[Partition, Failure] = WeakKeyDictionary()
         self.dirty_ratios: dict[str, float] = {}
         self.rounds = 0
@@ -181,7 +185,7 @@ class Compaction:
             self._claimed.discard(partition)
             # Whoever catches up looks again by itself, and wants nothing to start behind its back.
             if len(self._claimed) < self._settings.log_cleaner_threads and not self._catching_up:
-                self.pulse.wake()
+                self.job.wake()
 
     @asynccontextmanager
     async def _thread(self) -> AsyncIterator[None]:

@@ -6,7 +6,7 @@ import structlog
 from msgspec import Struct
 
 from broker.replicas.partition import Partition
-from broker.runtime.periodic import Pulse
+from broker.runtime.periodic import PeriodicJob
 from broker.services import Services
 from storage.fs.folder import Removal
 
@@ -28,14 +28,14 @@ class Removals:
         self._waiting: dict[Partition, list[Waiting]] = {}
         self._unlinking = asyncio.Lock()
         self._next_ms: int | None = None  # no later than anything is due
-        self.pulse = Pulse(self.unlink_due, self._pause_ms)
+        self.job = PeriodicJob("unlink", self.unlink_due, self._pause_ms)
 
     def add(self, partition: Partition, removal: Removal, size: int) -> None:
         due_ms = self._clock.now_ms() + removal.delay_ms
         self._waiting.setdefault(partition, []).append(Waiting(removal, size, due_ms))
         if self._next_ms is None or due_ms < self._next_ms:
             self._next_ms = due_ms
-            self.pulse.wake()
+            self.job.wake()
 
     def of(self, partition: Partition) -> list[Waiting]:
         return self._waiting.get(partition, [])
