@@ -31,7 +31,7 @@ class Standalone:
         self._static = static
         self._directories = directories
         self._workers = workers
-        self._store = SqliteStore(directories.metadata_path, sync=static.settings.cordwood_fsync)
+        self._store = SqliteStore(directories.metadata_path, directories.files)
 
     async def prepare(self) -> tuple[Metadata, str]:
         directories, settings = self._directories, self._static.settings

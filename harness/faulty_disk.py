@@ -65,5 +65,5 @@ if __name__ == "__main__":
     import broker.replicas.data_directories
     from broker.cli.main import main
 
-    broker.data_directories.Files = FaultyFiles
+    broker.replicas.data_directories.Files = FaultyFiles
     main()

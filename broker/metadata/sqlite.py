@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from broker.metadata.store import Changes, StoreUnavailable, Update
-from storage.directory.reserve import release_reserve
+from storage.directory.reserve import Reserve
+from storage.fs.files import Files
 
 FILE_NAME = "metadata.sqlite3"
 
@@ -17,8 +18,6 @@ T = TypeVar("T")
 # A journal that persists keeps its disk space, so small writes still succeed on a full disk.
 _SETUP = """
 PRAGMA journal_mode = PERSIST;
-PRAGMA synchronous = {synchronous};
-PRAGMA fullfsync = ON;
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 """
@@ -27,8 +26,8 @@ CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) W
 class SqliteStore:
     """The directory's lock makes this process the only writer, so revisions need not be stored."""
 
-    def __init__(self, path: Path, *, sync: bool = True) -> None:
-        self._setup = _SETUP.format(synchronous="FULL" if sync else "OFF")
+    def __init__(self, path: Path, files: Files | None = None) -> None:
+        self._files = files or Files()
         self._path = path
         self._thread = ThreadPoolExecutor(1, "metadata")
         self._connection: sqlite3.Connection | None = None
@@ -77,14 +76,14 @@ class SqliteStore:
         def connected_work() -> T:
             try:
                 if self._connection is None:
-                    self._connection = sqlite3.connect(self._path)
-                    self._connection.executescript(self._setup)
+                    self._connection = self._files.open_database(str(self._path))
+                    self._connection.executescript(_SETUP)
                 try:
                     return work(self._connection)
                 except sqlite3.OperationalError as error:
                     if error.sqlite_errorcode != sqlite3.SQLITE_FULL:
                         raise
-                release_reserve(self._path.parent)
+                Reserve(str(self._path.parent), self._files).release()
                 return work(self._connection)
             except sqlite3.Error as error:
                 raise StoreUnavailable(f"{self._path}: {error}") from error

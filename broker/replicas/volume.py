@@ -1,43 +1,36 @@
 """A data directory's free space, and the reserve that outlasts a full disk."""
 
-import os
-import shutil
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from pathlib import Path
 
 import structlog
 
 from storage.directory.directory import LogDirectory
-from storage.directory.reserve import RESERVE_FILE, release_reserve
+from storage.directory.reserve import Reserve
 from storage.fs.files import is_disk_full
 
 log = structlog.get_logger()
 
-MAX_RESERVE_BYTES = 8 << 20
-
 
 class Volume:
-    """The reserve is a file, so that nobody else can take its space either.
-
-    When the disk runs out, producers are refused and the file shrinks, to make room for offset
-    commits, markers, rolls, checkpoints and metadata.
+    """When the disk runs out, producers are refused and the reserve shrinks, to make room for
+    offset commits, markers, rolls, checkpoints and metadata.
     """
 
     def __init__(self, directory: LogDirectory) -> None:
         self.directory = directory
         self.full = False
-        self._reserve = Path(directory.path, RESERVE_FILE)
-        self._reserve_bytes = min(MAX_RESERVE_BYTES, shutil.disk_usage(directory.path).total // 8)
+        self._files = directory.folder.files
+        self._reserve = Reserve(directory.path, self._files)
+        self._warned = False
 
     def free_bytes(self) -> int:
-        return shutil.disk_usage(self.directory.path).free
+        return self._files.space(self.directory.path).free
 
     def ran_out(self) -> None:
         if not self.full:
             log.error("disk full, refusing writes", directory=self.directory.path)
         self.full = True
-        release_reserve(self._reserve.parent)
+        self._reserve.release()
 
     async def using_reserve(self, write: Callable[[], Awaitable[None]]) -> None:
         """If the disk turns out to be full, draw on the reserve and try once more."""
@@ -51,30 +44,28 @@ class Volume:
 
     def check(self) -> None:
         """Call at start and then now and again: draws on the reserve, or makes it whole."""
-        free = self.free_bytes()
-        missing = max(self._reserve_bytes - self._held_bytes(), 0)
-        margin = self._reserve_bytes // (2 if self.full else 8)  # two, so that it does not flap
+        free, full_size = self.free_bytes(), self._reserve.full_size()
+        missing = max(full_size - self._reserve.size(), 0)
+        margin = full_size // (2 if self.full else 8)  # two, so that it does not flap
         if free < missing + margin:
             if not self.full:
                 self.ran_out()
-        elif missing or self.full:
-            try:
-                self._fill_reserve()
-            except OSError:
-                self.ran_out()
-                return
-            if self.full:
-                log.info("disk has room again", directory=self.directory.path, free_bytes=free)
+        elif missing and not self._has_room_for_reserve():
+            self.ran_out()
+        elif self.full:
+            log.info("disk has room again", directory=self.directory.path, free_bytes=free)
             self.full = False
 
-    def _held_bytes(self) -> int:
-        with suppress(OSError):
-            return self._reserve.stat().st_size
-        return 0
-
-    def _fill_reserve(self) -> None:
-        with self._reserve.open("ab") as file:
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, self._reserve_bytes)
-            else:
-                file.write(bytes(max(self._reserve_bytes - file.tell(), 0)))
+    def _has_room_for_reserve(self) -> bool:
+        """Fills it to find out, because the free space says nothing of quotas."""
+        try:
+            self._reserve.fill()
+        except OSError as error:
+            if is_disk_full(error):
+                return False
+            if not self._warned:  # any other trouble with the reserve is no reason to refuse writes
+                log.warning(
+                    "cannot keep a reserve", directory=self.directory.path, error=str(error)
+                )
+            self._warned = True
+        return True

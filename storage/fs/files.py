@@ -5,12 +5,20 @@ Tests subclass it to fail or crash at any step. Reads do not go through it.
 
 import errno
 import os
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from storage.fs import platform
+
+if TYPE_CHECKING:
+    import sqlite3
+
+_FILLER_BYTES = 1 << 20
 
 Bytes = memoryview | bytearray | bytes  # the commonest first, for `isinstance`
 
@@ -56,6 +64,13 @@ class FileRange(Struct, gc=False):
         return data
 
 
+class Space(NamedTuple):
+    """The size of a file system, and how much of it this user may still take."""
+
+    total: int
+    free: int
+
+
 class Files:
     def open(self, path: str) -> OpenFile:
         return OpenFile(os.open(path, os.O_RDWR))
@@ -75,6 +90,13 @@ class Files:
             data = b"".join(data)
         while written < len(data):
             written += os.pwrite(file.fd, memoryview(data)[written:], position + written)
+
+    def allocate(self, file: OpenFile, size: int) -> None:
+        """Grows a file to `size` with bytes of no meaning that really take up the disk."""
+        if not platform.allocate(file.fd, size):
+            filler = os.urandom(_FILLER_BYTES)  # a file system that compresses stores no zeros
+            for position in range(file.size(), size, len(filler)):
+                self.write(file, filler[: size - position], position)
 
     def truncate(self, file: OpenFile, size: int) -> None:
         os.ftruncate(file.fd, size)
@@ -101,7 +123,19 @@ class Files:
         return OpenFile(os.open(path, os.O_RDONLY | os.O_DIRECTORY))
 
     def sync_directory(self, directory: OpenFile) -> None:
-        os.fsync(directory.fd)
+        platform.sync_directory(directory.fd)
+
+    def space(self, path: str) -> Space:
+        total, _, free = shutil.disk_usage(path)
+        return Space(total, free if total else sys.maxsize)  # some FUSE mounts report only zeros
+
+    def open_database(self, path: str) -> "sqlite3.Connection":
+        """SQLite makes its own writes and syncs, which a test follows from here."""
+        import sqlite3
+
+        database = sqlite3.connect(path)
+        database.executescript("PRAGMA fullfsync = ON; PRAGMA synchronous = FULL")
+        return database
 
 
 class UnsyncedFiles(Files):
@@ -112,6 +146,11 @@ class UnsyncedFiles(Files):
 
     def sync_directory(self, directory: OpenFile) -> None:
         pass
+
+    def open_database(self, path: str) -> "sqlite3.Connection":
+        database = super().open_database(path)
+        database.execute("PRAGMA synchronous = OFF")
+        return database
 
 
 def is_disk_full(error: OSError) -> bool:

@@ -4,24 +4,43 @@ import errno
 import fcntl
 import os
 import struct
-from collections.abc import Sequence
-from contextlib import suppress
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 _COPY_BYTES = 256 * 1024
+_UNSUPPORTED = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.ENOTTY}
 
 
 def sync_data(fd: int) -> None:
     """Returns once the file's bytes and size would survive a power cut."""
+    if not _sync_through_drive_cache(fd):
+        getattr(os, "fdatasync", os.fsync)(fd)
+
+
+def sync_directory(fd: int) -> None:
+    """Returns once the directory's names would survive a power cut."""
+    if not _sync_through_drive_cache(fd):
+        with _unless_unsupported():  # SMB and some FUSE mounts, where the server keeps the names
+            os.fsync(fd)
+
+
+def _sync_through_drive_cache(fd: int) -> bool:
+    """On macOS a plain fsync stops at the drive's cache. Some file systems offer nothing more."""
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        # On macOS a plain fsync stops at the drive's cache. Some file systems offer nothing more.
-        try:
+        with _unless_unsupported():
             fcntl.fcntl(fd, full_sync)
-        except OSError as error:
-            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
-                raise
-        else:
-            return
-    getattr(os, "fdatasync", os.fsync)(fd)
+            return True
+    return False
+
+
+def allocate(fd: int, size: int) -> bool:
+    """Gives a file `size` bytes of the disk without writing them. False if the system cannot."""
+    if hasattr(os, "posix_fallocate"):
+        with _unless_unsupported():
+            os.posix_fallocate(fd, 0, size)
+            return True
+    return False
 
 
 def write_pieces(fd: int, pieces: Sequence[bytes | bytearray | memoryview], position: int) -> int:
@@ -34,8 +53,9 @@ def write_pieces(fd: int, pieces: Sequence[bytes | bytearray | memoryview], posi
 def try_lock(fd: int) -> bool:
     """Locks a file until it is closed, against Kafka and other brokers, even in this process."""
     try:
-        if command := getattr(fcntl, "F_OFD_SETLK", None):
-            fcntl.fcntl(fd, command, struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+        if sys.platform == "linux":  # macOS has F_OFD_SETLK too, with another `struct flock`
+            whole_file = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)
+            fcntl.fcntl(fd, fcntl.F_OFD_SETLK, whole_file)
         else:  # on macOS this kind conflicts with the JVM's as well
             fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
@@ -59,7 +79,7 @@ def _send(socket_fd: int, file_fd: int, position: int, count: int) -> int:
         try:
             return os.sendfile(socket_fd, file_fd, position, count)
         except OSError as error:
-            if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+            if error.errno not in _UNSUPPORTED:
                 raise
     return os.write(socket_fd, os.pread(file_fd, min(count, _COPY_BYTES), position))
 
@@ -85,3 +105,13 @@ def bring_into_cache(fd: int, position: int, count: int) -> None:
             os.sendfile(nowhere.fileno(), fd, position, count)
             return
     os.pread(fd, count, position)
+
+
+@contextmanager
+def _unless_unsupported() -> Iterator[None]:
+    """Leaves the block if this file system lacks a call that it makes."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise

@@ -4,6 +4,9 @@ import errno
 import fcntl
 import os
 import socket
+import zlib
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
@@ -16,10 +19,12 @@ CONTENT = bytes(range(256)) * 4096
 @pytest.fixture(params=["native", "portable"])
 def system(request, monkeypatch):
     if request.param == "portable":
-        for name in ("sendfile", "fdatasync", "pwritev", "RWF_NOWAIT"):
+        for name in ("sendfile", "fdatasync", "pwritev", "posix_fallocate", "RWF_NOWAIT"):
             monkeypatch.delattr(os, name, raising=False)
-        for name in ("F_OFD_SETLK", "F_FULLFSYNC"):
-            monkeypatch.delattr(fcntl, name, raising=False)
+        monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
+        # macOS 14 has this command as well. Linux refuses its number, as macOS does Linux's struct.
+        monkeypatch.setattr(fcntl, "F_OFD_SETLK", 90, raising=False)
+        monkeypatch.setattr(platform, "sys", SimpleNamespace(platform="darwin"))
 
 
 @pytest.fixture
@@ -80,14 +85,36 @@ def test_a_lock_lasts_until_its_file_is_closed(system, file):
         assert platform.try_lock(other.fileno())
 
 
-def test_a_failed_sync_is_not_hidden(system, file):
-    platform.sync_data(file.fileno())
+@pytest.mark.parametrize("sync", [platform.sync_data, platform.sync_directory])
+def test_a_failed_sync_is_not_hidden(system, file, sync):
+    sync(file.fileno())
     with pytest.raises(OSError, match="Bad file descriptor"):
-        platform.sync_data(2**20)
+        sync(2**20)
 
 
+def test_only_a_directory_may_go_without_a_sync(system, monkeypatch, file):
+    monkeypatch.setattr(os, "fsync", Mock(side_effect=OSError(errno.EINVAL, "Invalid argument")))
+    monkeypatch.delattr(os, "fdatasync", raising=False)
+    monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
+    platform.sync_directory(file.fileno())
+    with pytest.raises(OSError, match="Invalid argument"):
+        platform.sync_data(file.fileno())
+
+
+@pytest.mark.parametrize("refusal", [errno.EOPNOTSUPP, errno.EINVAL, errno.ENOSYS])
+def test_without_fallocate_a_file_is_filled_with_what_cannot_be_compressed(
+    monkeypatch, file, refusal
+):
+    refuse = Mock(side_effect=OSError(refusal, ""))
+    monkeypatch.setattr(os, "posix_fallocate", refuse, raising=False)
+    Files().allocate(Files().open(file.name), len(CONTENT) + 1_500_000)
+    assert file.read(len(CONTENT)) == CONTENT
+    assert len(added := file.read()) == 1_500_000 <= len(zlib.compress(added, 1))
+
+
+@pytest.mark.parametrize("sync", [platform.sync_data, platform.sync_directory])
 @pytest.mark.parametrize(("failure", "calls"), [(0, ["full"]), (errno.ENOTSUP, ["full", "plain"])])
-def test_macos_syncs_through_the_drives_cache_where_it_can(monkeypatch, failure, calls):
+def test_macos_syncs_through_the_drives_cache_where_it_can(monkeypatch, sync, failure, calls):
     made = []
 
     def full_sync(fd, command):
@@ -99,5 +126,5 @@ def test_macos_syncs_through_the_drives_cache_where_it_can(monkeypatch, failure,
     monkeypatch.setattr(fcntl, "fcntl", full_sync)
     monkeypatch.delattr(os, "fdatasync", raising=False)
     monkeypatch.setattr(os, "fsync", lambda fd: made.append("plain"))
-    platform.sync_data(0)
+    sync(0)
     assert made == calls
