@@ -5,12 +5,9 @@ import ssl
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
 from broker.security import jaas, stores, tls
-from broker.security.exchange import AuthenticationFailed as AuthenticationFailed
-from broker.security.exchange import Login as Login
+from broker.security.credentials import Credentials
 from broker.security.listener_settings import ListenerSettings
-from broker.security.plain import PlainLogin
 from broker.security.sasl import enabled_mechanisms
-from broker.security.scram import ScramLogin
 
 
 def client_tls_context(static: StaticConfig, endpoint: Endpoint) -> ssl.SSLContext | None:
@@ -28,8 +25,8 @@ def client_tls_context(static: StaticConfig, endpoint: Endpoint) -> ssl.SSLConte
     return context
 
 
-def sasl_login(static: StaticConfig, endpoint: Endpoint) -> Login | None:
-    """Call it anew for each connection. Raises StartupError."""
+def sasl_credentials(static: StaticConfig, endpoint: Endpoint) -> Credentials | None:
+    """Raises StartupError."""
     settings = ListenerSettings(static, endpoint)
     if not settings.has_sasl:
         return None
@@ -42,6 +39,4 @@ def sasl_login(static: StaticConfig, endpoint: Endpoint) -> Login | None:
     if not (user and password):
         problem = "needs a username and a password, for brokers to log in with"
         raise settings.refusal(jaas.KEY, problem, mechanism)
-    if mechanism == "PLAIN":
-        return PlainLogin(user, password)
-    return ScramLogin(mechanism, user, password)
+    return Credentials(mechanism, user, password)

@@ -1,22 +1,22 @@
-"""Turns flags and a `--command-config` file into the arguments with which aiokafka connects."""
+"""Turns flags and a `--command-config` file into the brokers to ask, and how to log in."""
 
 import ssl
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from msgspec import Struct
 
 from broker.cli.output import Exit, Failure
+from broker.client.client import Security
 from broker.config.given import Given
 from broker.config.kinds import Text
 from broker.config.listeners import PROTOCOLS
 from broker.config.properties import read_properties
 from broker.runtime.errors import StartupError
+from broker.security.credentials import MECHANISMS, Credentials
 
 if TYPE_CHECKING:
     from broker.security.listener_settings import ListenerSettings
-
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
 class Flags(Struct):
@@ -52,21 +52,20 @@ class _Properties:
         return StartupError(f"{origin}{key} {problem}")
 
 
-def client_settings(flags: Flags, default_bootstrap: str) -> tuple[str, dict[str, Any]]:
-    """The brokers to start from, and the security arguments. A flag wins over the file."""
+def client_settings(flags: Flags, default_bootstrap: str) -> tuple[str, Security]:
+    """The brokers to start from, and how to log in to them. A flag wins over the file."""
     try:
         properties = _Properties(flags.command_config)
         protocol = properties.text("security.protocol", "PLAINTEXT").upper()
         if protocol not in PROTOCOLS:
             raise properties.refusal("security.protocol", f"is none of {', '.join(PROTOCOLS)}")
-        security: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
-        if protocol.endswith("SSL") or any(
-            (flags.tls, flags.ca_file, flags.cert_file, flags.key_file)
-        ):
-            security = {"security_protocol": "SSL", "ssl_context": _tls(flags, properties)}
-        if protocol.startswith("SASL") or flags.sasl_username or flags.sasl_mechanism:
-            security["security_protocol"] = f"SASL_{security['security_protocol']}"
-            security |= _login(flags, properties)
+        tls_flags = flags.tls, flags.ca_file, flags.cert_file, flags.key_file
+        has_tls = protocol.endswith("SSL") or any(tls_flags)
+        has_sasl = protocol.startswith("SASL") or flags.sasl_username or flags.sasl_mechanism
+        security = Security(
+            _tls(flags, properties) if has_tls else None,
+            _credentials(flags, properties) if has_sasl else None,
+        )
     except StartupError as error:
         raise Failure(str(error), Exit.USAGE) from None
     bootstrap = flags.bootstrap_server or properties.text("bootstrap.servers")
@@ -98,7 +97,7 @@ def _tls(flags: Flags, properties: _Properties) -> ssl.SSLContext:
     return context
 
 
-def _login(flags: Flags, properties: _Properties) -> dict[str, str]:
+def _credentials(flags: Flags, properties: _Properties) -> Credentials:
     properties.set("sasl.mechanism", flags.sasl_mechanism, "--sasl-mechanism")
     mechanism = properties.text("sasl.mechanism", "PLAIN").upper()
     if mechanism not in MECHANISMS:
@@ -115,8 +114,4 @@ def _login(flags: Flags, properties: _Properties) -> dict[str, str]:
     password = flags.sasl_password or options["password"]
     if not (user and password):
         raise StartupError("SASL needs --sasl-username and --sasl-password, or sasl.jaas.config.")
-    return {
-        "sasl_mechanism": mechanism,
-        "sasl_plain_username": user,
-        "sasl_plain_password": password,
-    }
+    return Credentials(mechanism, user, password)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from broker.cli.output import Exit, Failure
-from protocol.errors import KafkaError, MalformedMessage, UnencodableMessage
+from protocol.errors import KafkaError, UnencodableMessage
 
 if TYPE_CHECKING:
     from broker.cli.clients.client import Client
@@ -69,26 +69,33 @@ def kafka_options(command: Command, *, wait_seconds: float = 0) -> Callable[...,
 async def _run(
     client: "Client", wait_seconds: float, work: Callable[[], Coroutine[Any, Any, None]]
 ) -> None:
-    from aiokafka import errors
-
     try:
         await client.open(wait_seconds)
         await work()
     except KafkaError as error:
         denied = error.code.name.endswith("AUTHORIZATION_FAILED")
         raise Failure(describe(error), Exit.DENIED if denied else Exit.REFUSED) from None
-    except (errors.KafkaConnectionError, errors.KafkaTimeoutError, TimeoutError) as error:
-        message = f"Lost the broker at {client.bootstrap}: {str(error) or 'it does not answer'}."
-        raise Failure(message, Exit.UNREACHABLE) from None
-    except errors.KafkaError as error:
-        denied = "Authorization" in type(error).__name__
-        raise Failure(str(error), Exit.DENIED if denied else Exit.REFUSED) from None
     except (UnencodableMessage, UnicodeError) as error:
         raise Failure(f"Kafka's protocol cannot carry that: {error}", Exit.USAGE) from None
-    except MalformedMessage as error:
-        raise Failure(f"The broker's answer makes no sense: {error}") from None
+    except Exception as error:
+        if failure := _aiokafka_failure(client, error):
+            raise failure from None
+        raise
     finally:
         client.close()
+
+
+def _aiokafka_failure(client: "Client", error: Exception) -> Failure | None:
+    """Of the commands that produce or consume. The others need not load aiokafka."""
+    from aiokafka import errors
+
+    if isinstance(error, errors.KafkaConnectionError | errors.KafkaTimeoutError | TimeoutError):
+        message = f"Lost the broker at {client.bootstrap}: {str(error) or 'it does not answer'}."
+        return Failure(message, Exit.UNREACHABLE)
+    if isinstance(error, errors.KafkaError):
+        denied = "Authorization" in type(error).__name__
+        return Failure(str(error), Exit.DENIED if denied else Exit.REFUSED)
+    return None
 
 
 def describe(error: KafkaError) -> str:

@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from broker.cli.clients import topic_calls
 from broker.cli.clients.client import Client
+from broker.client.client import Security
 
 TICK_SECONDS = 0.1
 NAMES = ("ada", "alan", "barbara", "donald", "edsger", "frances", "grace", "ken", "leslie", "radia")
@@ -41,7 +42,7 @@ class Workload:
         self._random = Random(0)
 
     async def prepare(self) -> None:
-        client = Client(self._bootstrap, {"security_protocol": "PLAINTEXT"})
+        client = Client(self._bootstrap, Security())
         try:
             for name, (partitions, config) in TOPICS.items():
                 await topic_calls.create(client, name, partitions, 1, config, if_not_exists=False)

@@ -4,7 +4,7 @@ import pytest
 
 from broker.runtime.errors import StartupError
 from broker.security import jaas
-from broker.security.client import sasl_login
+from broker.security.client import sasl_credentials
 from broker.security.exposure import uses_authentication
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
@@ -51,7 +51,8 @@ def test_refusals_name_the_key_and_no_secret(configure, settings, complaint):
 
 def test_the_login_between_brokers(configure):
     def login(**settings):
-        return sasl_login(*configure("SASL_PLAINTEXT", {ENABLED: "PLAIN,SCRAM-SHA-512"} | settings))
+        configured = configure("SASL_PLAINTEXT", {ENABLED: "PLAIN,SCRAM-SHA-512"} | settings)
+        return sasl_credentials(*configured).login()
 
     own = 'username="one" password="two";'
     plain = login(**{BETWEEN: "PLAIN", PLAIN_JAAS: f"{PLAIN_MODULE} {own}"})
@@ -62,7 +63,7 @@ def test_the_login_between_brokers(configure):
         login()
     with pytest.raises(StartupError, match="needs a username and a password"):
         login(**{BETWEEN: "PLAIN"})
-    assert sasl_login(*configure("SSL", {})) is None
+    assert sasl_credentials(*configure("SSL", {})) is None
 
 
 def test_what_counts_as_authentication(configure):
