@@ -1,63 +1,67 @@
 """The benchmark's command line."""
 
+import time
 from pathlib import Path
 
 import click
 
-from bench import cluster
 from bench.catalogue import WORKLOADS
-from bench.chart import chart
-from bench.contestants import NAMES
-from bench.machine import limits
+from bench.contestants import BASELINE, CONTESTANTS, build
 from bench.measure import RecordsLost, scratch_directory
-from bench.report import hardware, summary, table
+from bench.report import Row, hardware, table
 from bench.runner import Runner
 from protocol.records.kernel import COMPILED
 
 QUICK_SCALE = 0.02
-WARMUPS = 15  # Kafka's CPU for a fetch, a delivery or a transaction falls for about this long
 
-CLUSTER = "cluster"
-TITLES = {name: workload.title for name, workload in WORKLOADS.items()}
-TITLES[CLUSTER] = "three brokers: acks=all, and failover (needs etcd)"
-_LISTING = "\n".join(f"  {name:14}{title}" for name, title in TITLES.items())
+_WORKLOADS = "\n".join(f"  {name:14}{each.title}" for name, each in WORKLOADS.items())
+_BROKERS = "\n".join(f"  {each.name:14}{each.heading}" for each in CONTESTANTS)
 
 
-@click.command(epilog=f"\b\nWorkloads:\n{_LISTING}")
-@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(TITLES)))
-@click.option("--rounds", type=click.IntRange(1), help="Measured rounds.  [default: 3]")
-@click.option("--broker", type=click.Choice(NAMES), help="Run only this one, as for profiling.")
-@click.option("--quick", is_flag=True, help="One small, cold round: a check that it all runs.")
+@click.command(epilog=f"\b\nWorkloads:\n{_WORKLOADS}\n\n\b\nBrokers:\n{_BROKERS}")
+@click.argument("names", metavar="[WORKLOAD]...", nargs=-1, type=click.Choice(list(WORKLOADS)))
 @click.option(
-    "--chart", "chart_file", type=click.Path(path_type=Path), help="Draw the ratios as SVG."
+    "--broker",
+    "brokers",
+    metavar="NAME",
+    multiple=True,
+    type=click.Choice([each.name for each in CONTESTANTS]),
+    help="Run this broker, in place of each workload's own choice. May be repeated.",
 )
+@click.option(
+    "--baseline",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="Another checkout of cordwood to compare with. Its Makefile builds it.",
+)
+@click.option("--rounds", type=click.IntRange(1), help="Measured rounds.  [default: 3]")
+@click.option("--quick", is_flag=True, help="One small, cold round: a check that it all runs.")
 def main(
     names: tuple[str, ...],
+    brokers: tuple[str, ...],
+    baseline: Path | None,
     rounds: int | None,
-    broker: str | None,
     quick: bool,
-    chart_file: Path | None,
 ) -> None:
     """Run cordwood and Apache Kafka in turn, on all workloads or on those named."""
-    rounds = rounds or (1 if quick else 3)
-    scale, warmups = (QUICK_SCALE, 0) if quick else (1.0, WARMUPS)
-    with scratch_directory() as directory:
-        runner = Runner([broker] if broker else NAMES, directory, scale, warmups, rounds)
-        try:
-            rows = runner.run([WORKLOADS[name] for name in names or WORKLOADS if name != CLUSTER])
-            if CLUSTER in names or not names:
-                rows += cluster.run(runner.brokers, directory, scale, warmups, rounds)
-        except RecordsLost as error:
-            raise click.ClickException(str(error)) from None
-        ceilings = [limits(directory, scale) for _ in range(rounds)]
-
-    print(f"\n{table(rows)}\n")
-    if chart_file:
-        chart_file.write_text(chart(rows))
-    for route, metric in ceilings[0]:
-        figures = [ceiling[route, metric] for ceiling in ceilings]
-        print(f"The machine's limit, {route}: {summary(figures)} {metric.unit}")
-    print(f"Median (lowest to highest); rounds: {rounds}. CPU is the broker's own. {hardware()}.")
+    if baseline:
+        if not (baseline / "cordwood" / "__main__.py").exists():
+            raise click.UsageError(f"{baseline} is not a checkout of cordwood")
+        build(baseline)
+        brokers = brokers and (*brokers, BASELINE.name)
+    elif BASELINE.name in brokers:
+        raise click.UsageError("--broker baseline needs --baseline DIRECTORY")
+    chosen = [each for each in CONTESTANTS if each.name in brokers]
+    rows = [Row(workload) for name, workload in WORKLOADS.items() if name in names or not names]
+    rounds, scale = rounds or (1 if quick else 3), QUICK_SCALE if quick else 1
+    started = time.monotonic()
+    try:
+        with scratch_directory() as directory:
+            Runner(directory, rounds, scale, not quick, chosen, baseline).run(rows)
+    except RecordsLost as error:
+        raise click.ClickException("\n".join([str(error), *error.__notes__])) from None
+    finally:  # a failure late in a run leaves the rows before it standing
+        print(f"\n{table(rows)}\n")
+    print(f"Rounds: {rounds}, in {time.monotonic() - started:.0f} s. {hardware()}.")
     if not COMPILED:
         print("cordwood ran without its compiled kernel.")
     if quick:

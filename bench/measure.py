@@ -1,17 +1,21 @@
 """What one round works with, and how its figures are taken."""
 
+import os
+import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
 
 from harness.brokers import BrokerProcess
+from harness.client import new_topic, succeeded, unique_name
 from harness.processes import REPOSITORY
 from harness.waiting import wait_until
+from protocol.messages.create_topics import CreatableReplicaAssignment
 
 MB = 1_000_000
 GB = 1000 * MB
@@ -31,7 +35,7 @@ MEDIAN_LATENCY = Metric("p50 µs")
 TAIL_LATENCY = Metric("p99 µs")
 DURATION = Metric("ms")
 IDLE_MEMORY = Metric("MB idle")
-FINAL_MEMORY = Metric("MB after the run")
+LOADED_MEMORY = Metric("MB after load")
 
 Figures = dict[Metric, float]
 
@@ -61,21 +65,39 @@ class Cost:
 
 @dataclass(frozen=True)
 class Round:
-    broker: BrokerProcess
+    broker: BrokerProcess  # where the load goes: it leads every partition
     scale: float  # the share of a workload's full size
-    address: tuple[str, int]  # where the load goes
-    certificate: Path | None = None  # what `address` presents, if it speaks TLS
+    topic_config: Mapping[str, object] = field(default_factory=dict)
+    followers: Sequence[BrokerProcess] = ()
+
+    @property
+    def address(self) -> tuple[str, int]:
+        return self.broker.host, self.broker.port
+
+    @property
+    def brokers(self) -> list[BrokerProcess]:
+        return [self.broker, *self.followers]
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
+
+    def create_topic(self, partitions: int = 1, config: Mapping[str, object] | None = None) -> str:
+        topic = new_topic(unique_name(), -1, {**self.topic_config, **(config or {})}, -1)
+        replicas = [broker.node_id for broker in self.brokers]
+        topic.assignments = [CreatableReplicaAssignment(n, replicas) for n in range(partitions)]
+        with self.broker.connect() as client:
+            succeeded(client.try_create_topic(topic))
+            client.wait_for_leaders(topic.name, partitions)
+        copies = partitions * len(replicas)
+        wait_until(lambda: len(self._folders(topic.name)) == copies, f"{topic.name}'s replicas")
+        return topic.name
 
     @contextmanager
     def topic(
         self, partitions: int = 1, config: Mapping[str, object] | None = None
     ) -> Iterator[str]:
         """A new topic, whose files are gone afterwards, so that no round pays for another."""
-        with self.broker.connect() as client:
-            name = client.create_topic(partitions, config)
+        name = self.create_topic(partitions, config)
         try:
             yield name
         except Exception:
@@ -87,7 +109,10 @@ class Round:
     def _remove_topic(self, name: str) -> None:
         with self.broker.connect() as client:
             client.delete_topic(name)
-        wait_until(lambda: not any(self.broker.data_dir.glob(f"{name}-*")), f"{name}'s files to go")
+        wait_until(lambda: not self._folders(name), f"{name}'s files to go")
+
+    def _folders(self, topic: str) -> list[Path]:
+        return [path for broker in self.brokers for path in broker.data_dir.glob(f"{topic}-*")]
 
     def expect_stored(self, topic: str, partitions: int, records: int) -> None:
         with self.broker.connect() as client:
@@ -95,15 +120,14 @@ class Round:
         expect(stored, records, "records in the log")
 
     @contextmanager
-    def timed(self) -> Iterator[Cost]:
-        """The result is filled in when the block ends."""
-        touch_memory(self.scale)
-        process, cost = psutil.Process(self.broker.pid), Cost()
-        before, started = process.cpu_times(), time.perf_counter()
+    def timed(self, written_bytes: int = 0) -> Iterator[Cost]:
+        """The result is filled in when the block ends. Its CPU is that of all the brokers."""
+        settle(written_bytes * len(self.brokers))
+        cost = Cost()
+        before, started = sum(map(cpu_seconds, self.brokers)), time.perf_counter()
         yield cost
         cost.seconds = time.perf_counter() - started
-        after = process.cpu_times()
-        cost.cpu_seconds = after.user + after.system - before.user - before.system
+        cost.cpu_seconds = sum(map(cpu_seconds, self.brokers)) - before
 
 
 @contextmanager
@@ -115,13 +139,23 @@ def scratch_directory() -> Iterator[Path]:
         yield Path(directory)
 
 
-def touch_memory(scale: float) -> None:
-    """On a virtual machine, pages that have lain free cost several times more to write to.
+def settle(written_bytes: int) -> None:
+    """Leave the disk with nothing to do, and touch the memory that the coming writes will get.
 
-    It takes far more than a round writes: Linux hands out its small free blocks first, and a file
-    written in large pieces gets the large ones.
+    On a virtual machine, pages that have lain free cost several times more to write to. It takes
+    far more than is written: Linux hands out its small free blocks first, and a file written in
+    large pieces gets the large ones.
     """
-    _ = b"x" * min(round(2 * GB * scale), psutil.virtual_memory().available // 2)
+    os.sync()
+    _ = b"x" * min(6 * written_bytes, psutil.virtual_memory().available // 2)
+
+
+def cpu_seconds(broker: BrokerProcess) -> float:
+    """On Linux from the scheduler's own clock, since ticks of 10 ms are too coarse."""
+    if sys.platform == "linux":
+        return time.clock_gettime(~broker.pid << 3 | 2)
+    times = psutil.Process(broker.pid).cpu_times()
+    return times.user + times.system
 
 
 def resident_mb(broker: BrokerProcess) -> float:

@@ -1,6 +1,7 @@
-"""The batches that are replayed, and the frames that carry them. Both brokers get the same."""
+"""Record batches, and the frames that write and read them. Every broker gets the same."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from random import Random
 
@@ -12,15 +13,15 @@ CLIENT_ID = "bench"
 
 
 @cache
-def random_batch(records: int, record_bytes: int) -> bytes:
-    random = Random(0)
+def random_batch(records: int, record_bytes: int, seed: int = 0) -> bytes:
+    random = Random(seed)
     return batch(*(random.randbytes(record_bytes) for _ in range(records)))
 
 
 @cache
-def json_batch(records: int, codec: str) -> bytes:
-    """Records of about 90 bytes, which compress as events do."""
-    random = Random(0)
+def json_batch(records: int, seed: int) -> bytes:
+    """Events of about 90 bytes."""
+    random = Random(seed)
     events = (
         {
             "id": random.randrange(10**9),
@@ -31,7 +32,7 @@ def json_batch(records: int, codec: str) -> bytes:
         }
         for _ in range(records)
     )
-    return batch(*(json.dumps(event).encode() for event in events), codec=codec)
+    return batch(*(json.dumps(event).encode() for event in events))
 
 
 def produce_frame(topic: str, partition: int, records: bytes) -> bytes:
@@ -39,7 +40,8 @@ def produce_frame(topic: str, partition: int, records: bytes) -> bytes:
     return request_frame(produce_request(topic, records, partition), PRODUCE_VERSION, 0, CLIENT_ID)
 
 
-def fetch_frame(topic: str, partition: int, offset: int) -> bytes:
-    """For up to 1 MiB, waiting until there is something to read."""
-    request = fetch_request(topic, {partition: offset}, min_bytes=1, max_wait_ms=30_000)
+def fetch_frame(topic: str, partitions: Iterable[int], offset: int) -> bytes:
+    """For up to 1 MiB from each partition, waiting until there is something to read."""
+    offsets = dict.fromkeys(partitions, offset)
+    request = fetch_request(topic, offsets, min_bytes=1, max_wait_ms=30_000)
     return request_frame(request, FETCH_VERSION, 0, CLIENT_ID)

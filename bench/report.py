@@ -3,60 +3,61 @@
 import os
 import platform
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 import psutil
 
-from bench.contestants import NAMES
+from bench.catalogue import Target, Workload
+from bench.contestants import CONTESTANTS, CORDWOOD, DISK, KAFKA, Contestant
 from bench.measure import GB, Figures, Metric
-
-HEADINGS = ("Workload", "Figure", *NAMES, "Ratio", "Target")
 
 
 class Row:
     """One workload's figures from all rounds."""
 
-    def __init__(self, title: str, targets: Mapping[Metric, float]) -> None:
-        self.title = title
-        self._targets = targets
-        self._samples: dict[Metric, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    def __init__(self, workload: Workload) -> None:
+        self.workload = workload
+        self.samples: dict[Metric, dict[Contestant, list[float]]] = defaultdict(dict)
 
-    def add(self, broker: str, figures: Figures) -> None:
+    def add(self, contestant: Contestant, figures: Figures) -> None:
         for metric, value in figures.items():
-            self._samples[metric][broker].append(value)
+            self.samples[metric].setdefault(contestant, []).append(value)
 
-    def lines(self) -> Iterator[Sequence[str]]:
-        for index, (metric, samples) in enumerate(self._samples.items()):
-            ours, theirs = (samples[name] for name in NAMES)
-            ratio = median(ours) / median(theirs) if ours and theirs and median(theirs) else None
+    def lines(self, columns: Sequence[Contestant]) -> Iterator[Sequence[str]]:
+        for index, (metric, samples) in enumerate(self.samples.items()):
+            targets = [target for target in self.workload.targets if target.metric == metric]
+            if not index and not any(KAFKA in target.theirs for target in targets):
+                targets.insert(0, Target(metric, None, [KAFKA]))
             yield (
-                "" if index else self.title,
+                "" if index else self.workload.title,
                 metric.unit,
-                summary(ours),
-                summary(theirs),
-                "" if ratio is None else f"{ratio:.2f}x",
-                self._verdict(metric, ratio),
+                *(summary(samples.get(column, [])) for column in columns),
+                "; ".join(filter(None, map(self._ratio, targets))),
             )
 
-    def advantages(self) -> Iterator[tuple[str, float, float]]:
-        """For each figure with a target: its name, how many times better it is, and should be."""
-        for metric, target in self._targets.items():
-            ours, theirs = (self._samples[metric][name] for name in NAMES)
-            if ours and theirs:
-                power = 1 if metric.more_is_better else -1
-                ratio = median(ours) / median(theirs)
-                yield f"{self.title} ({metric.unit})", ratio**power, target**power
-
-    def _verdict(self, metric: Metric, ratio: float | None) -> str:
-        if ratio is None or (target := self._targets.get(metric)) is None:
+    def _ratio(self, target: Target) -> str:
+        """Nothing, unless everyone whom it compares has run."""
+        medians = {who: median(values) for who, values in self.samples[target.metric].items()}
+        if not medians.keys() >= {target.ours, *target.theirs}:
             return ""
-        sign, met = ("≥", ratio >= target) if metric.more_is_better else ("≤", ratio <= target)
-        return f"{sign} {target:.3g}x, {'met' if met else 'MISSED'}"
+        theirs = min(target.theirs, key=medians.__getitem__)
+        ratio = medians[target.ours] / medians[theirs]
+        subject = "" if target.ours is CORDWOOD else f"{target.ours.in_ratios} "
+        text = f"{subject}{ratio:.2f}x {theirs.in_ratios}"
+        if target.ratio is None:
+            return text
+        excess = ratio / target.ratio - 1
+        sign, shortfall = ("≥", -excess) if target.metric.more_is_better else ("≤", excess)
+        verdict = "met" if shortfall <= 0 else "close" if shortfall <= 0.1 else "**missed**"
+        return f"{text} ({sign}{target.ratio:g}x, {verdict})"
 
 
 def table(rows: Sequence[Row]) -> str:
-    return aligned([HEADINGS, *(line for row in rows for line in row.lines())])
+    measured = {who for row in rows for samples in row.samples.values() for who in samples}
+    columns = [each for each in (*CONTESTANTS, DISK) if each in measured]
+    headings = ("Workload", "Figure", *(each.heading for each in columns), "Ratio (target)")
+    return aligned([headings, *(line for row in rows for line in row.lines(columns))])
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
@@ -67,11 +68,12 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def summary(samples: Sequence[float]) -> str:
-    """The median, and in brackets the lowest and the highest."""
-    if not samples:
-        return ""
-    spread = f" ({number(min(samples))} to {number(max(samples))})" if len(samples) > 1 else ""
-    return number(median(samples)) + spread
+    """The median, and how far from it the furthest sample lies."""
+    if len(samples) < 2:
+        return "".join(map(number, samples))
+    middle = median(samples)
+    furthest = max(abs(sample - middle) for sample in samples)
+    return f"{number(middle)}±{furthest / middle if middle else 0:.0%}"
 
 
 def number(value: float) -> str:

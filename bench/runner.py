@@ -1,79 +1,95 @@
-"""Gives the brokers their turns."""
+"""Starts the contestants, warms them up, and gives them their rounds."""
 
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.catalogue import MEMORY_TARGETS, Setup, Workload
-from bench.contestants import prepare
-from bench.measure import FINAL_MEMORY, IDLE_MEMORY, Figures, Metric, Round, resident_mb
+from bench.catalogue import Setup, Workload
+from bench.contestants import BASELINE, CONTESTANTS, DISK, KAFKA, Contestant, host_of, running
+from bench.measure import Figures, Round
 from bench.progress import reported
 from bench.report import Row
-from harness.brokers import Kafka, StartFailed
+from harness.brokers import Kafka
 
 KAFKA_TRIES = 5
 
 
 @dataclass(frozen=True)
 class Runner:
-    brokers: Sequence[str]
     directory: Path
-    scale: float
-    warmups: int
     rounds: int
+    scale: float = 1
+    warm_up: bool = True
+    chosen: Sequence[Contestant] = ()  # in place of each workload's own contestants
+    baseline: Path | None = None
 
-    def run(self, workloads: Sequence[Workload]) -> list[Row]:
-        rows = []
+    def run(self, rows: Sequence[Row]) -> None:
+        """Fill the rows in."""
         for setup in Setup:
-            if sharing := [workload for workload in workloads if workload.setup is setup]:
-                rows += self._run_on_new_brokers(setup, sharing)
-        return rows
+            sharing = [row for row in rows if row.workload.setup is setup]
+            wanted = {host_of(each) for row in sharing for each in self._contestants(row.workload)}
+            hosts = [each for each in CONTESTANTS if each in wanted]
+            for together in [hosts] if setup is Setup.WARM else [[host] for host in hosts]:
+                self._run_on_new_brokers(setup, together, sharing)
 
-    def _run_on_new_brokers(self, setup: Setup, workloads: Sequence[Workload]) -> list[Row]:
-        with ExitStack() as running:
-            turns = []
-            for name in self.brokers:
-                home = self.directory / f"{name}-{setup.name.lower()}"
-                turn = prepare(name, home, self.scale, tls=setup is Setup.TLS)
-                try:
-                    running.enter_context(turn.broker)
-                except StartFailed as refusal:
-                    if setup is not Setup.TLS:
-                        raise
-                    print(f"{name} has no figure for TLS: {refusal.output.strip()}")
-                else:
-                    turns.append(turn)
-            memory = Row("resident memory", MEMORY_TARGETS)
-            _note_memory(memory, IDLE_MEMORY, turns)
-            rows = [self.run_rounds(workload, turns) for workload in workloads]
-            _note_memory(memory, FINAL_MEMORY, turns)
-        return [*rows, memory] if setup is Setup.SHARED else rows
+    def _contestants(self, workload: Workload) -> list[Contestant]:
+        listed = self.chosen or workload.contestants
+        return [each for each in listed if each is not BASELINE or self.baseline]
 
-    def run_rounds(self, workload: Workload, turns: Sequence[Round]) -> Row:
-        row = Row(workload.title, workload.targets)
-        for index in range(-self.warmups, self.rounds):
-            # Neither always goes first: a round inherits the state of the machine's memory.
-            for turn in reversed(turns) if index % 2 else turns:
-                if index < -warmups_for(turn.broker.name, self.warmups, workload.setup):
-                    continue
-                stage = "warm-up" if index < 0 else f"round {index + 1}"
-                label = f"{workload.title}, {stage}, {turn.broker.name}"
-                try:
-                    figures = reported(label, partial(take_turn, workload, turn))
-                except Exception as error:
-                    error.add_note(f"This was {turn.broker.name}'s turn at: {workload.title}")
-                    raise
-                if index >= 0:
-                    row.add(turn.broker.name, figures)
-        return row
+    def _run_on_new_brokers(
+        self, setup: Setup, hosts: Sequence[Contestant], rows: Sequence[Row]
+    ) -> None:
+        with ExitStack() as started:
+            nodes, brokers = 3 if setup is Setup.CLUSTER else 1, {}
+            for host in hosts:
+                home = self.directory / f"{host.name}-{setup.name.lower()}"
+                brokers[host] = started.enter_context(running(host, home, nodes, self.baseline))
+            for row in rows:
+                turns = {}
+                for each in self._contestants(row.workload):
+                    if host_of(each) in hosts:
+                        leader, *followers = brokers[host_of(each)]
+                        scale = self.scale * row.workload.scale * each.share
+                        turns[each] = Round(leader, scale, each.topic_config, followers)
+                self.run_rounds(row, turns)
+
+    def run_rounds(self, row: Row, turns: Mapping[Contestant, Round]) -> None:
+        workload = row.workload
+        # A launch needs no warm-up beyond the one that has just happened.
+        if self.warm_up and not workload.once and workload.setup is not Setup.FRESH:
+            _warm_up(workload, turns)
+        for index in range(1 if workload.once else self.rounds):
+            stage = f"round {index + 1}"
+            # Nobody always goes first: a round inherits the state of the machine's memory.
+            for each in reversed(list(turns)) if index % 2 else turns:
+                row.add(each, _reported_turn(workload, stage, each, turns[each]))
+            if workload.disk:
+                measure = partial(workload.disk, self.directory, self.scale)
+                row.add(DISK, reported(f"{workload.title}, {stage}, {DISK.name}", measure))
 
 
-def warmups_for(broker: str, most: int, setup: Setup = Setup.SHARED) -> int:
-    """Only a JVM needs more than one, and a restarted JVM forgets what it compiled."""
-    return most if broker == Kafka.name and setup is not Setup.RESTARTED else min(most, 1)
+def _warm_up(workload: Workload, turns: Mapping[Contestant, Round]) -> None:
+    """One round for each process, and more for a JVM. Kafka goes first, to warm the clients too."""
+    first_on_host = {host_of(each): each for each in reversed(list(turns))}
+    for host in sorted(first_on_host, key=lambda host: host is not KAFKA):
+        each = first_on_host[host]
+        until = time.monotonic() + (workload.jvm_warmup_seconds if host is KAFKA else 0)
+        _reported_turn(workload, "warm-up", each, turns[each])
+        while time.monotonic() < until:
+            _reported_turn(workload, "warm-up", each, turns[each])
+
+
+def _reported_turn(workload: Workload, stage: str, who: Contestant, turn: Round) -> Figures:
+    label = f"{workload.title}, {stage}, {who.name}"
+    try:
+        return reported(label, partial(take_turn, workload, turn))
+    except Exception as error:
+        error.add_note(f"This was: {label}")
+        raise
 
 
 def take_turn(workload: Workload, turn: Round) -> Figures:
@@ -84,8 +100,3 @@ def take_turn(workload: Workload, turn: Round) -> Figures:
         except RuntimeError as error:
             print(f"{workload.title}: Kafka failed, and tries again: {error}", file=sys.stderr)
     return workload.run(turn)
-
-
-def _note_memory(row: Row, metric: Metric, turns: Sequence[Round]) -> None:
-    for turn in turns:
-        row.add(turn.broker.name, {metric: resident_mb(turn.broker)})

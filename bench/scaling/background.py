@@ -14,7 +14,7 @@ from bench.payloads import fetch_frame, produce_frame, random_batch
 from bench.replay import Channel, connect, replay
 from bench.scaling.rig import Readings, own_broker
 from bench.workloads.compaction import RECORDS_PER_BATCH, history, is_clean
-from bench.workloads.replayed import BATCHES_PER_FETCH, KB_RECORDS_IN_256K, FetchTally, fill
+from bench.workloads.fetching import BATCHES_PER_FETCH, KB_RECORDS_IN_256K, FetchTally, fill
 from harness.batches import Record
 from harness.segments import ROLLING
 from protocol.records.filter_rules import SLOT_BYTES
@@ -75,7 +75,7 @@ def beside_a_cold_replay(megabytes: int) -> Readings:
     with own_broker() as this, ProcessPoolExecutor(1, None, _take_only_idle_time) as consumer:
         topic = this.broker.connect().create_topic()
         fill(this, topic, 1, records, megabytes * BATCHES_PER_FETCH)
-        script = [fetch_frame(topic, 0, n * step) for n in range(megabytes)]
+        script = [fetch_frame(topic, [0], n * step) for n in range(megabytes)]
         busy: list[float] = []
         quiet: list[float] = []
         while len(busy) < LEAST_SAMPLES:

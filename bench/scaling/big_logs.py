@@ -22,7 +22,7 @@ RECORDS_PER_BATCH = 60
 BATCHES_PER_SCRIPT = 1_000
 SEEKS = 500
 RESTARTS = 5
-UNSYNCED_BATCHES = 160
+BATCHES_BEFORE_KILL = 160
 
 
 class BigLog:
@@ -49,10 +49,10 @@ class BigLog:
         broker.stop()
         readings = {"clean start, ms": 1000 * seconds_of(broker.start)}
         readings["clean start, MB read with the program"] = _read_mb(broker.pid)
-        self._append(UNSYNCED_BATCHES)
+        self._append(BATCHES_BEFORE_KILL)
         broker.kill()
-        readings["start after 10 MB unsynced, ms"] = 1000 * seconds_of(broker.start)
-        readings["start after 10 MB unsynced, MB read"] = _read_mb(broker.pid)
+        readings["start after 10 MB and kill -9, ms"] = 1000 * seconds_of(broker.start)
+        readings["start after 10 MB and kill -9, MB read"] = _read_mb(broker.pid)
         self._this.expect_stored(self._topic, 1, self._count * RECORDS_PER_BATCH)
         return readings
 

@@ -3,9 +3,9 @@
 import resource
 from contextlib import ExitStack
 
-from bench.measure import expect
+from bench.measure import cpu_seconds, expect
 from bench.payloads import random_batch
-from bench.scaling.rig import Limited, Readings, at_rest, cpu_seconds, own_broker, seconds_of
+from bench.scaling.rig import Limited, Readings, at_rest, own_broker, seconds_of
 from harness.client import fetch_request, succeeded
 from protocol.messages.join_group import JoinGroupRequest, JoinGroupRequestProtocol
 from protocol.messages.sync_group import SyncGroupRequest
@@ -63,13 +63,13 @@ def fetch_session(count: int) -> Readings:
         topic = writer.create_topic(count)
         everything = fetch_request(topic, dict.fromkeys(range(count), 0), session_epoch=0)
         session = succeeded(reader.call(everything, 12)).session_id
-        before, read = cpu_seconds(this), 0
+        before, read = cpu_seconds(this.broker), 0
         for offset in range(ROUND_TRIPS):
             request = fetch_request(topic, {0: offset}, min_bytes=1, max_wait_ms=HOUR_MS)
             request.session_id, request.session_epoch = session, offset + 1
             reader.send(request, 12)
             succeeded(writer.try_produce(topic, records))
             read += len(succeeded(reader.receive()).responses[0].partitions[0].records)
-        cost = cpu_seconds(this) - before
+        cost = cpu_seconds(this.broker) - before
     expect(read, ROUND_TRIPS * len(records), "bytes fetched")
     return {"a write and its fetch, CPU µs": cost / ROUND_TRIPS * 1e6}

@@ -1,15 +1,12 @@
 """What the scaling cases share: a broker of their own, and ways to look at it."""
 
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
-from bench.measure import Round, resident_mb, scratch_directory
+from bench.measure import Round, cpu_seconds, resident_mb, scratch_directory
 from bench.payloads import produce_frame, random_batch
 from bench.replay import replay
 from harness.brokers import Cordwood, launch_cordwood
@@ -40,23 +37,15 @@ def own_broker(
         scratch_directory() as home,
         kind(home, {"group.initial.rebalance.delay.ms": 0, **(settings or {})}) as broker,
     ):
-        yield Round(broker, 0.1, (broker.host, broker.port))
-
-
-def cpu_seconds(this: Round) -> float:
-    """On Linux from the scheduler's own clock, since ticks of 10 ms cannot show an idle process."""
-    if sys.platform == "linux":
-        return time.clock_gettime(~this.broker.pid << 3 | 2)
-    times = psutil.Process(this.broker.pid).cpu_times()
-    return times.user + times.system
+        yield Round(broker, 0.1)
 
 
 def at_rest(this: Round) -> Readings:
     """What the broker costs while nothing happens, and what one small write then costs."""
     time.sleep(6)  # for the first checkpoint
-    before = cpu_seconds(this)
+    before = cpu_seconds(this.broker)
     time.sleep(IDLE_SECONDS)
-    idle = cpu_seconds(this) - before
+    idle = cpu_seconds(this.broker) - before
     # In short turns with an empty broker, so that both meet the same noise.
     with own_broker() as empty:
         ratios = [_produce_cost(this) / _produce_cost(empty) for _ in range(TURNS)]
@@ -71,9 +60,9 @@ def _produce_cost(this: Round) -> float:
     with this.broker.connect() as client:
         topic = client.create_topic()
     script = [produce_frame(topic, 0, random_batch(1, 100))] * PRODUCES
-    before = cpu_seconds(this)
+    before = cpu_seconds(this.broker)
     replay(this, [script])
-    cost = cpu_seconds(this) - before
+    cost = cpu_seconds(this.broker) - before
     this.expect_stored(topic, 1, PRODUCES)
     return cost
 

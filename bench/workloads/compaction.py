@@ -16,12 +16,12 @@ RECORDS_PER_KEY = 10
 
 
 def compaction(this: Round) -> Figures:
-    batches, keys = history(this.scaled(2_000_000 // RECORDS_PER_BATCH), RECORDS_PER_KEY)
+    batches, keys = history(this.scaled(1_000_000 // RECORDS_PER_BATCH), RECORDS_PER_KEY)
     with this.topic(1, ROLLING) as topic, this.broker.connect() as client:
         replay(this, [[produce_frame(topic, 0, each) for each in batches]])
         end = client.produce(topic, Record(b"last", b"rolls the segment"))
         expect(end, len(batches) * RECORDS_PER_BATCH, "records in the log")
-        with this.timed() as cost:
+        with this.timed(sum(map(len, batches))) as cost:
             client.alter_topic(topic, {"cleanup.policy": "compact"})
             _wait_until_clean(this, topic, end)
         kept = client.fetch_all(topic)[:-1]

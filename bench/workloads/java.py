@@ -1,78 +1,91 @@
-"""Kafka's own perf tools and its Java client. They time themselves, less the JVM's start."""
+"""Kafka's Java clients. They time themselves, in one JVM that stays warm for the whole run."""
 
-import re
+import atexit
+import select
+import subprocess
+from functools import cache
 from pathlib import Path
 
-from bench.measure import MB, Figures, Round, expect
+from bench.measure import MEDIAN_LATENCY, TAIL_LATENCY, Figures, Round, expect
 from bench.payloads import random_batch
-from bench.workloads.replayed import KB_RECORDS_IN_16K, fill
-from harness.kafka import QUIET, run_java
+from bench.workloads.fetching import fill
+from harness.kafka import java_command
+from harness.waiting import DEADLINE
 
-RECORD_BYTES = 1024
-# What Kafka's scripts give a tool.
-TOOL_JVM = ("-Xmx512M", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", QUIET)
+PARTITIONS = 12
+RECORD_BYTES = 1000
+RECORDS_PER_BATCH = 16
+# The heap and collector that Kafka's scripts give a tool.
+JVM_FLAGS = (
+    "-Xmx512M",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=error",
+)
 
 
-def producer_tool(this: Round) -> Figures:
-    count = this.scaled(250_000)
-    with this.topic() as topic:
-        options = ["--record-size", RECORD_BYTES, "--throughput", -1]
-        with this.timed() as cost:
-            output = _run_tool(this, "ProducerPerformance", topic, count, *options)
-        this.expect_stored(topic, 1, count)
-    records_per_second = re.findall(r"([\d.]+) records/sec", output)[-1]
-    cost.seconds = count / float(records_per_second)
+def producer(this: Round) -> Figures:
+    count = this.scaled(120_000)
+    with this.topic(PARTITIONS) as topic:
+        with this.timed(count * RECORD_BYTES) as cost:
+            acknowledged, nanoseconds = _ask(this, "produce", topic, count, RECORD_BYTES)
+        expect(acknowledged, count, "acknowledged records")
+        this.expect_stored(topic, PARTITIONS, count)
+    cost.seconds = nanoseconds / 1e9
     return cost.of_bytes(count * RECORD_BYTES)
 
 
-def consumer_tool(this: Round) -> Figures:
-    with this.topic() as topic:
-        count = _fill(this, topic, 1)
+def consumers(this: Round, members: int) -> Figures:
+    batches = this.scaled(1_200)
+    count = PARTITIONS * batches * RECORDS_PER_BATCH
+    with this.topic(PARTITIONS) as topic:
+        fill(this, topic, PARTITIONS, random_batch(RECORDS_PER_BATCH, RECORD_BYTES), batches)
         with this.timed() as cost:
-            output = _run_tool(this, "ConsumerPerformance", topic, count)
-    names, values = (line.split(", ") for line in output.splitlines()[-2:])
-    result = dict(zip(names, values, strict=True))
-    expect(int(result["data.consumed.in.nMsg"]), count, "records consumed")
-    cost.seconds = int(result["fetch.time.ms"]) / 1000
-    return cost.of_bytes(count * RECORD_BYTES)
-
-
-def consumer_group(this: Round) -> Figures:
-    members, partitions = 4, 12
-    with this.topic(partitions) as topic:
-        count = _fill(this, topic, partitions)
-        with this.timed() as cost:
-            consumed, seconds = _run_program(this, "Group", topic, members, partitions)
+            consumed, nanoseconds = _ask(this, "consume", topic, members, PARTITIONS // members)
     expect(consumed, count, "records consumed")
-    cost.seconds = seconds
+    cost.seconds = nanoseconds / 1e9
     return cost.of_bytes(count * RECORD_BYTES)
+
+
+def latency(this: Round) -> Figures:
+    """From a producer's send until the poll of a consumer that was waiting returns the record."""
+    count = this.scaled(1_500)
+    with this.topic(PARTITIONS) as topic, this.timed():
+        nanoseconds = sorted(_ask(this, "deliver", topic, count, 100))
+    expect(len(nanoseconds), count, "deliveries")
+    return {
+        MEDIAN_LATENCY: nanoseconds[count // 2] / 1000,
+        TAIL_LATENCY: nanoseconds[count * 99 // 100] / 1000,
+    }
 
 
 def transactions(this: Round) -> Figures:
-    # Enough that the warm-up rounds warm the JVM: it is still speeding up after 15,000.
-    count, records_each = this.scaled(2000), 10
-    with this.topic() as topic, this.timed() as cost:
-        committed, seconds = _run_program(this, "Transactions", topic, count, records_each)
+    count, records_each = this.scaled(250), 10
+    with this.topic(PARTITIONS) as topic:
+        with this.timed() as cost:
+            (nanoseconds,) = _ask(this, "transact", topic, count, records_each)
+        (committed,) = _ask(this, "count", topic, count * records_each)
     expect(committed, count * records_each, "committed records")
-    cost.seconds = seconds
+    cost.seconds = nanoseconds / 1e9
     return cost.of_requests(count)
 
 
-def _fill(this: Round, topic: str, partitions: int) -> int:
-    """Write what a consumer is to read, and return the number of records."""
-    batches = this.scaled(450 * MB // (KB_RECORDS_IN_16K * RECORD_BYTES * partitions))
-    fill(this, topic, partitions, random_batch(KB_RECORDS_IN_16K, RECORD_BYTES), batches)
-    return partitions * batches * KB_RECORDS_IN_16K
+def _ask(this: Round, command: str, topic: str, *numbers: int) -> list[int]:
+    """Run one of the commands in `Clients.java`, and return the numbers that it answers with."""
+    jvm = _jvm()
+    assert jvm.stdin and jvm.stdout
+    print(command, this.broker.bootstrap, topic, *numbers, file=jvm.stdin, flush=True)
+    if not select.select([jvm.stdout], [], [], DEADLINE)[0]:
+        raise TimeoutError(f"the Java client did not {command} in {DEADLINE:g} s")
+    status, _, answer = jvm.stdout.readline().partition(" ")
+    if status != "ok":
+        raise RuntimeError(f"the Java client failed to {command}: {answer or 'its JVM ended'}")
+    return [int(number) for number in answer.split()]
 
 
-def _run_tool(this: Round, name: str, topic: str, count: int, *options: object) -> str:
-    common = ["--bootstrap-server", this.broker.bootstrap, "--topic", topic, "--num-records", count]
-    return run_java(f"org.apache.kafka.tools.{name}", *common, *options, jvm_flags=TOOL_JVM).stdout
-
-
-def _run_program(this: Round, name: str, *args: object) -> tuple[int, float]:
-    """Each prints the records that it read and the nanoseconds that its work took."""
-    source = Path(__file__).with_name(f"{name}.java")
-    done = run_java(source, this.broker.bootstrap, *args, jvm_flags=TOOL_JVM)
-    records, nanoseconds = map(int, done.stdout.split())
-    return records, nanoseconds / 1e9
+@cache
+def _jvm() -> subprocess.Popen[str]:
+    command = java_command(Path(__file__).with_name("Clients.java"), jvm_flags=JVM_FLAGS)
+    jvm = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    atexit.register(jvm.kill)
+    return jvm

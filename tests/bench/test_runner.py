@@ -5,34 +5,39 @@ from types import SimpleNamespace
 
 import pytest
 
+from bench import runner
 from bench.catalogue import Setup, Workload
+from bench.contestants import CORDWOOD, KAFKA, KAFKA_SYNCED
 from bench.measure import REQUEST_RATE, RecordsLost, Round
-from bench.report import summary
+from bench.report import Row
 from bench.runner import KAFKA_TRIES, Runner, take_turn
 
 FIGURES = {REQUEST_RATE: 1.0}
 
 
 def turn_of(broker):
-    return Round(SimpleNamespace(name=broker), scale=1, address=("127.0.0.1", 0))
+    return Round(SimpleNamespace(name=broker), scale=1)
 
 
 @pytest.mark.parametrize(
-    ("setup", "kafka_counted"),
-    [(Setup.SHARED, [6, 7]), (Setup.TLS, [6, 7]), (Setup.RESTARTED, [2, 3])],
+    ("options", "counted"),
+    [
+        ({}, {CORDWOOD: [2, 3], KAFKA: [6, 7], KAFKA_SYNCED: [1, 2]}),
+        ({"setup": Setup.FRESH}, {CORDWOOD: [1, 2], KAFKA: [1, 2], KAFKA_SYNCED: [1, 2]}),
+        ({"once": True}, {CORDWOOD: [1], KAFKA: [1], KAFKA_SYNCED: [1]}),
+    ],
 )
-def test_only_rounds_after_the_warm_up_count(setup, kafka_counted, tmp_path):
+def test_only_rounds_after_the_warm_up_count(options, counted, tmp_path, monkeypatch):
     taken = Counter()
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=taken.total))  # a second a turn
 
     def number_the_turn(turn):
         taken[turn.broker.name] += 1
         return {REQUEST_RATE: taken[turn.broker.name]}
 
-    runner = Runner(["cordwood", "kafka"], tmp_path, scale=1, warmups=5, rounds=2)
-    workload = Workload("numbered", number_the_turn, {}, setup)
-    row = runner.run_rounds(workload, [turn_of(name) for name in runner.brokers])
-    [(_, _, ours, theirs, *_)] = row.lines()
-    assert (ours, theirs) == (summary([2, 3]), summary(kafka_counted))
+    row = Row(Workload("numbered", number_the_turn, [], jvm_warmup_seconds=5, **options))
+    Runner(tmp_path, rounds=2).run_rounds(row, {each: turn_of(each.name) for each in counted})
+    assert row.samples == {REQUEST_RATE: counted}
 
 
 def turn_after(errors, broker):
@@ -44,7 +49,7 @@ def turn_after(errors, broker):
             raise error
         return FIGURES
 
-    return take_turn(Workload("flaky", run, {}), turn_of(broker))
+    return take_turn(Workload("flaky", run, []), turn_of(broker))
 
 
 @pytest.mark.parametrize("failures", [0, 1, 2, KAFKA_TRIES - 1])
@@ -68,7 +73,7 @@ def test_any_other_failure_ends_the_run(broker, errors):
 
 def fail_a_round(broker, after):
     """Fails a round on a new topic, once `after` has been called with its name."""
-    with Round(broker, scale=1, address=(broker.host, broker.port)).topic() as topic:
+    with Round(broker, scale=1).topic() as topic:
         after(topic)
         raise RuntimeError("refused")
 
