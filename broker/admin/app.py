@@ -1,7 +1,11 @@
 """The aiohttp application: the table of route modules, behind the guards."""
 
+import asyncio
 import importlib
 import logging
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from http import HTTPStatus
 
@@ -29,16 +33,35 @@ ROUTE_MODULES = (
 )
 TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing=true
 
+MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 2 << 20
+HEAD_SECONDS = 10.0  # for a connection's first request
 IDLE_SECONDS = 30.0
 GOODBYE_SECONDS = 0.5
 
 
-async def start(node: Node, listener_host: str, token: str | None) -> web.AppRunner:
-    """The runner has no socket: its `server` makes a protocol for each connection."""
+@asynccontextmanager
+async def serving(
+    node: Node, sockets: Sequence[socket.socket], listener_host: str, token: str | None
+) -> AsyncIterator[None]:
+    loop = asyncio.get_running_loop()
+    silent: set[web.RequestHandler] = set()  # connections that have not made a request yet
+
+    def accept() -> asyncio.BaseProtocol:
+        if runner.server is None or len(runner.server.connections) >= MAX_CONNECTIONS:
+            return _OneTooMany()
+        silent.add(connection := runner.server())
+        loop.call_later(HEAD_SECONDS, close_if_silent, connection)
+        return connection
+
+    def close_if_silent(connection: web.RequestHandler) -> None:
+        if connection in silent:
+            silent.remove(connection)
+            connection.force_close()
 
     @web.middleware
     async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
+        silent.discard(request.protocol)
         try:
             guards.check(request, listener_host, token)
             return await handler(request)
@@ -64,7 +87,16 @@ async def start(node: Node, listener_host: str, token: str | None) -> web.AppRun
         shutdown_timeout=GOODBYE_SECONDS,
     )
     await runner.setup()
-    return runner
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(runner.cleanup)
+        for each in sockets:
+            stack.callback((await loop.create_server(accept, sock=each.dup())).close)
+        yield
+
+
+class _OneTooMany(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
 
 
 async def _protect(_request: web.Request, response: web.StreamResponse) -> None:

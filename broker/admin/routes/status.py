@@ -10,7 +10,6 @@ routes = web.RouteTableDef()
 
 @routes.get("/healthz")
 async def health(_request: web.Request) -> web.Response:
-    """The listener answers this itself, unless the connection has had another request."""
     return web.Response(text="ok\n")
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from broker.admin.listener import MAX_CONNECTIONS, AdminListener
+from broker.admin.app import MAX_CONNECTIONS
+from broker.admin.listener import AdminListener
 from broker.config.settings import validated
 from broker.runtime.errors import StartupError
 from harness.processes import LOOPBACK
@@ -46,20 +47,20 @@ def test_an_empty_setting_turns_it_off():
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs /proc")
-def test_health_checks_do_not_load_aiohttp(start_broker):
+def test_aiohttp_is_loaded_for_the_first_caller(start_broker):
     broker = start_broker({"cordwood.admin.listener": f"{LOOPBACK}:0"})
     (ready,) = broker.events("ready")
     broker.settings["cordwood.admin.listener"] = ready["admin"]
     api, maps = Api(broker), Path(f"/proc/{broker.pid}/maps")
-    assert api.send("GET", "/healthz").body == b"ok\n"
     assert "aiohttp" not in maps.read_text()
+    assert api.send("GET", "/healthz").body == b"ok\n"
     assert api.get("broker")["cluster_id"] == ready["cluster_id"]
     assert "aiohttp" in maps.read_text()
 
     with ExitStack() as idle:
         for _ in range(MAX_CONNECTIONS):
             idle.enter_context(socket.create_connection(api.address))
-        assert exchange(api).startswith(b"HTTP/1.1 503")
+        assert exchange(api) == b""
     wait_until(lambda: _is_healthy(api), "the connections to be forgotten")
 
     with socket.create_connection(api.address) as unfinished:
