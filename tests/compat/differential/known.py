@@ -11,6 +11,20 @@ _LOWEST_VERSIONS = {
     (f"api_keys[{ApiKey.DESCRIBE_LOG_DIRS}].min_version", 0),
     (f"api_keys[{ApiKey.LIST_CONFIG_RESOURCES}].min_version", 1),
 }
+# What Kafka offers and we do not. Any other API that goes missing fails the test.
+_LACKED = """
+    CREATE_DELEGATION_TOKEN RENEW_DELEGATION_TOKEN EXPIRE_DELEGATION_TOKEN DESCRIBE_DELEGATION_TOKEN
+    ALTER_CLIENT_QUOTAS
+    ALTER_REPLICA_LOG_DIRS
+    DESCRIBE_QUORUM
+    UPDATE_FEATURES UNREGISTER_BROKER UNREGISTER_CONTROLLER ADD_RAFT_VOTER REMOVE_RAFT_VOTER
+    SHARE_GROUP_HEARTBEAT SHARE_GROUP_DESCRIBE SHARE_FETCH SHARE_ACKNOWLEDGE
+    DESCRIBE_SHARE_GROUP_OFFSETS ALTER_SHARE_GROUP_OFFSETS DELETE_SHARE_GROUP_OFFSETS
+    INITIALIZE_SHARE_GROUP_STATE READ_SHARE_GROUP_STATE READ_SHARE_GROUP_STATE_SUMMARY
+    WRITE_SHARE_GROUP_STATE DELETE_SHARE_GROUP_STATE
+    STREAMS_GROUP_HEARTBEAT STREAMS_GROUP_DESCRIBE STREAMS_GROUP_TOPOLOGY_DESCRIPTION_UPDATE
+"""
+LACKED_APIS = {ApiKey[name] for name in _LACKED.split()}
 _LOGGERS = 8  # a type of resource
 
 # What we name, and what Kafka may name instead, when the state adds a second fault to a mistake.
@@ -72,7 +86,9 @@ def _is_a_narrower_offer(name, difference):
         return (path, ours) in _LOWEST_VERSIONS
     if name == "max_version":
         return ours < kafkas
-    return "features" in name or ours == ABSENT
+    if name == "api_keys":
+        return ours == ABSENT and kafkas["api_key"] in LACKED_APIS
+    return "features" in name
 
 
 def _values_in(request):

@@ -15,6 +15,7 @@ from protocol.messages.create_topics import CreateTopicsRequest
 from protocol.messages.init_producer_id import InitProducerIdRequest
 from tests.compat.clients.toolchains import require
 from tests.compat.differential.generators import GENERATORS, LONG_MS, generate
+from tests.compat.differential.known import LACKED_APIS
 from tests.compat.differential.pair import Diverged, Pair
 from tests.compat.differential.world import World
 
@@ -72,6 +73,10 @@ def test_every_advertised_api_has_a_generator_and_a_theme(pair):
     themed = {api for theme in THEMES for api in weights_of(theme)}
     assert [ApiKey(key).name for key in pair.ours.versions if key not in themed] == []
     assert themed == GENERATORS.keys()
+
+
+def test_the_apis_that_we_lack_are_those_listed(pair):
+    assert {ApiKey(key) for key in pair.kafka.versions.keys() - pair.ours.versions} == LACKED_APIS
 
 
 def test_the_docs_list_what_is_advertised(pair):
