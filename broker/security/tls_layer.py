@@ -36,6 +36,7 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
         self._report = report
         self._established = False
         self._reading = True
+        self._ended = False  # the client has said that it sends no more
         # Is given the client's certificate, before any request. May raise AuthenticationFailed.
         self.on_certificate: Callable[[bytes], None] | None = None
 
@@ -55,6 +56,9 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
     def buffer_updated(self, nbytes: int) -> None:
         self._incoming.write(self._scratch[:nbytes])
         self._receive()
+
+    def eof_received(self) -> bool | None:
+        return self._inner.eof_received()
 
     def pause_writing(self) -> None:
         self._inner.pause_writing()
@@ -102,22 +106,26 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
     def _catch_up(self) -> None:
         """The socket is read again only once all that came before the pause is handed on."""
         self._receive()
-        if self._reading and not self.is_closing():
+        if self._reading and not (self._ended or self.is_closing()):
             self._socket.resume_reading()
 
     def _receive(self) -> None:
         try:
             if not self._established:
                 self._shake_hands()
-            while self._reading and not self.is_closing() and self._hand_on():
+            while self._reading and not (self._ended or self.is_closing()) and self._hand_on():
                 pass
         except ssl.SSLWantReadError:
             pass
         except ssl.SSLZeroReturnError:
-            self.close()
+            self._ended = True
+            self._socket.pause_reading()
         except (ssl.SSLError, AuthenticationFailed) as error:
             cause = reason_of(error) if isinstance(error, ssl.SSLError) else error
             self._report(f"TLS failed: {cause}")
+            self.close()
+        # A connection that has paused still holds requests, which came before the end.
+        if self._ended and self._reading and not (self.is_closing() or self.eof_received()):
             self.close()
         if self._outgoing.pending and self.get_write_buffer_size() > MAX_UNREAD_BYTES:
             self._report("it keeps asking to renegotiate TLS, and does not read the refusals")

@@ -1,7 +1,9 @@
 """Encrypted listeners, and certificates as principals."""
 
 import random
+import socket
 import ssl
+from contextlib import suppress
 
 import pytest
 from cryptography import x509
@@ -19,6 +21,7 @@ from harness.client import (
     succeeded,
     unique_name,
 )
+from harness.waiting import wait_until
 from harness.wire import frame
 from protocol.messages.metadata import MetadataRequest
 from tests.blackbox.security.secured import acl, may_describe
@@ -125,3 +128,20 @@ def test_pipelined_megabytes_arrive_whole_in_both_directions(secured):
         client.send(everything, FETCH_VERSION)
     assert all(client.receive() == expected for _ in range(3))
     assert client.values(topic) == values
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.skipif(not hasattr(socket, "TCP_CORK"), reason="needs one packet for two TLS records")
+def test_requests_that_arrive_with_close_notify_are_carried_out(secured, version):
+    topic, context = secured.admin.create_topic(), secured.authority.client_context(None)
+    context.maximum_version = version
+    client, values = secured.connect("TLS", context=context), [b"%d" % n for n in range(20)]
+    client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+    client.send(fetch_request(topic, {0: 0}, min_bytes=1, max_wait_ms=50), FETCH_VERSION)
+    for value in values:  # these wait for their turn behind the fetch
+        client.send(produce_request(topic, batch(value), acks=0), PRODUCE_VERSION, answered=False)
+    client.socket.setblocking(False)
+    with suppress(ssl.SSLWantReadError):
+        client.socket.unwrap()
+    client.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
+    wait_until(lambda: secured.admin.values(topic) == values)
