@@ -4,21 +4,30 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
+
+import structlog
 
 from broker.metadata.store import Changes, StoreUnavailable, Update
 from storage.directory.reserve import Reserve
 from storage.fs.files import Files
 
+log = structlog.get_logger()
+
 FILE_NAME = "metadata.sqlite3"
+JOURNAL_SUFFIX = "-journal"
+_SECRET_ROWS = "scram-credentials/"
 
 T = TypeVar("T")
 
 # A journal that persists keeps its disk space, so small writes still succeed on a full disk.
 _SETUP = """
 PRAGMA journal_mode = PERSIST;
+PRAGMA journal_size_limit = 262144;
 PRAGMA secure_delete = ON;
+PRAGMA temp_store = MEMORY;
 CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 """
 
@@ -29,6 +38,8 @@ class SqliteStore:
     def __init__(self, path: Path, files: Files | None = None) -> None:
         self._files = files or Files()
         self._path = path
+        self._journal = Path(f"{path}{JOURNAL_SUFFIX}")
+        self._needs_vacuum = False
         self._thread = ThreadPoolExecutor(1, "metadata")
         self._connection: sqlite3.Connection | None = None
         self._revision = 0
@@ -55,6 +66,8 @@ class SqliteStore:
                         database.execute("DELETE FROM entries WHERE key = ?", (key,))
                     else:
                         database.execute("REPLACE INTO entries VALUES (?, ?)", (key, value))
+            self._needs_vacuum |= any(key.startswith(_SECRET_ROWS) for key in changes)
+            self._wipe_old_rows(database)
             self._revision += 1
             loop.call_soon_threadsafe(self._updates.put_nowait, Update(self._revision, changes))
             return self._revision
@@ -76,8 +89,7 @@ class SqliteStore:
         def connected_work() -> T:
             try:
                 if self._connection is None:
-                    self._connection = self._files.open_database(str(self._path))
-                    self._connection.executescript(_SETUP)
+                    self._connection = self._connect()
                 try:
                     return work(self._connection)
                 except sqlite3.OperationalError as error:
@@ -85,7 +97,34 @@ class SqliteStore:
                         raise
                 Reserve(str(self._path.parent), self._files).release()
                 return work(self._connection)
-            except sqlite3.Error as error:
+            except (sqlite3.Error, OSError) as error:
                 raise StoreUnavailable(f"{self._path}: {error}") from error
 
         return await asyncio.get_running_loop().run_in_executor(self._thread, connected_work)
+
+    def _connect(self) -> sqlite3.Connection:
+        with suppress(FileNotFoundError):  # the journal is wiped last, so it shows what was left
+            self._needs_vacuum = any(self._journal.read_bytes())
+        database = self._files.open_database(str(self._path))
+        database.executescript(_SETUP)
+        self._wipe_old_rows(database)
+        return database
+
+    def _wipe_old_rows(self, database: sqlite3.Connection) -> None:
+        """Leaves no removed user's verifier in either file. The next write makes up for a failure.
+
+        `secure_delete` misses the journal, and the copy that stays where a row once stood before it
+        was moved to another page.
+        """
+        try:
+            if self._needs_vacuum:
+                database.execute("VACUUM")
+                self._needs_vacuum = False
+            with suppress(FileNotFoundError):
+                journal = self._files.open(str(self._journal))
+                if (old := journal.read(0, journal.size())) != (zeros := bytes(len(old))):
+                    self._files.write(journal, zeros, 0)
+                    # On macOS this also ends the commit: Apple's SQLite only orders its writes.
+                    self._files.sync(journal)
+        except (sqlite3.OperationalError, OSError) as error:
+            log.warning("old metadata not wiped", file=str(self._path), cause=str(error))
