@@ -51,6 +51,7 @@ class Workload:
     jvm_warmup_seconds: float = 0  # everyone gets one round; Kafka gets rounds for this long
     setup: Setup = Setup.WARM
     scale: float = 1
+    synced_kafka_share: float = 1  # of the load, where all of it would take too long
     once: bool = False  # a single round, since it spoils the setup for another
     disk: Callable[[Path, float], Figures] | None = None  # measured after each round
 
@@ -77,6 +78,7 @@ WORKLOADS = {
             Target(REQUEST_RATE, 1.5, [KAFKA], ours=CACHING),
         ],
         jvm_warmup_seconds=30,
+        synced_kafka_share=0.15,
         disk=disk.small_appends,
     ),
     "large": Workload(
@@ -85,6 +87,7 @@ WORKLOADS = {
         ALL_FOUR,
         [Target(BYTE_RATE, 0.8, [KAFKA, DISK])],
         jvm_warmup_seconds=6,
+        synced_kafka_share=0.25,
         disk=disk.large_appends,
     ),
     "java": Workload(

@@ -39,7 +39,6 @@ class Contestant:
     in_ratios: str
     settings: Mapping[str, object] = field(default_factory=dict, compare=False)
     topic_config: Mapping[str, object] = field(default_factory=dict, compare=False)
-    share: float = 1  # of each workload's size, so that a slow contestant's round is no longer
 
 
 CORDWOOD = Contestant("cordwood", "cordwood (syncs)", "cordwood")
@@ -52,7 +51,6 @@ KAFKA_SYNCED = Contestant(
     "Kafka, `flush.messages=1` (syncs)",
     "synced Kafka",
     topic_config={"flush.messages": 1},
-    share=0.15,
 )
 BASELINE = Contestant("baseline", "baseline (its defaults)", "baseline")
 DISK = Contestant("disk", "disk alone (syncs)", "disk")  # a column, but no broker

@@ -9,7 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from bench.catalogue import Setup, Workload
-from bench.contestants import BASELINE, CONTESTANTS, DISK, KAFKA, Contestant, host_of, running
+from bench.contestants import (
+    BASELINE,
+    CONTESTANTS,
+    DISK,
+    KAFKA,
+    KAFKA_SYNCED,
+    Contestant,
+    host_of,
+    running,
+)
 from bench.measure import Figures, Round
 from bench.progress import reported
 from bench.report import Row
@@ -53,7 +62,8 @@ class Runner:
                 for each in self._contestants(row.workload):
                     if host_of(each) in hosts:
                         leader, *followers = brokers[host_of(each)]
-                        scale = self.scale * row.workload.scale * each.share
+                        share = row.workload.synced_kafka_share if each is KAFKA_SYNCED else 1
+                        scale = self.scale * row.workload.scale * share
                         turns[each] = Round(leader, scale, each.topic_config, followers)
                 self.run_rounds(row, turns)
 
