@@ -46,7 +46,7 @@ def compiled(name: str) -> Extension:
     # Translated under the name that it is imported by, and installed under the private one.
     (extension,) = cythonize([source], build_dir="build/cython", force=True)
     extension.name = f"{PRIVATE}.{extension.name}"
-    extension.optional = True  # Without a C compiler, a Python twin does its work.
+    extension.optional = True  # Without a C compiler, a Python version does its work.
     return extension
 
 

@@ -85,7 +85,7 @@ class Housekeeping:
                     log.warning("rebuilt index", partition=partition.name, file=path)
                 for damage in job.damage:
                     log.error("damaged segment", partition=partition.name, cause=damage.message)
-                partition.flusher.request()
+                partition.request_flush()
 
     def _settled_deletions(self, image: Image) -> Changes:
         """Sign off on deleted topics whose files are gone. The last broker removes the row."""

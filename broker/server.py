@@ -137,9 +137,7 @@ async def _open_partitions(
         partitions.erase(volume.directory.leftovers())
         volume.check()
     await metadata.subscribe(partitions.prepare, partitions.apply)
-    # Records that `flush.messages` holds back were readable before the restart.
-    for partition in [each for each in partitions.all() if each.owes_sync]:
-        await partition.flusher.flush()
+    await partitions.sync_recovered()
     return partitions
 
 

@@ -2,6 +2,7 @@
 
 Run as a script, this is the `cordwood` command with another `Files`. Test and daemon talk through
 files in the broker's home: `TOPIC.hold` and `TOPIC.errno` one way, `TOPIC.syncs` the other.
+The journal counts as the topic `journal`.
 """
 
 import os
@@ -14,15 +15,22 @@ from harness.brokers import Cordwood
 from harness.processes import REPOSITORY, Child
 from storage.fs.files import Files
 
+JOURNAL = "journal"
+
 
 class FaultyFiles(Files):
     def __init__(self):
         self._topics = {}  # by the inode of a segment
 
     def open(self, path):
-        file = super().open(path)
-        topic = Path(path).parent.name.rpartition("-")[0] if path.endswith(".log") else None
-        self._topics[os.fstat(file.fd).st_ino] = topic
+        return self._note(super().open(path), path)
+
+    def create(self, path):
+        return self._note(super().create(path), path)
+
+    def _note(self, file, path):
+        topics = {".log": Path(path).parent.name.rpartition("-")[0], ".journal": JOURNAL}
+        self._topics[os.fstat(file.fd).st_ino] = topics.get(Path(path).suffix)
         return file
 
     def sync(self, file):
@@ -62,8 +70,8 @@ class OnFaultyDisk(Cordwood):
 
 
 if __name__ == "__main__":
-    import broker.replicas.data_directories
     from broker.cli.main import main
+    from broker.replicas import data_directories
 
-    broker.replicas.data_directories.Files = FaultyFiles
+    data_directories.Files = FaultyFiles
     main()

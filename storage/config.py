@@ -33,6 +33,7 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     message_timestamp_before_max_ms: int
     message_timestamp_after_max_ms: int
     min_insync_replicas: int
+    write_caching: bool  # cordwood.write.caching, or the broker never syncs
     flush_messages: int
     flush_ms: int
     unclean_leader_election_enable: bool

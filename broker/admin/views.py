@@ -94,7 +94,7 @@ def _held_back(partition: Partition, ends: dict[int, int]) -> str | None:
     elif behind:
         cause = f"it waits for {', '.join(f'broker {each}' for each in behind)}"
     elif partition.owes_sync:
-        cause = "it waits for the disk (flush.messages)"
+        cause = "it waits for the disk to sync"
     else:
         cause = "it waits for a change to the in-sync set"
     return (

@@ -11,7 +11,7 @@ from protocol.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVe
 _SOFTWARE_LABEL = re.compile(r"[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?")
 
 
-async def handle(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
+def handle(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
     labels = (request.client_software_name, request.client_software_version)
     if call.version >= 3 and not all(map(_SOFTWARE_LABEL.fullmatch, labels)):
         return ApiVersionsResponse(ErrorCode.INVALID_REQUEST)

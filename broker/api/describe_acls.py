@@ -17,7 +17,7 @@ from protocol.messages.describe_acls import (
 )
 
 
-async def handle(request: DescribeAclsRequest, call: Call) -> DescribeAclsResponse:
+def handle(request: DescribeAclsRequest, call: Call) -> DescribeAclsResponse:
     try:
         if call.node.authorizer is None:
             message = "No Authorizer is configured on the broker"

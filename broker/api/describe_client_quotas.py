@@ -9,7 +9,7 @@ from protocol.messages.describe_client_quotas import (
 )
 
 
-async def handle(request: DescribeClientQuotasRequest, call: Call) -> DescribeClientQuotasResponse:
+def handle(request: DescribeClientQuotasRequest, call: Call) -> DescribeClientQuotasResponse:
     if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.CLUSTER):
         return DescribeClientQuotasResponse(0, ErrorCode.CLUSTER_AUTHORIZATION_FAILED, None, None)
     return DescribeClientQuotasResponse()

@@ -12,7 +12,7 @@ from protocol.messages.describe_cluster import (
 BROKERS, CONTROLLERS = 1, 2
 
 
-async def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterResponse:
+def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterResponse:
     if request.endpoint_type != BROKERS:
         known = request.endpoint_type == CONTROLLERS
         code = ErrorCode.MISMATCHED_ENDPOINT_TYPE if known else ErrorCode.UNSUPPORTED_ENDPOINT_TYPE

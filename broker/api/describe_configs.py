@@ -16,7 +16,7 @@ from protocol.messages.describe_configs import (
 )
 
 
-async def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
+def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
     # A resource that is named many times is described once, so the reply's size has a bound.
     resources = {(each.resource_type, each.resource_name): each for each in request.resources}
     results = []

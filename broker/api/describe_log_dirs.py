@@ -16,7 +16,7 @@ from protocol.messages.describe_log_dirs import (
 )
 
 
-async def handle(request: DescribeLogDirsRequest, call: Call) -> DescribeLogDirsResponse:
+def handle(request: DescribeLogDirsRequest, call: Call) -> DescribeLogDirsResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):
         return DescribeLogDirsResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
     partitions = list(call.node.partitions.all())

@@ -14,7 +14,7 @@ from protocol.messages.describe_producers import (
 )
 
 
-async def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
+def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
     limit_repeats((t.name, index) for t in request.topics for index in t.partition_indexes)
     topics = [
         TopicResponse(topic.name, [_describe(topic.name, i, call) for i in topic.partition_indexes])

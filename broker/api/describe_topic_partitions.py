@@ -20,9 +20,7 @@ from protocol.messages.describe_topic_partitions import (
 MAX_PAGE_PARTITIONS = 2000
 
 
-async def handle(
-    request: DescribeTopicPartitionsRequest, call: Call
-) -> DescribeTopicPartitionsResponse:
+def handle(request: DescribeTopicPartitionsRequest, call: Call) -> DescribeTopicPartitionsResponse:
     topics, cursor = call.node.metadata.image.topics, request.cursor or Cursor()
     named = {topic.name for topic in request.topics}
     if cursor.partition_index < 0 or (named and request.cursor and cursor.topic_name not in named):

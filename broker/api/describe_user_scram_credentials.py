@@ -17,7 +17,7 @@ from protocol.messages.describe_user_scram_credentials import (
 )
 
 
-async def handle(
+def handle(
     request: DescribeUserScramCredentialsRequest, call: Call
 ) -> DescribeUserScramCredentialsResponse:
     names = [user.name for user in request.users or ()]

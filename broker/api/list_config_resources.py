@@ -13,7 +13,7 @@ from protocol.messages.list_config_resources import (
 KAFKAS_TYPES = {TOPIC, BROKER, 8, 16, 32}  # also loggers, client metrics and groups
 
 
-async def handle(request: ListConfigResourcesRequest, call: Call) -> ListConfigResourcesResponse:
+def handle(request: ListConfigResourcesRequest, call: Call) -> ListConfigResourcesResponse:
     if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.CLUSTER):
         return ListConfigResourcesResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
     wanted, image = set(request.resource_types) or KAFKAS_TYPES, call.node.metadata.image

@@ -13,7 +13,7 @@ from protocol.messages.list_partition_reassignments import (
 )
 
 
-async def handle(
+def handle(
     request: ListPartitionReassignmentsRequest, call: Call
 ) -> ListPartitionReassignmentsResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):

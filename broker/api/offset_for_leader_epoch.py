@@ -12,7 +12,7 @@ from protocol.messages.offset_for_leader_epoch import (
 )
 
 
-async def handle(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
+def handle(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
     topics = [
         OffsetForLeaderTopicResult(t.topic, [_end(call, t.topic, each) for each in t.partitions])
         for t in request.topics

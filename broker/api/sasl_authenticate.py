@@ -5,6 +5,6 @@ from protocol.errors import ErrorCode
 from protocol.messages.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
 
 
-async def handle(request: SaslAuthenticateRequest, call: Call) -> SaslAuthenticateResponse:
+def handle(request: SaslAuthenticateRequest, call: Call) -> SaslAuthenticateResponse:
     message = "SaslAuthenticate request received after successful authentication"
     return SaslAuthenticateResponse(ErrorCode.ILLEGAL_SASL_STATE, message)

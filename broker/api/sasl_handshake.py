@@ -5,5 +5,5 @@ from protocol.errors import ErrorCode
 from protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 
 
-async def handle(request: SaslHandshakeRequest, call: Call) -> SaslHandshakeResponse:
+def handle(request: SaslHandshakeRequest, call: Call) -> SaslHandshakeResponse:
     return SaslHandshakeResponse(ErrorCode.ILLEGAL_SASL_STATE)

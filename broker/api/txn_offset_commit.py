@@ -52,7 +52,7 @@ async def _commit(
     node, producer = call.node, Producer(request.producer_id, request.producer_epoch)
     shard = await node.groups.shard_for(request.group_id)
     target = OFFSETS_TOPIC, shard.partition.index
-    with shard.partition.verifying(producer.id):
+    with shard.partition.verifications.asking(producer.id):
         await node.transactions.check_enrolled(request.transactional_id, producer, target)
     return await node.groups.run_on(
         shard, lambda step: commits.commit_in_transaction(step, request, positions)

@@ -140,6 +140,7 @@ class Erasing:
             end_offset = min(job.end_offsets.get(partition.index, log.end_offset), log.end_offset)
             if end_offset > log.segments[-1].base_offset:
                 partition.roll(RollReason.REQUESTED)
+            await partition.journal.empty()
             erasure = Erasure(log, job.key, end_offset, self._rewriter.pace)
             await self._rewriter.carry_out(partition, erasure, outcome, tally, unlink_at_once=True)
             await self._removals.unlink_now(partition)

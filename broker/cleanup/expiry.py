@@ -121,6 +121,7 @@ class Expiry:
             partition.roll(RollReason.RETENTION)
         if log.durability.indexed_point < offset:
             await partition.flush()
+        await partition.journal.release(log.id, offset)
         count = slot_of(log.segments, offset)
         if not (count and partition.online):
             return

@@ -39,6 +39,8 @@ class Rewriter:
         """Adds to `outcome`. The caller holds the partition's maintenance lock."""
         if partition.log.recovery_point < job.needs_synced:
             await partition.flush()
+        closed_below = min(job.needs_synced, partition.log.segments[-1].base_offset)
+        await partition.journal.release(partition.log.id, closed_below)
         while True:
             staging = self.on_thread(job.stage_next)
             while tally and not staging.done():

@@ -153,6 +153,7 @@ class Fetcher:
         # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
         if (
             partition.cutting
+            or partition.owes_sync  # a fetch acknowledges all that lies before it
             or partition.hole is not None
             or (
                 self._identity.replica_id not in partition.state.in_sync
@@ -188,7 +189,7 @@ class Fetcher:
                     unsynced.append(partition)
         # The next fetch acknowledges all this, so first make it as durable as the leader's.
         if unsynced:
-            await asyncio.gather(*(partition.flusher.flush() for partition in unsynced))
+            await asyncio.gather(*(partition.synced() for partition in unsynced))
         if started:
             with suppress(KafkaError):
                 await self._services.partitions.checkpoint()

@@ -12,6 +12,7 @@ from protocol.messages.fetch import EpochEndOffset, FetchPartition, PartitionDat
 from protocol.records.batch import HEADER_SIZE, read_header
 from storage.directory import truncation
 from storage.directory.truncation import Truncation
+from storage.log.replicated import check_replicated
 
 logger = structlog.get_logger()
 
@@ -38,13 +39,9 @@ def append(partition: Partition, answer: PartitionData) -> None:
     if isinstance(answer.records, memoryview) and answer.records:
         if partition.volume.full:
             raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "the disk is full")
-        try:
-            rolls = log.append_replicated(answer.records)
-        except OSError as error:
-            raise partition.storage_error(error) from error
-        for roll in rolls:
-            partition.note_roll(roll)
-        partition.advance()
+        for outcome in partition.append(check_replicated(answer.records, log.end_offset)):
+            if isinstance(outcome, KafkaError):
+                raise outcome
     log.high_watermark = max(log.high_watermark, min(answer.high_watermark, log.end_offset))
     if answer.log_start_offset > log.start_offset:
         log.raise_start_offset(min(answer.log_start_offset, log.high_watermark))

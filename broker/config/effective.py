@@ -58,7 +58,9 @@ class EffectiveConfig:
         dynamic = {key: text for key, text in {**cluster, **broker}.items() if is_live(key)}
         self.settings = validated({**static.texts, **dynamic}) if dynamic else static.settings
         self._log_config = lru_cache(CACHED_LOG_CONFIGS)(
-            lambda overrides: log_config_of(self._topic_values(dict(overrides)))
+            lambda overrides: log_config_of(
+                self._topic_values(dict(overrides)), self.settings.cordwood_fsync
+            )
         )
 
     def log_config(self, topic_overrides: Mapping[str, str]) -> LogConfig:

@@ -62,14 +62,15 @@ TOPIC_KEYS: Mapping[str, TopicKey] = _twins() | {
 }
 
 
-def log_config_of(values: Mapping[str, Any]) -> LogConfig:
-    """`values` has a value for every topic key."""
+def log_config_of(values: Mapping[str, Any], syncs: bool) -> LogConfig:
+    """`values` has a value for every topic key. `syncs` is the broker's cordwood.fsync."""
     fields = {key.replace(".", "_"): value for key, value in values.items()}
     fields |= {
         "compact": "compact" in values["cleanup.policy"],
         "delete": "delete" in values["cleanup.policy"],
         "segment_bytes": values["internal.segment.bytes"] or values["segment.bytes"],
         "log_append_time": values["message.timestamp.type"] == "LogAppendTime",
+        "write_caching": values["cordwood.write.caching"] or not syncs,
         "cleanup_on_time": values["cordwood.cleanup.on.time"],
     }
     return LogConfig(**{name: fields[name] for name in LogConfig.__struct_fields__})

@@ -80,10 +80,6 @@ class Budget:
         self.record(request := _Unanswered(connection), size, progressed=True)
         return request
 
-    def charge_until_done(self, task: asyncio.Task[None], size: int, connection: Holder) -> None:
-        request = self.charge(size, connection)
-        task.add_done_callback(lambda _: self.forget(request))
-
     def forget(self, holder: Holder) -> None:
         self._waiting.pop(holder, None)
         self.record(holder, 0, progressed=True)
@@ -93,7 +89,7 @@ class Budget:
 
     def _excess(self, holder: Holder, size: int) -> int:
         others = self._used - self._holdings.get(holder, _Holding(0, 0)).size
-        # A frame larger than the whole budget is admitted alone.
+        # A frame larger than the whole budget is let in alone.
         return min(others + size - self.limit, others)
 
     def _shortage(self) -> int:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Coroutine
 from time import monotonic
 from typing import Any, cast
 
-from broker.network.conversation import Answer, Conversation, Hangup, Reply, RunAnswers
+from broker.network.budget import Holder
+from broker.network.conversation import Answer, Conversation, Hangup, Reply, Slot
 from broker.network.inbox import Inbox
-from broker.network.outbox import Outbox, Slot
-from broker.network.parking import Parked
+from broker.network.outbox import Outbox
 from broker.network.pool import ConnectionPool
 from protocol.codec import frame_size
 
@@ -18,8 +18,6 @@ TURN_SECONDS = 0.002
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.
 SMALL_FRAME_BYTES = 16 << 10
-
-_READY = (bytes, list)
 
 
 class Connection(asyncio.BufferedProtocol):
@@ -34,7 +32,8 @@ class Connection(asyncio.BufferedProtocol):
         self._reading = True
         self._accepting = False  # whether further requests will be handled
         self._on_budget = False
-        self._at_rest = False  # it accepts requests, holds no bytes and owes no reply
+        self._will_proceed = False
+        self._charges: dict[Slot, Holder] = {}  # for large requests that wait
         self.peer_host = ""
         self.last_active = monotonic()
 
@@ -44,7 +43,7 @@ class Connection(asyncio.BufferedProtocol):
         self._conversation = self._converse(self._transport)
         self.peer_host = (transport.get_extra_info("peername") or ("",))[0]
         self._accepting = True
-        self._pool.admit(self)
+        self._pool.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._accepting = False
@@ -57,26 +56,22 @@ class Connection(asyncio.BufferedProtocol):
         return self._inbox.room(SMALL_FRAME_BYTES if self._pool.budget.exhausted else None)
 
     def buffer_updated(self, nbytes: int) -> None:
-        if self._at_rest:
-            self._answer_directly(nbytes)
-        else:
-            self._inbox.received(nbytes)
-        if not self._at_rest:
-            self.proceed()
+        self._inbox.received(nbytes)
+        self.proceed()
 
     def pause_writing(self) -> None:
-        self._outbox.socket_full, self._at_rest = True, False
+        self._outbox.socket_full = True
 
     def resume_writing(self) -> None:
         self._outbox.socket_full = False
-        self._loop.call_soon(self.proceed)
+        self._proceed_soon()
 
     def evict(self, reason: str) -> None:
         self._pool.report(self, reason)
         self.abort()
 
     def abort(self) -> None:
-        self._accepting = self._at_rest = False
+        self._accepting = False
         self._transport.abort()
 
     def finish(self) -> None:
@@ -87,20 +82,18 @@ class Connection(asyncio.BufferedProtocol):
 
     def proceed(self) -> None:
         """Do whatever can be done now. Every event that leaves work undone ends up here."""
+        self._will_proceed = False
         if self._transport.is_closing():
             return
         self.last_active = monotonic()
-        inbox, outbox, wakeups = self._inbox, self._outbox, self._pool.wakeups
+        inbox, outbox = self._inbox, self._outbox
         start = inbox.start
         progressed = outbox.flush() if outbox.queue else False
-        wakeups.held = True
         try:
             wanted = self._handle_frames()
         except Exception as error:
             outbox.add(self._hang_up(error))
             wanted = None
-        finally:
-            wakeups.release()
         progressed |= inbox.start != start
         self._set_reading(self._keep_unhandled(wanted))
         if outbox.queue:
@@ -109,44 +102,20 @@ class Connection(asyncio.BufferedProtocol):
         if held or self._on_budget:
             self._on_budget = bool(held)
             self._pool.budget.record(self, held, progressed=progressed)
-        self._at_rest = self._accepting and not (held or outbox.queue or outbox.socket_full)
         if not (self._accepting or outbox.queue):
             self._transport.close()
 
-    def _answer_directly(self, nbytes: int) -> None:
-        """Most reads bring one request or one run, whose reply can leave without being queued.
-
-        Any other read ends the rest, and `proceed` goes on from there.
-        """
-        conversation, buffer, wakeups = self._conversation, self._inbox.buffer, self._pool.wakeups
-        self.last_active = now = monotonic()
-        wakeups.held = True
-        try:
-            if 0 <= nbytes - 4 == frame_size(buffer, 0) <= conversation.max_frame_bytes:
-                answer = conversation.answer(frame := buffer[4:nbytes], now)
-                if isinstance(answer, bytes) and self._at_rest:
-                    self._transport.write(answer)
-                    return
-                self._owe(answer, frame)
-            else:
-                taken, answers = conversation.answer_run(buffer[:nbytes], now)
-                if taken == nbytes and isinstance(answers, bytes):
-                    self._transport.write(answers)
-                    return
-                self._inbox.received(nbytes)
-                if taken:
-                    self._owe_for_run(taken, answers)
-        except Exception as error:
-            self._outbox.add(self._hang_up(error))
-        finally:
-            wakeups.release()
-        self._at_rest = False
+    def _proceed_soon(self) -> None:
+        """Replies that become ready in this turn then leave in one write."""
+        if not self._will_proceed:
+            self._will_proceed = True
+            self._loop.call_soon(self.proceed)
 
     def _handle_frames(self) -> int | None:
         """Returns the size that the next frame needs, or None if it has to wait its turn."""
         inbox, outbox, conversation = self._inbox, self._outbox, self._conversation
         buffer, end = inbox.buffer, inbox.end
-        turn_ends, in_runs = self.last_active + TURN_SECONDS, True
+        turn_ends = self.last_active + TURN_SECONDS
         while self._accepting:
             start = inbox.start + 4
             if start > end:
@@ -164,36 +133,39 @@ class Connection(asyncio.BufferedProtocol):
                 return None
             now = monotonic()
             if now > turn_ends:
-                self._loop.call_soon(self.proceed)
+                self._proceed_soon()
                 return None
-            if in_runs and start + size < end:
-                taken, answers = conversation.answer_run(buffer[start - 4 : end], now)
-                if taken:
-                    self._owe_for_run(taken, answers)
-                    continue
-                in_runs = False  # the next requests are likely to be of the same kind
             inbox.start = start + size
             self._owe(conversation.answer(frame, now), frame)
         return None
 
     def _owe(self, answer: Answer, frame: memoryview) -> None:
-        if isinstance(answer, _READY):
+        if isinstance(answer, Slot):
+            slot = answer
+        elif isinstance(answer, bytes | list):
             self._outbox.add(answer)
-        elif isinstance(answer, Parked):
-            self._park(answer, len(frame))
+            return
         else:
-            task = self._await_reply(answer)
-            # One that others may overlap has been written, and only awaits its replicas.
-            if len(frame) > SMALL_FRAME_BYTES and not self._conversation.may_overlap(frame):
-                self._pool.budget.charge_until_done(task, len(frame), self)
+            self._pool.workers.spawn(_fill(slot := Slot(), answer))
+            self._proceed_soon()  # by then it has begun, and may let the next request overlap
+        slot.reply, slot.on_ready = None, self._take_reply
+        self._outbox.queue.append(slot)
+        self._unanswered += 1
+        # One that others may overlap has done its work, and holds little while it waits.
+        if len(frame) > SMALL_FRAME_BYTES and not self._conversation.may_overlap(frame):
+            self._charges[slot] = self._pool.budget.charge(len(frame), self)
 
-    def _owe_for_run(self, taken: int, answers: RunAnswers) -> None:
-        self._inbox.start += taken
-        for answer in [answers] if isinstance(answers, bytes) else answers:
-            if isinstance(answer, _READY):
-                self._outbox.add(answer)
-            else:
-                self._await_reply(answer)
+    def _take_reply(self, slot: Slot, reply: Reply | Exception) -> None:
+        """It may come in another connection's turn, so the next requests are left for later."""
+        if isinstance(reply, Exception):
+            reply = self._hang_up(reply)
+            self._outbox.drop_after(slot)
+        slot.reply = reply
+        self._unanswered -= 1
+        if self._charges and (charge := self._charges.pop(slot, None)):
+            self._pool.budget.forget(charge)
+        if not self._will_proceed:
+            self._proceed_soon()
 
     def _may_overlap(self, frame: memoryview) -> bool:
         return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)
@@ -222,45 +194,6 @@ class Connection(asyncio.BufferedProtocol):
             else:
                 self._transport.pause_reading()
 
-    def _park(self, parked: Parked[Reply], size: int) -> None:
-        self._unanswered += 1
-        charge = self._pool.budget.charge(size, self) if size > SMALL_FRAME_BYTES else None
-        slot, wakeups = self._outbox.reserve(), self._pool.wakeups
-
-        def poll() -> None:
-            """It may run in another connection's turn, so it leaves the next requests for later."""
-            try:
-                if (reply := parked.poll()) is None:
-                    return
-                self._outbox.send(slot, reply)
-            except Exception as error:
-                slot.reply = self._hang_up(error)
-                self._outbox.drop_after(slot)
-            parked.end()
-            if charge is not None:
-                self._pool.budget.forget(charge)
-            self._unanswered -= 1
-            self._loop.call_soon(self.proceed)
-
-        parked.begin(lambda: wakeups.add(poll))
-
-    def _await_reply(self, reply: Coroutine[Any, Any, Reply]) -> asyncio.Task[None]:
-        self._unanswered += 1
-        return self._pool.workers.spawn(self._answer_later(reply, self._outbox.reserve()))
-
-    async def _answer_later(self, answer: Coroutine[Any, Any, Reply], slot: Slot) -> None:
-        try:
-            slot.reply = await answer
-        except Exception as error:
-            slot.reply = self._hang_up(error)
-            self._outbox.drop_after(slot)
-        self._unanswered -= 1
-        if self._unanswered:
-            # Others are likely to finish in this turn too, and can then leave in the same write.
-            self._loop.call_soon(self.proceed)
-        else:
-            self.proceed()
-
     def _hang_up(self, error: Exception) -> Reply:
         self._accepting = False
         if isinstance(error, Hangup):
@@ -268,3 +201,12 @@ class Connection(asyncio.BufferedProtocol):
             return error.farewell
         self._pool.report_failure(self, error)
         return b""
+
+
+async def _fill(slot: Slot, answer: Coroutine[Any, Any, Reply]) -> None:
+    reply: Reply | Exception
+    try:
+        reply = await answer
+    except Exception as error:
+        reply = error
+    slot.on_ready(slot, reply)

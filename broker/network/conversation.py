@@ -1,18 +1,27 @@
 """What a connection needs from whoever understands its frames."""
 
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
-from broker.network.parking import Parked
 from storage.fs.files import FileRange
 
 # A whole frame, its length included. Empty when the request gets no answer.
 Reply = bytes | list[bytes | FileRange]
-Answer = Reply | Parked[Reply] | Coroutine[Any, Any, Reply]
-# The replies to a run joined together, or else an answer for each request.
-RunAnswers = bytes | list[Reply | Coroutine[Any, Any, Reply]]
-Answered = tuple[int, RunAnswers]  # with the number of bytes that were handled
-NONE_ANSWERED: Answered = 0, b""
+
+
+class Slot:
+    """The place, among a connection's replies, of one that is not ready.
+
+    Whoever answers with one calls `on_ready` later, with the reply or with why there is none.
+    """
+
+    __slots__ = ("on_ready", "reply")
+
+    on_ready: Callable[["Slot", Reply | Exception], None]  # the connection sets both
+    reply: Reply | None
+
+
+Answer = Reply | Slot | Coroutine[Any, Any, Reply]
 
 
 class Hangup(Exception):
@@ -30,12 +39,6 @@ class Conversation(Protocol):
         """Handle one request. The frame's memory is reused as soon as this returns.
 
         `now` is on the monotonic clock.
-        """
-
-    def answer_run(self, frames: memoryview, now: float) -> Answered:
-        """Handle as many of the first requests together as can be, which may be none.
-
-        Each frame begins with its size, which is unchecked, and the last may be unfinished.
         """
 
     def may_overlap(self, frame: memoryview) -> bool:

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from broker.network.conversation import Reply
+from broker.network.conversation import Reply, Slot
 from broker.runtime.workers import Workers
 from storage.fs import platform
 from storage.fs.files import FileRange
@@ -20,15 +20,6 @@ COLD_BYTES = 256 << 10
 # Enough to make the transport watch a full socket for us.
 BOOKMARK_BYTES = 4 << 10
 ENCRYPTED_CHUNK_BYTES = 256 << 10
-
-
-class Slot:
-    """The place of a reply that is not ready."""
-
-    __slots__ = ("reply",)
-
-    def __init__(self) -> None:
-        self.reply: Reply | None = None
 
 
 class Outbox:
@@ -70,20 +61,6 @@ class Outbox:
         else:
             self._count(reply)
             self.queue.extend(reply)
-
-    def reserve(self) -> Slot:
-        self.queue.append(slot := Slot())
-        return slot
-
-    def send(self, slot: Slot, reply: Reply) -> None:
-        """Fills the slot, and flushes. A lone reply in bytes needs none of the gathering."""
-        queue = self.queue
-        if len(queue) == 1 and queue[0] is slot and isinstance(reply, bytes) and self._is_open():
-            queue.pop()
-            self._transport.write(reply)
-        else:
-            slot.reply = reply
-            self.flush()
 
     def drop_after(self, slot: Slot) -> None:
         while slot in self.queue and self.queue[-1] is not slot:

@@ -6,7 +6,6 @@ from time import monotonic
 from typing import NamedTuple, Protocol
 
 from broker.network.budget import Budget, Holder
-from broker.network.parking import Wakeups
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.runtime.workers import Workers, wait_at_most
 
@@ -35,7 +34,6 @@ class ConnectionPool:
         self.workers = workers
         self.shared_buffer = memoryview(bytearray(SHARED_BUFFER_BYTES))
         self.budget = Budget()
-        self.wakeups = Wakeups()
         self._members: set[Member] = set()
         self._per_host = Counter[str]()
         self._emptied = asyncio.Event()
@@ -52,7 +50,7 @@ class ConnectionPool:
         for member in list(self._members):
             member.abort()
 
-    def admit(self, member: Member) -> None:
+    def add(self, member: Member) -> None:
         self._members.add(member)
         self._per_host[member.peer_host] += 1
         if len(self._members) > self._limits.connections:

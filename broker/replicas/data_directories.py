@@ -84,6 +84,8 @@ class DataDirectories:
                 raise StartupError(f"Cannot write to {directory.path}: {error.strerror}") from None
             for name in directory.malformed_checkpoints:
                 log.warning("malformed checkpoint ignored", file=f"{directory.path}/{name}")
+            for file, position in directory.journal.damage:
+                log.error("damaged journal", file=file, position=position)
             found |= {key: (volume, topic_id) for key, topic_id in contents.partitions.items()}
         return volumes, found
 

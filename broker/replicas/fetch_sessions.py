@@ -11,7 +11,6 @@ from time import monotonic
 from broker.replicas.partition import Partition, Watcher
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchPartition, FetchRequest
-from storage.log.log import Fresh
 
 NO_SESSION = 0
 OPENING_EPOCH, CLOSING_EPOCH = 0, -1
@@ -26,7 +25,7 @@ Key = tuple[str, bytes, int]  # the topic's name or its id, and the partition
 class Interest:
     """One partition of a session."""
 
-    __slots__ = ("_session", "_watching", "asked", "fresh", "key", "partition", "told")
+    __slots__ = ("_session", "_watching", "asked", "key", "partition", "told")
 
     def __init__(self, session: "FetchSession", key: Key, asked: FetchPartition) -> None:
         self._session = session
@@ -35,7 +34,6 @@ class Interest:
         self.asked = asked
         self.partition: Partition | None = None
         self.told: tuple[int, int, int] | None = None  # the bounds in the last reply
-        self.fresh: Fresh | None = None  # what woke the session's request, until that reads
 
     def watch(self, watchers: set[Watcher] | None) -> None:
         if self._watching is not None and self._watching is not watchers:
@@ -44,14 +42,9 @@ class Interest:
         if watchers is not None:
             watchers.add(self)
 
-    def notice(self, fresh: Fresh | None) -> None:
-        session = self._session
-        session.due[self] = None
-        if session.on_news is None:
-            session.only_news = None
-        else:
-            self.fresh, session.only_news = fresh, self
-            session.wake()
+    def notice(self) -> None:
+        self._session.due[self] = None
+        self._session.wake()
 
 
 class FetchSession:
@@ -62,7 +55,6 @@ class FetchSession:
         "id",
         "interests",
         "on_news",
-        "only_news",
         "owner",
         "used_at",
     )
@@ -76,7 +68,6 @@ class FetchSession:
         self.interests: dict[Key, Interest] = {}
         self.due: dict[Interest, None] = {}  # those that may have news, in the order to serve them
         self.on_news: Callable[[], None] | None = None  # for the next `wake` alone
-        self.only_news: Interest | None = None  # what called `on_news`, until more news comes
 
     def update(self, request: FetchRequest) -> None:
         interests = self.interests
@@ -104,7 +95,6 @@ class FetchSession:
             interest.watch(None)
         self.interests.clear()
         self.due.clear()
-        self.only_news = None  # or a cycle is left, and the collector's pauses reach the p99
         self.wake()
 
 

@@ -1,107 +1,87 @@
-"""Syncs one log on a thread. All who ask while a sync is under way share the next one."""
+"""Syncs logs' own files on threads. All who ask while a log is being synced share its next sync."""
 
 import asyncio
 import errno
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from typing import Protocol
 
 from broker.runtime.workers import Workers
-from storage.log.flush import Flush
 from storage.log.log import Log
 
 RETRY_SECONDS = 0.1
 
-_Waiting = list[asyncio.Future[None]]
 
+class Flushable(Protocol):
+    log: Log
+    may_flush: bool  # after a failed sync, a later one would prove nothing
+    closing: bool
 
-def _lacks_descriptors(error: BaseException) -> bool:
-    """Then a file could not be opened, and no sync has failed. A burst of clients can cause it."""
-    return isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
+    def advance(self) -> None:
+        """More of the log is synced."""
+
+    def fail(self, error: BaseException) -> None: ...
 
 
 class Flusher:
-    def __init__(
-        self,
-        log: Log,
-        workers: Workers,
-        on_synced: Callable[[], None],
-        on_failure: Callable[[BaseException], None],
-    ) -> None:
-        self._log = log
+    def __init__(self, workers: Workers) -> None:
+        self._loop = asyncio.get_running_loop()
         self._workers = workers
-        self._on_synced = on_synced
-        self._on_failure = on_failure
-        self.closing = False
-        self.stopped = False  # after a failed sync, a later one would prove nothing
-        self._busy = self._wanted = False
-        self._waiting: _Waiting = []
-        self._timer: asyncio.TimerHandle | None = None
+        self._wanted: dict[Flushable, list[Callable[[], None]]] = {}
+        # Not the workers' tasks, which a shutdown cancels before the last flushes.
+        self._tasks: dict[Flushable, asyncio.Task[None]] = {}
+        self._timers: dict[Flushable, tuple[float, asyncio.Handle]] = {}
 
-    def request(self) -> None:
-        self._wanted = True
-        if not self._busy:
-            self._busy = True
-            # The other requests of this turn may append too.
-            asyncio.get_running_loop().call_soon(self._start)
+    def request(self, replica: Flushable, then: Callable[[], None] | None = None) -> None:
+        """Calls `then` when a sync that began after this call has ended, well or badly."""
+        callbacks = self._wanted.setdefault(replica, [])
+        if then:
+            callbacks.append(then)
+        if replica not in self._tasks:
+            self._tasks[replica] = self._loop.create_task(self._flush_while_wanted(replica))
 
-    def request_within(self, seconds: float) -> None:
-        loop = asyncio.get_running_loop()
-        if self._timer is None or self._timer.when() > loop.time() + seconds:
-            self._cancel_timer()
-            self._timer = loop.call_later(seconds, self.request)
+    def request_within(self, replica: Flushable, seconds: float) -> None:
+        due, timer = self._loop.time() + seconds, self._timers.get(replica)
+        if timer is None or timer[0] > due:
+            self._cancel_timer(replica)
+            self._timers[replica] = due, self._loop.call_later(seconds, self.request, replica)
 
-    def _cancel_timer(self) -> None:
-        if self._timer is not None:
-            self._timer.cancel()
-            self._timer = None
+    async def flush(self, replica: Flushable) -> None:
+        done = asyncio.Event()
+        self.request(replica, done.set)
+        await done.wait()
 
-    async def flush(self) -> None:
-        """Returns when a sync that began after this call has ended, well or badly."""
-        self._waiting.append(done := asyncio.get_running_loop().create_future())
-        self.request()
-        await done
+    async def idle(self, replica: Flushable) -> None:
+        self._cancel_timer(replica)
+        while task := self._tasks.get(replica):
+            await asyncio.wait([task])
 
-    async def idle(self) -> None:
-        while self._busy:
-            await self.flush()
+    def _cancel_timer(self, replica: Flushable) -> None:
+        with suppress(KeyError):
+            self._timers.pop(replica)[1].cancel()
 
-    def _start(self) -> None:
-        waiting, self._waiting, self._wanted = self._waiting, [], False
-        self._cancel_timer()
-        try:
-            job = None if self.stopped else self._log.prepare_flush(self.closing)
-        except OSError as error:
-            if _lacks_descriptors(error):
-                self._waiting = waiting
-                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._start)
+    async def _flush_while_wanted(self, replica: Flushable) -> None:
+        while (callbacks := self._wanted.pop(replica, None)) is not None:
+            self._cancel_timer(replica)
+            try:
+                await self._flush(replica)
+            except Exception as error:
+                replica.fail(error)
+            for callback in callbacks:
+                callback()
+        del self._tasks[replica]
+
+    async def _flush(self, replica: Flushable) -> None:
+        job = None
+        while replica.may_flush:
+            try:
+                if job := job or replica.log.prepare_flush(replica.closing):
+                    await self._workers.sync(job.run)
+                    job.finish()
+                    replica.advance()
                 return
-            self._on_failure(error)
-            job = None
-        self._run(job, waiting)
-
-    def _run(self, job: Flush | None, waiting: _Waiting) -> None:
-        if job is None or self.stopped:
-            self._end(waiting)
-        else:
-            self._workers.sync(job.run).add_done_callback(partial(self._finish, job, waiting))
-
-    def _finish(self, job: Flush, waiting: _Waiting, running: asyncio.Future[None]) -> None:
-        if running.cancelled():
-            return
-        if error := running.exception():
-            if _lacks_descriptors(error):
-                asyncio.get_running_loop().call_later(RETRY_SECONDS, self._run, job, waiting)
-                return
-            self._on_failure(error)
-        else:
-            job.finish()
-            self._on_synced()
-        self._end(waiting)
-
-    def _end(self, waiting: _Waiting) -> None:
-        for done in waiting:
-            if not done.done():
-                done.set_result(None)
-        self._busy = False
-        if self._wanted:
-            self.request()
+            except OSError as error:
+                # A file could not be opened, so no sync has failed. A burst of clients can do it.
+                if error.errno not in (errno.EMFILE, errno.ENFILE):
+                    raise
+            await asyncio.sleep(RETRY_SECONDS)

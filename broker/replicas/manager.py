@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import structlog
@@ -10,14 +10,17 @@ from msgspec import to_builtins
 
 from broker.metadata.image import Image
 from broker.metadata.topics import Topic, unknown_topic
+from broker.replicas.flusher import Flusher
+from broker.replicas.journal_checkpoints import JournalCheckpoints
 from broker.replicas.partition import ANY_EPOCH, Partition
 from broker.replicas.volume import Volume
+from broker.replicas.writer import Writer
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from storage.fs.files import is_disk_full
 from storage.fs.folder import Folder
 from storage.log.checkpoint_format import TopicPartition
-from storage.log.log import Log
+from storage.log.log import Log, log_id, split_log_id
 
 logger = structlog.get_logger()
 
@@ -36,6 +39,13 @@ class Partitions:
         self._node_id = image.config.settings.node_id
         self._image = image
         self._workers = workers
+        flusher = Flusher(workers)
+        self.writers = {volume: Writer(volume, flusher) for volume in volumes}
+        self._journals = {
+            volume: JournalCheckpoints(writer, workers, self._owner_of)
+            for volume, writer in self.writers.items()
+        }
+        self._next_image = image  # which the files are being made to match
         self._unopened = dict(found)
         self._by_topic: dict[str, dict[int, Partition]] = {}
         self._prepared: dict[str, Topic] = {}
@@ -79,6 +89,25 @@ class Partitions:
             return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {topic}-{index} is offline.")
 
+    def _owner_of(self, id_: bytes) -> Partition | None:
+        topic_id, index = split_log_id(id_)
+        topic = self._next_image.topics_by_id.get(topic_id)
+        if topic is None or not self._belongs(
+            self._next_image, TopicPartition(topic.name, index), topic_id
+        ):
+            return None
+        partition = self.get(topic.name, index)
+        if partition is None or partition.topic_id != topic_id:
+            message = f"The journal holds records of {topic.name}-{index}, which is offline."
+            raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, message)
+        return partition
+
+    async def sync_recovered(self) -> None:
+        """After a crash: syncs what was readable before it, and frees the journal."""
+        await asyncio.gather(*(each.synced() for each in self.all() if each.owes_sync))
+        for journal in self._journals.values():
+            await journal.attempt()
+
     async def prepare(self, image: Image) -> None:
         """Make the files match `image`. What fails is reported, and left for `retry`."""
         async with self._changing:
@@ -93,7 +122,7 @@ class Partitions:
                     self.on_reopened()
 
     async def _prepare(self, image: Image) -> None:
-        everything, self.incomplete = self.incomplete, False
+        everything, self.incomplete, self._next_image = self.incomplete, False, image
         before, self._prepared = self._prepared, dict(image.topics)
         changed = [t for t in image.topics.values() if everything or t is not before.get(t.name)]
         self._stale.update(topic.name for topic in changed)
@@ -139,11 +168,22 @@ class Partitions:
             if not self._belongs(image, key, topic_id):
                 doomed.setdefault(key, None)
         if doomed:
+            await self._release(image, doomed)
             folders = await self._workers.run(partial(self._discard, doomed))
             for key in folders:
                 del self._unopened[key]
             self.incomplete |= len(folders) < len(doomed)
             self.erase(list(folders.values()))
+
+    async def _release(self, image: Image, doomed: Iterable[TopicPartition]) -> None:
+        """Takes the partitions' records out of the journal."""
+        for key in doomed:
+            volume, topic_id = self._unopened[key]
+            if topic_id and volume.directory.journal.holds(log_id(topic_id, key.partition)):
+                if topic_id in image.topics_by_id:  # it may move back, so they must be gone by then
+                    await self._journals[volume].attempt()
+                else:
+                    self._journals[volume].start()
 
     def _discard(self, doomed: Mapping[TopicPartition, Log | None]) -> dict[TopicPartition, Folder]:
         folders = {}
@@ -182,7 +222,12 @@ class Partitions:
         for topic, index in missing:
             volume, topic_id = self._unopened.get(TopicPartition(topic.name, index), (None, None))
             if volume is None:
-                volume = min(self.volumes, key=lambda each: (each.full, load[each]))
+                # The journal may have all that is left of a partition that was new.
+                id_ = log_id(topic.id, index)
+                volume = min(
+                    self.volumes,
+                    key=lambda each: (not each.directory.journal.holds(id_), each.full, load[each]),
+                )
                 load[volume] += 1
             if topic_id in (topic.id, None):  # or else a namesake could not be removed
                 wanted.append((topic, index, volume))
@@ -201,7 +246,7 @@ class Partitions:
         for topic, index, volume in wanted:
             key, config = TopicPartition(topic.name, index), image.config.log_config(topic.config)
             try:
-                if key in self._unopened:
+                if key in self._unopened or volume.directory.journal.holds(log_id(topic.id, index)):
                     logs.append(volume.directory.open_log(key, config, expiration_ms, topic.id))
                 else:
                     logs.append(volume.directory.create_log(key, topic.id, config))
@@ -221,10 +266,10 @@ class Partitions:
         for note in log.notes:
             facts = to_builtins(note)
             logger.warning(facts.pop("finding"), partition=str(key), **facts)
-        partition = Partition(topic, index, log, volume, self._workers)
+        partition = Partition(topic, index, log, self.writers[volume], self._journals[volume])
         self._by_topic.setdefault(topic.name, {})[index] = partition
-        if log.recovery_point < log.end_offset or log.wants_flush:
-            partition.flusher.request()
+        if log.wants_flush:
+            partition.request_flush()
 
     async def checkpoint(self) -> None:
         """Write every directory's checkpoint files. Raises KafkaError."""
@@ -245,6 +290,12 @@ class Partitions:
         ):
             if not sound:
                 unsound.add(partition.volume)
+        for volume, journal in self._journals.items():
+            await journal.attempt()
+            journal.close()
+            await self.writers[volume].close()
+            if volume.directory.journal.has_files:
+                unsound.add(volume)
         await self.checkpoint()
         for volume in set(self.volumes) - unsound:
             await self._workers.sync(volume.directory.mark_clean)

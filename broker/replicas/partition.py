@@ -2,69 +2,72 @@
 
 import asyncio
 import errno
-import heapq
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 import structlog
 
 from broker.metadata.topics import PartitionState, Topic
-from broker.replicas.flusher import Flusher
 from broker.replicas.followers import Followers
-from broker.replicas.volume import Volume
-from broker.runtime.workers import Workers
+from broker.replicas.journal_checkpoints import JournalCheckpoints
+from broker.replicas.purgatory import Done, Purgatory
+from broker.replicas.verifications import Verifications
+from broker.replicas.writer import MAX_QUEUED_BYTES, Writer
 from protocol.errors import ErrorCode, KafkaError
 from storage.config import UNLIMITED, LogConfig
 from storage.directory.directory import LogDirectory
 from storage.fs.files import Bytes, is_disk_full
+from storage.log.append import Appended, append
 from storage.log.checkpoint_format import TopicPartition
-from storage.log.log import Appended, Fresh, Log
-from storage.log.rolling import Roll, RollReason
-from storage.log.validation import Admitted, admit_own
+from storage.log.log import Log
+from storage.log.rolling import RollReason
+from storage.log.validation import ValidBatch, validate_own
 
 logger = structlog.get_logger()
 
 ANY_EPOCH = -1
-# Up to this size, a copy costs less than sending from the file, which is a second system call.
-COPIED_BYTES = 16 << 10
 _PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class Watcher(Protocol):
-    def notice(self, fresh: Fresh | None) -> None:
-        """The partition has changed. To hear of the next change, watch it again.
-
-        `fresh` is the batch whose append changed it, if that is small. It may not be committed.
-        """
+    def notice(self) -> None:
+        """The partition has changed. To hear of the next change, watch it again."""
 
 
 class Partition:
-    def __init__(self, topic: Topic, index: int, log: Log, volume: Volume, workers: Workers):
+    def __init__(
+        self, topic: Topic, index: int, log: Log, writer: Writer, journal: JournalCheckpoints
+    ) -> None:
         self.topic = topic.name
         self.topic_id = topic.id
         self.index = index
         self.key = TopicPartition(topic.name, index)
         self.name = str(self.key)
         self.log = log
-        self.volume = volume
+        self.writer = writer
+        self.volume = writer.volume
+        self.journal = journal
         self.state = topic.partitions[index]
         self.leader_epoch = -1
         self.leading = False
         self.term = 0  # rises whenever it stops leading
-        self.online = True
+        self.online = self.may_flush = True
+        self.closing = False
         self.cutting = False  # a thread is cutting the log back, and nothing else may use it
         self.hole: int | None = None  # where a replica lost records that its leader has
-        self._elected = False
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
         self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments
         self.on_append: Callable[[Bytes], None] | None = None
         self.watchers: set[Watcher] = set()  # of the high watermark, the start and the state
         self.end_watchers: set[Watcher] = set()  # of the log's end and the state
-        self._verifying: dict[object, int] = {}  # the producer id of each check under way
-        self.flusher = Flusher(log, workers, self.advance, self.fail)
-        self._commits: list[tuple[int, int, asyncio.Future[bool]]] = []  # a heap, by offset
+        self.verifications = Verifications()
+        self._elected = False
+        self._queued: list[ValidBatch] = []
+        self._queued_by: list[Callable[[Appended | KafkaError], None]] = []
+        self._awaiting_sync = Purgatory()
+        self._awaiting_commit = Purgatory()
 
     @property
     def directory(self) -> LogDirectory:
@@ -102,6 +105,7 @@ class Partition:
             self.followers = Followers(state, log.end_offset)
         else:
             self.followers.adopt(state)
+        self._request_sync()
         self.advance()
         self.announce()
 
@@ -119,79 +123,73 @@ class Partition:
             return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {self.name} is offline.")
 
-    def append(self, admitted: Admitted) -> Appended:
-        if not self.leading:
-            raise self.refusal()
-        try:
-            appended = self.log.append(admitted, self.leader_epoch)
-        except OSError as error:
-            raise self.storage_error(error) from error
-        if appended.roll:
-            self.note_roll(appended.roll)
-        fresh = None
-        if not appended.duplicate:
-            if self.on_append:
-                self.on_append(admitted.batch)
-            if (self.watchers or self.end_watchers) and len(admitted.batch) <= COPIED_BYTES:
-                fresh = self.log.copy_newest(admitted, appended)
-        self.advance(fresh)
-        if self.end_watchers:
-            _notify(self.end_watchers, fresh)
-        return appended
+    def queue(self, batch: ValidBatch, then: Callable[[Appended | KafkaError], None]) -> None:
+        """For a producer's batch, which is appended with the others of this turn."""
+        writer = self.writer
+        if writer.queued_bytes > MAX_QUEUED_BYTES:
+            writer.append_queued()
+        writer.queued_bytes += len(batch.data)
+        if not self._queued:
+            writer.append_later(self)
+        self._queued.append(batch)
+        self._queued_by.append(then)
 
-    def append_together(self, run: list[Admitted]) -> list[Appended]:
-        """Appends every batch in one write, or else none: then each needs its own `append`."""
-        if len(run) < 2 or self.on_append or not self.leading:
-            return []
-        try:
-            appended = self.log.append_together(run, self.leader_epoch)
-        except OSError as error:
-            raise self.storage_error(error) from error
-        if appended:
-            self.advance()
-            _notify(self.end_watchers)
-        return appended
+    def append_queued(self) -> None:
+        if batches := self._queued:
+            callbacks, self._queued, self._queued_by = self._queued_by, [], []
+            if self.leading and not self.volume.full:  # what is left then is the reserve
+                for then, outcome in zip(callbacks, self.append(batches), strict=True):
+                    then(outcome)
+            else:
+                for then in callbacks:
+                    then(disk_full() if self.leading else self.refusal())
 
-    def append_own(self, batch: bytearray) -> Appended:
+    def append_own(self, data: bytearray) -> None:
         """For a coordinator's records and markers, which may use the disk's reserve."""
+        self.append_queued()  # a marker must not overtake its transaction's records
         self.require_in_sync()
-        admitted = admit_own(batch, self.log.config, self.log.timeline.clock)
-        if self._verifying and admitted.header.is_control:
-            ended = admitted.header.producer_id
-            self._verifying = {check: id_ for check, id_ in self._verifying.items() if id_ != ended}
-        try:
-            return self.append(admitted)
-        except KafkaError as error:
-            if not (isinstance(error.__cause__, OSError) and is_disk_full(error.__cause__)):
-                raise
-        return self.append(admitted)  # the failure has drawn on the reserve
+        batch = validate_own(data, self.log.config, self.log.timeline.clock)
+        if batch.header.is_control:
+            self.verifications.note_marker(batch.header.producer_id)
+        for is_retry in (False, True):
+            if not self.leading:
+                raise self.refusal()
+            (outcome,) = self.append([batch])
+            if isinstance(outcome, Appended):
+                break
+            # A write that finds the disk full draws on the reserve.
+            if is_retry or not (outcome.code == ErrorCode.KAFKA_STORAGE_ERROR and self.volume.full):
+                raise outcome
+        if self.on_append:
+            self.on_append(batch.data)
 
-    @contextmanager
-    def verifying(self, producer_id: int) -> Iterator[None]:
-        """Surrounds asking a coordinator whether a transaction includes this partition.
-
-        Raises if a marker overtakes the answer: a write would open a transaction that nobody ends.
-        """
-        self._verifying[check := object()] = producer_id
-        try:
-            yield
-        finally:
-            still_valid = self._verifying.pop(check, None) is not None
-        if not self.leading:
-            raise self.refusal()
-        if not still_valid:
-            raise KafkaError(ErrorCode.INVALID_TXN_STATE, "The transaction has ended.")
+    def append(self, batches: list[ValidBatch]) -> list[Appended | KafkaError]:
+        """Writes at once, as the leader or as a follower, and sees to it that a sync follows."""
+        outcomes = append(self.log, batches, self.leader_epoch, self.storage_error)
+        if self.log.rolls:
+            self._report_rolls()
+        self._request_sync(len(batches))
+        if self.log.config.write_caching:
+            self.advance()
+        if self.end_watchers:
+            _notify(self.end_watchers)
+        return outcomes
 
     @asynccontextmanager
     async def cutting_back(self) -> AsyncIterator[None]:
         """Surrounds a follower's truncation. If it is elected meanwhile, it leads afterwards."""
         self.cutting = True
         try:
-            await self.flusher.idle()
-            self.flusher.stopped = True
+            await self.writer.settled()
+            try:
+                await self.journal.release(self.log.id)
+            except KafkaError as error:
+                self.fail(error)
+            await self.writer.flusher.idle(self)
+            self.may_flush = False
             yield
         finally:
-            self.cutting, self.flusher.stopped = False, not self.online
+            self.cutting, self.may_flush = False, self.online
             self.adopt(self.state, self.log.config, self._elected)
 
     def require_in_sync(self) -> None:
@@ -199,80 +197,81 @@ class Partition:
             message = f"{count} replica(s) are in sync, and {self.min_in_sync} are required."
             raise KafkaError(ErrorCode.NOT_ENOUGH_REPLICAS, message)
 
-    def advance(self, fresh: Fresh | None = None) -> None:
-        """Start any sync that the settings call for, and move the high watermark."""
+    @property
+    def acknowledged_offset(self) -> int:
+        """Up to where this replica's own copy is as durable as the topic's settings ask."""
         log = self.log
-        offset = log.end_offset
-        unsynced, config = offset - log.durability.recovery_point, log.config
-        if unsynced >= config.flush_messages:
-            self.flusher.request()
-            offset -= unsynced
-        elif config.flush_ms < UNLIMITED and unsynced > 0:
-            self.flusher.request_within(config.flush_ms / 1000)
-        if self.followers:
-            offset = self.followers.replicated(offset, self.min_in_sync)
-        if offset > log.high_watermark and self.leading:
-            log.high_watermark = offset
-            commits = self._commits
-            while commits and commits[0][0] <= offset:
-                _settle(heapq.heappop(commits)[2], True)
-            if self.watchers:
-                _notify(self.watchers, fresh)
-
-    def announce(self) -> None:
-        """Make every waiting reader look again."""
-        _notify(self.watchers)
-        _notify(self.end_watchers)
-
-    async def committed(self, offset: int, seconds: float | None = None) -> None:
-        """Wait, as the leader, until the high watermark reaches `offset`."""
-        if not self.leading:
-            raise self.refusal()
-        if offset <= self.log.high_watermark:
-            return
-        loop = asyncio.get_running_loop()
-        outcome = loop.create_future()
-        heapq.heappush(self._commits, (offset, id(outcome), outcome))
-        timer = None
-        if seconds is not None and self.followers:
-            timer = loop.call_later(seconds, _settle, outcome, False)
-        reached = await outcome
-        if timer:
-            timer.cancel()
-        if not reached:
-            raise KafkaError(ErrorCode.REQUEST_TIMED_OUT) if self.leading else self.refusal()
+        synced = log.durability.synced_offset
+        if log.config.write_caching and log.end_offset - synced < log.config.flush_messages:
+            return log.end_offset
+        return synced
 
     @property
     def owes_sync(self) -> bool:
-        """Whether `flush.messages` forbids acknowledging the end of the log yet."""
-        return self.log.end_offset - self.log.recovery_point >= self.log.config.flush_messages
+        return self.acknowledged_offset < self.log.end_offset
+
+    def advance(self) -> None:
+        """Moves the high watermark as far as it can go, and tells those who wait."""
+        offset = self.acknowledged_offset
+        if self._awaiting_sync:
+            self._awaiting_sync.complete(offset)
+        if self.followers:
+            offset = self.followers.replicated(offset, self.min_in_sync)
+        if offset > self.log.high_watermark and self.leading:
+            self.log.high_watermark = offset
+            if self.watchers:
+                _notify(self.watchers)
+            self._awaiting_commit.complete(offset)
+
+    def announce(self) -> None:
+        """Makes every waiting reader look again."""
+        _notify(self.watchers)
+        _notify(self.end_watchers)
+
+    def when_acknowledged(self, offset: int, by_all: bool, done: Done) -> None:
+        """Tells `done` when the leader, or every in-sync replica, has the log up to `offset`."""
+        if not self.leading:
+            done(self.refusal())
+        elif offset <= (self.log.high_watermark if by_all else self.acknowledged_offset):
+            done(None)
+        else:
+            (self._awaiting_commit if by_all else self._awaiting_sync).append((offset, done))
+
+    async def committed(self, offset: int, seconds: float | None = None) -> None:
+        """Waits, as the leader, for the high watermark. `seconds` is for followers to catch up."""
+        if not self.leading:
+            raise self.refusal()
+        if offset > self.log.high_watermark:
+            try:
+                async with asyncio.timeout(seconds if self.followers else None):
+                    await self._awaiting_commit.wait(offset)
+            except TimeoutError:
+                raise KafkaError(ErrorCode.REQUEST_TIMED_OUT) from None
+
+    async def synced(self) -> None:
+        """Returns once it owes no sync for what it has now, or has failed or changed its role."""
+        if self.owes_sync and self.online:
+            with suppress(KafkaError):
+                await self._awaiting_sync.wait(self.log.end_offset)
+
+    def request_flush(self) -> None:
+        self.writer.flusher.request(self)
 
     async def flush(self) -> None:
-        """Sync all that has been appended."""
+        """Syncs all that has been appended, in the log's own files."""
         if self.online:
-            await self.flusher.flush()
+            await self.writer.flusher.flush(self)
         if not self.online:
             raise self.refusal()
 
-    def roll(self, reason: RollReason = RollReason.REQUESTED) -> Roll | None:
+    def roll(self, reason: RollReason = RollReason.REQUESTED) -> bool:
+        """False if the active segment was empty."""
         try:
-            roll = self.log.roll(reason)
+            rolled = self.log.roll(reason)
         except OSError as error:
             raise self.storage_error(error) from error
-        if roll:
-            self.note_roll(roll)
-        return roll
-
-    def note_roll(self, roll: Roll) -> None:
-        logger.info(
-            "segment rolled",
-            partition=self.name,
-            reason=str(roll.reason),
-            closed_offset=roll.closed_base_offset,
-            closed_bytes=roll.closed_size,
-            new_offset=roll.base_offset,
-        )
-        self.flusher.request()
+        self._report_rolls()
+        return rolled
 
     def storage_error(self, error: OSError) -> KafkaError:
         """Acts on a failed read or write, and returns what the client is told."""
@@ -289,37 +288,61 @@ class Partition:
         self._stop()
 
     async def retire(self) -> None:
-        """Stop serving for good. Returns when no job is using the files."""
+        """Stops serving for good. Returns when no job is using the files."""
         self.log.deleted = True
         self._stop()
         async with self.maintenance:
-            await self.flusher.idle()
+            await self.writer.flusher.idle(self)
 
     async def close(self) -> bool:
-        """Stop serving, and sync. Returns whether the next start can skip recovery."""
+        """Stops serving, and syncs. Returns whether the next start can skip recovery."""
         self._step_down()
-        self.flusher.closing = True
-        await self.flusher.flush()
+        self.closing = True
+        await self.writer.flusher.flush(self)
         return self.online
 
+    def _request_sync(self, batches: int = 0) -> None:
+        log = self.log
+        if log.durability.synced_offset >= log.end_offset or not self.may_flush:
+            return
+        if not log.config.write_caching:
+            self.writer.sync_later(self, batches)
+        elif self.owes_sync:
+            self.request_flush()
+        elif log.config.flush_ms < UNLIMITED:
+            self.writer.flusher.request_within(self, log.config.flush_ms / 1000)
+
+    def _report_rolls(self) -> None:
+        for roll in self.log.rolls:
+            logger.info(
+                "segment rolled",
+                partition=self.name,
+                reason=str(roll.reason),
+                closed_offset=roll.closed_base_offset,
+                closed_bytes=roll.closed_size,
+                new_offset=roll.base_offset,
+            )
+            self.request_flush()
+        self.log.rolls.clear()
+
     def _stop(self) -> None:
-        self.online, self.flusher.stopped = False, True
+        self.online = self.may_flush = False
         self._step_down()
         self.announce()
 
     def _step_down(self) -> None:
         self.leading, self.followers = False, None
         self.term += 1
-        self._verifying.clear()
-        while self._commits:
-            _settle(self._commits.pop()[2], False)
+        self.append_queued()
+        self.verifications.void_all(refusal := self.refusal())
+        self._awaiting_sync.fail(refusal)
+        self._awaiting_commit.fail(refusal)
 
 
-def _notify(watchers: set[Watcher], fresh: Fresh | None = None) -> None:
+def disk_full() -> KafkaError:
+    return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "The broker's disk is full.")
+
+
+def _notify(watchers: set[Watcher]) -> None:
     while watchers:
-        watchers.pop().notice(fresh)
-
-
-def _settle(outcome: asyncio.Future[bool], reached: bool) -> None:
-    if not outcome.done():
-        outcome.set_result(reached)
+        watchers.pop().notice()

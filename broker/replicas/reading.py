@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from broker.replicas.fetch_sessions import Interest
-from broker.replicas.partition import COPIED_BYTES, Partition
+from broker.replicas.partition import Partition
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import (
     AbortedTransaction,
@@ -14,10 +14,12 @@ from protocol.messages.fetch import (
 )
 from storage.fs import platform
 from storage.fs.files import FileRange
-from storage.log.log import Fresh, Log
+from storage.log.log import Log
 from storage.segment.reading import prefetch
 
 READ_COMMITTED = 1
+# Up to this size, a copy costs less than sending from the file, which is a second system call.
+COPIED_BYTES = 16 << 10
 # Each range keeps a file open until it is sent.
 MAX_RANGES = 64
 # A reader this close to the end is taken to read from the page cache, which saves asking.
@@ -29,7 +31,7 @@ class Reading:
         """`replica` is the follower that asks, or negative for a consumer."""
         self._replica = replica
         self._max_bytes = min(request.max_bytes, max_bytes)
-        self.committed_only = request.isolation_level == READ_COMMITTED and replica < 0
+        self._committed_only = request.isolation_level == READ_COMMITTED and replica < 0
         self.start_over(may_prefetch=True)
 
     def start_over(self, may_prefetch: bool = False) -> None:
@@ -45,11 +47,11 @@ class Reading:
 
     def take(self, interest: Interest, find: Callable[[Interest], Partition]) -> bool:
         """Adds the partition's answer. Returns whether the reader has seen all that there is."""
-        asked, fresh, interest.fresh = interest.asked, interest.fresh, None
+        asked = interest.asked
         try:
             partition = find(interest)
             try:
-                answer, caught_up = self._read(partition, asked, fresh)
+                answer, caught_up = self._read(partition, asked)
             except OSError as error:
                 raise partition.storage_error(error) from error
         except KafkaError as error:
@@ -59,9 +61,7 @@ class Reading:
         self.answers.append((interest, answer))
         return caught_up
 
-    def _read(
-        self, partition: Partition, asked: FetchPartition, fresh: Fresh | None
-    ) -> tuple[PartitionData, bool]:
+    def _read(self, partition: Partition, asked: FetchPartition) -> tuple[PartitionData, bool]:
         log, offset = partition.log, asked.fetch_offset
         stable = log.last_stable_offset
         answer = PartitionData(asked.partition, 0, log.high_watermark, stable, log.start_offset)
@@ -69,28 +69,18 @@ class Reading:
         if diverging := divergence(partition, asked):
             answer.diverging_epoch, self.urgent = diverging, True
             return answer, False
-        bound = stable if self.committed_only else log.high_watermark
+        bound = stable if self._committed_only else log.high_watermark
         if self._replica >= 0:
             bound = log.end_offset
-        found: Fresh | FileRange | None
-        if (
-            fresh is not None
-            and log.start_offset <= offset == fresh.first_offset
-            and fresh.next_offset == bound
-            and not self.size  # a reply's first batch goes whatever its size
-        ):
-            found, answer.records = fresh, fresh.batch
-            self.size = len(fresh.batch)
-        elif (found := self._read_file(log, asked, bound)) is not None:
-            answer.records = self._portable(found, is_newest=found.next_offset == bound)
-            self.size += found.size
-            # Like Kafka, keep no reader waiting for more while it is behind the active segment.
-            self.urgent |= found.next_offset < bound
-        else:
+        if (found := self._read_file(log, asked, bound)) is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound
-        if self.committed_only:
-            answer.aborted_transactions = aborted_in(log, found)
+        answer.records = self._portable(found, is_newest=found.next_offset == bound)
+        self.size += found.size
+        # Like Kafka, keep no reader waiting for more while it is behind the active segment.
+        self.urgent |= found.next_offset < bound
+        if self._committed_only:
+            answer.aborted_transactions = _aborted_in(log, found)
         return answer, False
 
     def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
@@ -118,7 +108,7 @@ class Reading:
         return found
 
 
-def aborted_in(log: Log, found: Fresh | FileRange) -> list[AbortedTransaction]:
+def _aborted_in(log: Log, found: FileRange) -> list[AbortedTransaction]:
     aborted = log.aborted_transactions(found.first_offset, found.next_offset)
     aborted.sort(key=lambda each: each.first_offset)
     return [AbortedTransaction(each.producer_id, each.first_offset) for each in aborted]

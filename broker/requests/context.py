@@ -1,10 +1,8 @@
 """What a handler knows besides its request.
 
-A handler is `async def handle(request, call: Call) -> response`. It starts at once, outside any
-task, and gets a task only if it has to wait. So `asyncio.timeout` and `wait_for`, which need one,
-are not for handlers; and a handler that waits first copies any record bytes that it still needs.
-Where even a coroutine costs too much, a plain function returns the response if it has it, or a
-`Parked` that will give it.
+A handler is `handle(request, call: Call)`. It returns its response, or a `Delayed` that will give
+one. It may also be a coroutine, which runs in a task. A request's records lie in a buffer that is
+reused once the handler returns, so it copies those that it needs for longer.
 """
 
 from collections.abc import Callable, Coroutine
@@ -15,13 +13,13 @@ from msgspec import Struct
 
 from broker.config.settings import Endpoint
 from broker.metadata.brokers import Address
-from broker.network.parking import Parked
 from broker.node import Node
+from broker.requests.delayed import Delayed
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
 from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
 
-Handled = Response | None | Parked[Any] | Coroutine[Any, Any, Response | None]
+Handled = Response | None | Delayed | Coroutine[Any, Any, Response | None]
 
 
 @dataclass(slots=True)

@@ -3,23 +3,69 @@
 from collections.abc import Coroutine
 from functools import partial
 from time import monotonic
-from types import CoroutineType
 from typing import Any
 
-from broker.api import api_versions
-from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup, Reply
-from broker.network.parking import Parked
-from broker.node import Node
-from broker.requests.context import Call, Session
-from broker.requests.habit import Habit, read_habit
-from broker.requests.registry import Route, Unserved, route_for
-from broker.requests.waiting import Begun, ParkedReply, reply_later
-from protocol.api_keys import ApiKey
-from protocol.codec import Repeats, Request, Response, id_if_repeated
-from protocol.errors import MalformedMessage
-from protocol.header import REQUEST_START, write_response_header
+from msgspec import Struct
 
-MAX_HABIT_BYTES = 512
+from broker.api import api_versions
+from broker.network.conversation import Answer, Hangup, Reply, Slot
+from broker.node import Node
+from broker.requests.context import Call, Handled, Session
+from broker.requests.delayed import Delayed, Outcome
+from broker.requests.registry import Route, Unserved, route_for
+from broker.runtime.traffic import ApiTraffic
+from protocol.api_keys import ApiKey
+from protocol.codec import Request, Response, id_if_repeated
+from protocol.errors import MalformedMessage
+from protocol.header import REQUEST_START, read_request_header, write_response_header
+
+MAX_KEPT_HEADER_BYTES = 512
+
+
+class _Header(Struct):
+    """What a request's header says. A client mostly repeats its last, with a new correlation id."""
+
+    raw: bytes
+    route: Route
+    version: int
+    client_id: str
+    traffic: ApiTraffic
+    response_tags: bytes  # what follows the correlation id in a response's header
+
+
+class _Exchange(Slot):
+    """One request, from its handler's start until its response is framed and counted."""
+
+    __slots__ = ("_call", "_correlation_id", "_header", "_size")
+
+    def __init__(self, header: _Header, correlation_id: bytes, call: Call, size: int) -> None:
+        self._header = header
+        self._correlation_id = correlation_id
+        self._call = call
+        self._size = size
+
+    def frame(self, response: Response | None) -> Reply:
+        header = self._header
+        reply: Reply = b""
+        if response is not None:
+            frame = header.route.frame
+            reply = frame(self._correlation_id + header.response_tags, response)
+        traffic = header.traffic
+        traffic.seconds.add(monotonic() - self._call.began)
+        traffic.bytes_in += self._size
+        traffic.bytes_out += len(reply) if isinstance(reply, bytes) else sum(map(len, reply))
+        return reply
+
+    def complete(self, outcome: Outcome) -> None:
+        reply: Reply | Exception
+        try:
+            reply = outcome if isinstance(outcome, Exception) else self.frame(outcome)
+        except Exception as error:
+            reply = error
+        self.on_ready(self, reply)
+
+    async def frame_later(self, handling: Coroutine[Any, Any, Response | None]) -> Reply:
+        return self.frame(await handling)
 
 
 class Dispatcher:
@@ -27,79 +73,53 @@ class Dispatcher:
         self.max_frame_bytes = node.config.settings.socket_request_max_bytes
         self._node = node
         self._session = session
-        self._habit: Habit | None = None
+        self._header: _Header | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
     def answer(self, frame: memoryview, now: float) -> Answer:
-        size, habit = len(frame), self._habit
+        node, header = self._node, self._header
+        if node.intercept is not None:  # it runs in a task, by when the frame's memory is reused
+            frame = memoryview(bytearray(frame))
         try:
-            if habit is None or (correlation_id := id_if_repeated(frame, habit.header)) is None:
-                habit, correlation_id = read_habit(frame, self._node), bytes(frame[4:8])
-                self._habit = habit if len(habit.header) <= MAX_HABIT_BYTES else None
-            route = habit.route
+            if header is None or (correlation_id := id_if_repeated(frame, header.raw)) is None:
+                header, correlation_id = self._read_header(frame), bytes(frame[4:8])
+            route = header.route
             decode, handle = route.decode, route.handle
-            request = decode(frame, len(habit.header))
+            request = decode(frame, len(header.raw))
         except (Unserved, MalformedMessage) as error:
             return _refusal(frame, error)
 
-        node = self._node
-        call = Call(node, self._session, habit.version, habit.client_id, now)
-        handled: Any
+        call = Call(node, self._session, header.version, header.client_id, now)
+        exchange = _Exchange(header, correlation_id, call, len(frame))
+        handled: Handled
         if node.intercept is None:
             handled = handle(request, call)
         else:
             handled = node.intercept(partial(_await_handler, route), request, call)
-        if type(handled) is CoroutineType:
-            return self._begin(habit, correlation_id, handled, call, size)
-        if isinstance(handled, Parked):
-            self._last_waiting = route, call
-            return ParkedReply(handled, habit, correlation_id, call, size)
-        return habit.reply(correlation_id, handled, call, size)
+        if isinstance(handled, Delayed):
+            self._last_waiting, handled.callback = (route, call), exchange.complete
+            return exchange
+        if handled is None or isinstance(handled, Response):
+            return exchange.frame(handled)
+        self._last_waiting = route, call
+        return exchange.frame_later(handled)
 
-    def answer_run(self, frames: memoryview, now: float) -> Answered:
-        habit, node = self._habit, self._node
-        if habit is None or habit.route.handle_run is None or node.intercept is not None:
-            return NONE_ANSWERED
-        route, call = habit.route, Call(node, self._session, habit.version, habit.client_id, now)
-        run = Repeats(frames, habit.header, self.max_frame_bytes, route.decode)
-        handled: list[Any] = habit.route.handle_run(run, call)
-        if not handled:
-            return NONE_ANSWERED
-        taken, count = run.size_of_first(len(handled)), len(handled)
-        if CoroutineType not in map(type, handled):
-            reply = run.replies(handled, habit.response_tags, route.frame)
-            habit.traffic.record(monotonic() - now, taken - 4 * count, len(reply), count)
-            return taken, reply
-        answers: list[Reply | Coroutine[Any, Any, Reply]] = []
-        for index, each in enumerate(handled):
-            correlation_id = run.correlation_id(index)
-            size = run.size_of_first(index + 1) - run.size_of_first(index) - 4
-            if type(each) is CoroutineType:
-                answers.append(self._begin(habit, correlation_id, each, call, size))
-            else:
-                answers.append(habit.reply(correlation_id, each, call, size))
-        return taken, answers
-
-    def _begin(
-        self,
-        habit: Habit,
-        correlation_id: bytes,
-        handling: Coroutine[Any, Any, Response | None],
-        call: Call,
-        size: int,
-    ) -> Reply | Coroutine[Any, Any, Reply]:
-        try:
-            begun = Begun(handling, handling.send(None))
-        except StopIteration as done:
-            return habit.reply(correlation_id, done.value, call, size)
-        self._last_waiting = habit.route, call
-        return reply_later(habit, correlation_id, begun, call, size)
+    def _read_header(self, frame: memoryview) -> _Header:
+        if len(frame) < REQUEST_START.size:
+            raise Hangup(f"it sent a frame of {len(frame)} bytes, too short for a request")
+        key, version, _ = REQUEST_START.unpack_from(frame)
+        route = route_for(key, version)
+        parsed, size = read_request_header(frame, 0, route.flexible_request)
+        traffic, tags = self._node.traffic[route.api], b"\0" if route.flexible_response else b""
+        header = _Header(bytes(frame[:size]), route, version, parsed.client_id or "", traffic, tags)
+        self._header = header if size <= MAX_KEPT_HEADER_BYTES else None
+        return header
 
     def may_overlap(self, frame: memoryview) -> bool:
         if self._last_waiting is None:
             return True
         route, call = self._last_waiting
-        return call.overlaps and int.from_bytes(frame[:2]) == route.api
+        return call.overlaps and len(frame) > 1 and frame[0] << 8 | frame[1] == route.api
 
     def end(self) -> None:
         self._session.closed = True
@@ -119,6 +139,6 @@ def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
 
 async def _await_handler(route: Route, request: Request, call: Call) -> Response | None:
     handled = route.handle(request, call)
-    if isinstance(handled, Parked):
-        handled = handled.result()
+    if isinstance(handled, Delayed):
+        return await handled.result()
     return await handled if isinstance(handled, Coroutine) else handled

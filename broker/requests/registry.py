@@ -4,15 +4,13 @@ An API's handler is `handle` in `broker/api/NAME.py`, and its messages are in
 `protocol/messages/NAME.py`. Both load when the API is first used.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from typing import Any
 
 from msgspec import Struct
 
-from broker.api import produce_run
-from broker.api.produce import FIRST_VERSION_WITH_BATCHES
 from broker.network.conversation import Reply
 from broker.requests.context import Call, Handled
 from protocol.api_keys import ApiKey
@@ -86,9 +84,6 @@ class Route(Struct, frozen=True):
     decode: Callable[[memoryview, int], Request]
     handle: Callable[[Any, Call], Handled]
     frame: Callable[[bytes, Any], Reply]  # from a response's header and the response
-    # For requests that arrived together, and cost less if they are handled together. It carries
-    # out as many of the first as it can, and gives what `handle` would have for each.
-    handle_run: Callable[[Iterable[Any], Call], list[Handled]] | None
 
 
 class Unserved(LookupError):
@@ -106,7 +101,6 @@ def route_for(key: int, version: int) -> Route:
         raise Unserved(f"it sent {title} version {version}, outside {lowest} to {highest}")
     messages = import_module(f"protocol.messages.{name}")
     request, response = getattr(messages, f"{title}Request"), getattr(messages, f"{title}Response")
-    has_runs = api is ApiKey.PRODUCE and version >= FIRST_VERSION_WITH_BATCHES
     return Route(
         api,
         request.is_flexible(version),
@@ -114,5 +108,4 @@ def route_for(key: int, version: int) -> Route:
         decoder(request, version),
         import_module(f"broker.api.{name}").handle,
         framer(response, version),
-        produce_run.handle if has_runs else None,
     )

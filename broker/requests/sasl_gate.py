@@ -4,7 +4,7 @@ import asyncio
 from time import monotonic
 from typing import Any
 
-from broker.network.conversation import NONE_ANSWERED, Answer, Answered, Hangup, Reply
+from broker.network.conversation import Answer, Hangup, Reply
 from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
@@ -35,9 +35,6 @@ class SaslGate:
 
     def answer(self, frame: memoryview, now: float) -> Answer:
         return self._dispatcher.answer(frame, now) if self._open else self._step(frame)
-
-    def answer_run(self, frames: memoryview, now: float) -> Answered:
-        return self._dispatcher.answer_run(frames, now) if self._open else NONE_ANSWERED
 
     def may_overlap(self, frame: memoryview) -> bool:
         return self._open and self._dispatcher.may_overlap(frame)

@@ -117,7 +117,6 @@ async def _strike(fault: Fault, handle: Handler, request: Any, call: Call) -> Re
     given = {name: value for name, value in effects.items() if value is not None}
     log.info("fault fired", api=rule.api, client_id=call.client_id, **given)
     if rule.delay_ms:
-        _keep_records(request)
         await fault.delay()
     if rule.drop == "request":
         raise Hangup("an injected fault dropped its request")
@@ -142,14 +141,6 @@ async def _complete(refused: Refused, handle: Handler, call: Call) -> Response |
     # In its first version, Metadata takes no topics to mean all of them.
     answers = getattr(served, field) if getattr(rest, "topics", True) else []
     return replace(served, **{field: [*answers, *getattr(refused.response, field)]})
-
-
-def _keep_records(request: object) -> None:
-    """They lie in the connection's buffer, which is reused once the handler waits."""
-    if isinstance(request, ProduceRequest):
-        for topic in request.topic_data:
-            for data in topic.partition_data:
-                data.records = None if data.records is None else memoryview(bytearray(data.records))
 
 
 def _finish(over: asyncio.Future[None], hangup: Hangup | None = None) -> None:

@@ -29,11 +29,11 @@ from protocol.codec.layout import layout_of
 from protocol.codec.primitives import MAX_ELEMENTS, MAX_STRING_BYTES
 
 try:
-    from protocol.codec._native import Codec, Repeats, frame_size, id_if_repeated
+    from protocol.codec._native import Codec, frame_size, id_if_repeated
 
     COMPILED = True
 except ImportError:
-    from protocol.codec.repeats import Repeats, frame_size, id_if_repeated
+    from protocol.codec.frames import frame_size, id_if_repeated
 
     COMPILED = False
 
@@ -48,7 +48,6 @@ __all__ = [
     "Int64",
     "Message",
     "NullableSince",
-    "Repeats",
     "Request",
     "Response",
     "Since",

@@ -20,7 +20,6 @@ from types import MemberDescriptorType
 from protocol.codec import primitives
 from protocol.codec.declare import Fixed
 from protocol.codec.layout import Array, Blob, smallest_size
-from protocol.errors import MalformedMessage
 
 cdef extern from "Python.h":
     object PyObject_Vectorcall(object function, PyObject **arguments, size_t count, PyObject *names)
@@ -126,7 +125,7 @@ cdef tuple fields_of(layout, fields):
 
 include "_reading.pxi"
 include "_writing.pxi"
-include "_repeats.pxi"
+include "_frames.pxi"
 
 
 @cython.final

@@ -3,8 +3,7 @@ from protocol.records.python_kernel import encode_batch as encode_batch
 from protocol.records.python_kernel import encode_records as encode_records
 from protocol.records.python_kernel import filter_batches as filter_batches
 from protocol.records.python_kernel import find_timestamp as find_timestamp
-from protocol.records.python_kernel import has_flawless_lz4 as has_flawless_lz4
-from protocol.records.python_kernel import header_if_flawless as header_if_flawless
+from protocol.records.python_kernel import header_if_valid as header_if_valid
 from protocol.records.python_kernel import list_batches as list_batches
 from protocol.records.python_kernel import measure_sound_batches as measure_sound_batches
 from protocol.records.python_kernel import outline_batches as outline_batches

@@ -1,6 +1,6 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 # cython: binding=False
-"""The per-record loops, compiled. twin.py documents each name, and must agree on every input."""
+"""The per-record loops, compiled. python_kernel.py documents each name, and must agree with it."""
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
@@ -73,7 +73,6 @@ include "_offset_map.pxi"
 include "_filter.pxi"
 include "_outline.pxi"
 include "_encoding.pxi"
-include "_lz4.pxi"
 
 
 cdef struct Scan:
@@ -125,21 +124,9 @@ def scan_records(
     return found.max_timestamp, found.in_order, keyless, untimely
 
 
-cdef bint flawless_records(
-    const Batch *batch, int64_t earliest, int64_t latest, bint keyed
-) noexcept nogil:
-    cdef Scan found
-    cdef int32_t count = <int32_t>batch.count
-    return (
-        scan(batch.records, count, batch.base_timestamp, earliest, latest, keyed, &found) == DONE
-        and found.keyless_count == found.untimely_count == 0
-        and found.max_timestamp == batch.max_timestamp
-        and (found.in_order or not batch.attributes & CODEC_MASK)
-    )
-
-
-cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) noexcept nogil:
+cdef bint is_valid(Cursor data, int64_t earliest, int64_t latest, bint keyed) noexcept nogil:
     cdef Batch batch
+    cdef Scan found
     cdef const uint8_t *start = data.at
     cdef bint plain = read_batch(&data, &batch)
     if data.at == start or data.at != data.end:
@@ -151,10 +138,15 @@ cdef bint flawless(Cursor data, int64_t earliest, int64_t latest, bint keyed) no
         and (start[PRODUCER_ID_AT] >= 0x80 or start[BASE_SEQUENCE_AT] < 0x80)
     ):
         return False
-    return not plain or flawless_records(&batch, earliest, latest, keyed)
+    cdef int32_t count = <int32_t>batch.count
+    return not plain or (
+        scan(batch.records, count, batch.base_timestamp, earliest, latest, keyed, &found) == DONE
+        and found.keyless_count == found.untimely_count == 0
+        and found.max_timestamp == batch.max_timestamp
+    )
 
 
-def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
+def header_if_valid(batch, int64_t earliest, int64_t latest, bint keyed):
     cdef Borrowed data = borrow(batch)
     cdef const uint8_t *start = data.bytes.at
     cdef Py_ssize_t size = data.view.len
@@ -168,7 +160,7 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
     if crc != load(start + CRC_AT, 4):
         return None
     cdef PyThreadState *thread = release_gil(data.bytes)
-    cdef bint verdict = flawless(data.bytes, earliest, latest, keyed)
+    cdef bint verdict = is_valid(data.bytes, earliest, latest, keyed)
     retake_gil(thread)
     if not verdict:
         return None
@@ -187,23 +179,6 @@ def header_if_flawless(batch, int64_t earliest, int64_t latest, bint keyed):
         <int32_t>load(start + BASE_SEQUENCE_AT, 4),
         <int32_t>load(start + COUNT_AT, 4),
     )
-
-
-cdef uint8_t[LZ4_BLOCK_BYTES + LZ4_STRIDE] inflated  # for whoever holds the GIL
-
-
-def has_flawless_lz4(batch, int64_t earliest, int64_t latest, bint keyed, int64_t limit):
-    cdef Borrowed data = borrow(batch)
-    cdef Cursor rest = data.bytes
-    cdef Batch found
-    read_batch(&rest, &found)
-    if rest.at == data.bytes.at or found.attributes & CODEC_MASK != LZ4_CODEC:
-        return False
-    cdef Py_ssize_t size = inflate_frame(found.records, inflated)
-    if not 0 <= size <= limit:
-        return False
-    found.records.at, found.records.end = &inflated[0], &inflated[size]
-    return flawless_records(&found, earliest, latest, keyed)
 
 
 def stamp(batch, int64_t base_offset, int32_t leader_epoch):

@@ -104,11 +104,6 @@ def read_header(buffer: Buffer, position: int = 0) -> BatchHeader:
     return BatchHeader(*HEADER.unpack_from(buffer, position))
 
 
-def is_transactional(batch: Buffer) -> bool:
-    """Quicker than reading the header, all of which the batch must hold."""
-    return bool(batch[CRC_START + 1] & TRANSACTIONAL)  # the low byte of the attributes
-
-
 def iter_batches(buffer: Buffer) -> Iterator[memoryview]:
     """Yields each whole batch. A fragment at the end, as a fetch may hold, is left out."""
     view = memoryview(buffer)

@@ -1,4 +1,4 @@
-"""The per-record loops: compiled where that was possible, and otherwise their Python twin."""
+"""The per-record loops: compiled where that was possible, and otherwise their Python version."""
 
 try:
     from protocol.records._kernel import (
@@ -7,8 +7,7 @@ try:
         encode_records,
         filter_batches,
         find_timestamp,
-        has_flawless_lz4,
-        header_if_flawless,
+        header_if_valid,
         list_batches,
         measure_sound_batches,
         outline_batches,
@@ -24,8 +23,7 @@ except ImportError:
         encode_records,
         filter_batches,
         find_timestamp,
-        has_flawless_lz4,
-        header_if_flawless,
+        header_if_valid,
         list_batches,
         measure_sound_batches,
         outline_batches,
@@ -42,8 +40,7 @@ __all__ = [
     "encode_records",
     "filter_batches",
     "find_timestamp",
-    "has_flawless_lz4",
-    "header_if_flawless",
+    "header_if_valid",
     "list_batches",
     "measure_sound_batches",
     "outline_batches",

@@ -25,10 +25,9 @@ from protocol.records.batch import (
     assemble,
     emptied,
     has_valid_crc,
-    inflate_records,
     read_header,
 )
-from protocol.records.compression import Buffer, Codec, CorruptStream, InflatesTooFar
+from protocol.records.compression import Buffer
 from protocol.records.filter_rules import SLOT_BYTES, Sieve
 from protocol.records.record import Record, RecordReader, encode_record, encode_varint, wrap_int64
 
@@ -66,9 +65,7 @@ def stamp(batch: bytearray | memoryview, base_offset: int, leader_epoch: int) ->
     batch[PREFIX_SIZE:MAGIC_POSITION] = leader_epoch.to_bytes(4, signed=True)
 
 
-def header_if_flawless(
-    batch: Buffer, earliest: int, latest: int, keyed: bool
-) -> BatchHeader | None:
+def header_if_valid(batch: Buffer, earliest: int, latest: int, keyed: bool) -> BatchHeader | None:
     """None unless this is one batch from a producer, with nothing to refuse or correct in it.
 
     Compressed records are not looked at.
@@ -84,40 +81,15 @@ def header_if_flawless(
         or not has_valid_crc(batch)
     ):
         return None
-    if header.codec or _are_flawless(batch[HEADER_SIZE:], header, earliest, latest, keyed):
+    if header.codec:
         return header
-    return None
-
-
-def has_flawless_lz4(batch: Buffer, earliest: int, latest: int, keyed: bool, limit: int) -> bool:
-    """Whether a batch holds lz4 of up to `limit` bytes, with nothing to refuse or correct in it.
-
-    False settles nothing: the kernel also says it of any frame that is large or unusual.
-    """
-    if len(batch) < HEADER_SIZE:
-        return False
-    header = read_header(batch)
-    if header.codec != Codec.LZ4 or not HEADER_SIZE <= header.size <= len(batch):
-        return False
     try:
-        records = inflate_records(batch, header, limit)
-    except (CorruptStream, InflatesTooFar):
-        return False
-    return _are_flawless(records, header, earliest, latest, keyed)
-
-
-def _are_flawless(
-    records: Buffer, header: BatchHeader, earliest: int, latest: int, keyed: bool
-) -> bool:
-    try:
-        max_timestamp, in_order, keyless, untimely = scan_records(
-            records, header.record_count, header.base_timestamp, earliest, latest, keyed
+        max_timestamp, _, keyless, untimely = scan_records(
+            batch[HEADER_SIZE:], header.record_count, header.base_timestamp, earliest, latest, keyed
         )
     except CorruptBatch:
-        return False
-    # Like Kafka, admission renumbers only compressed records.
-    needs_renumbering = header.codec and not in_order
-    return max_timestamp == header.max_timestamp and not (keyless or untimely or needs_renumbering)
+        return None
+    return None if keyless or untimely or max_timestamp != header.max_timestamp else header
 
 
 def encode_records(records: Iterable[Record], base_timestamp: int) -> Buffer:

@@ -22,14 +22,16 @@ from storage.directory.layout import (
     list_discarded,
     list_partitions,
     read_topic_id,
+    upgrade_identity,
 )
 from storage.fs import platform
 from storage.fs.files import Files, OpenFile, unless_disk_full
 from storage.fs.folder import File, Folder, OpenFiles
+from storage.journal.journal import Journal
 from storage.log.checkpoint_format import TopicPartition
 from storage.log.epochs import LeaderEpochs
-from storage.log.flush import Durability
-from storage.log.log import Log
+from storage.log.flush import Durability, sync_topic_id
+from storage.log.log import Log, log_id
 from storage.log.producers import Producers
 from storage.recovery.startup import recover_log
 from storage.segment.segment import Segment
@@ -54,6 +56,7 @@ class LogDirectory:
         self.was_clean = False
         self.malformed_checkpoints: list[str] = []  # file names, for the broker to report
         self.checkpoints = Checkpoints(self.folder)
+        self.journal = Journal(self.folder)
         self._clock = clock
         self._lock: OpenFile | None = None
         self._unsaved_identity: bytes | None = None
@@ -83,13 +86,21 @@ class LogDirectory:
         partitions = set(list_partitions(self.path))
         self.malformed_checkpoints = self.checkpoints.load(partitions)
         marker = File(self.folder, CLEAN_MARKER)
-        is_new = not File(self.folder, META_FILE).exists()
-        self.was_clean = marker.exists() or (is_new and not partitions)
+        identity = self.folder.read(META_FILE)
+        self.was_clean = marker.exists() or (identity is None and not partitions)
         marker.unlink()
         self.folder.sync()  # also what a killed broker left unsynced, on which this one will act
-        if is_new:
+        if identity is None:
             self._unsaved_identity = format_identity(cluster_id, node_id)
-            self.save_identity()
+        else:
+            self._unsaved_identity = upgrade_identity(identity)
+        self.save_identity()
+        self.journal.load()
+
+    @property
+    def may_use_journal(self) -> bool:
+        """Not while a release that knows no journal would still take the directory."""
+        return self._unsaved_identity is None
 
     def save_identity(self) -> None:
         """On a full disk this is left to a later checkpoint."""
@@ -106,15 +117,20 @@ class LogDirectory:
         partition: TopicPartition,
         config: LogConfig,
         producer_expiration_ms: int,
-        topic_id: bytes | None = None,
+        topic_id: bytes,
     ) -> Log:
-        """Writes `topic_id` if the partition has lost it. An OSError concerns this log alone."""
-        folder = self.folder.child(str(partition))
-        if topic_id and read_topic_id(folder.path) is None:
+        """From its folder and the journal. An OSError concerns this log alone."""
+        folder, id_ = self.folder.child(str(partition)), log_id(topic_id, partition.partition)
+        if self.journal.holds(id_) and not os.path.exists(folder.path):  # it was never synced
+            self.checkpoints.clear_name(partition)
+            folder.make()
+        if read_topic_id(folder.path) is None:
             with unless_disk_full():  # synced, as recovery may remove the last segment
                 folder.write(METADATA_FILE, format_topic_id(topic_id), sync=True)
+        self.journal.replay(id_, folder)
         saved = self.checkpoints.get(partition)
         log = recover_log(folder, config, Timeline(self._clock), saved, self.was_clean)
+        log.id, log.on_write = id_, self.journal.note_write
         log.expire_producers(producer_expiration_ms)
         if max(saved.cleaner or 0, saved.high_watermark or 0) > log.end_offset:
             with unless_disk_full():  # before new records grow into what the old entries claim
@@ -139,9 +155,22 @@ class LogDirectory:
             with suppress(OSError):
                 folder.erase()
             raise
-        durability = Durability(0, self._clock.real_ms())
         timeline = Timeline(self._clock)
-        return Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), durability)
+        log = Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), Durability(0))
+        log.id, log.on_write = log_id(topic_id, partition.partition), self.journal.note_write
+        return log
+
+    def sync_from_journal(self, log: Log) -> None:
+        """Makes what the journal holds of a log durable, although a sync of that log has failed.
+
+        Syncing again would prove nothing, but writing again and then syncing does.
+        """
+        for file in self.journal.replay(log.id, log.folder):
+            file.sync()
+            file.close()
+        sync_topic_id(log.folder)
+        log.folder.sync()
+        self.folder.sync()
 
     def discard(self, partition: TopicPartition, log: Log | None) -> Folder:
         """Durably frees the partition's name. Returns its folder, to `erase` later."""
@@ -163,7 +192,10 @@ class LogDirectory:
         return None
 
     def mark_clean(self) -> None:
-        """The last step of a shutdown in which every log had its closing flush."""
+        """The last step of a shutdown in which every log had its closing flush.
+
+        The journal must have no files left.
+        """
         files = self.folder.files
         with unless_disk_full():
             marker = File(self.folder, CLEAN_MARKER).create()

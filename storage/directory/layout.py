@@ -12,7 +12,7 @@ from protocol.uuids import random_uuid, uuid_from_text, uuid_to_text
 from storage.log.checkpoint_format import TopicPartition
 from storage.segment.segment import LOG, file_name
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 META_FILE = "meta.properties"
 METADATA_FILE = "partition.metadata"
 UNFINISHED_KEY = "cordwood.import.unfinished"
@@ -84,6 +84,14 @@ def format_identity(cluster_id: str, node_id: int) -> bytes:
         _FORMAT_KEY: str(FORMAT_VERSION),
     }
     return javaproperties.dumps(meta, timestamp=False).encode()
+
+
+def upgrade_identity(content: bytes) -> bytes | None:
+    """A `meta.properties` in this release's format. None if it is in that already."""
+    meta = javaproperties.loads(content.decode("utf-8-sig"))
+    if int(meta[_FORMAT_KEY]) == FORMAT_VERSION:
+        return None
+    return javaproperties.dumps(meta | {_FORMAT_KEY: str(FORMAT_VERSION)}, timestamp=False).encode()
 
 
 def format_topic_id(topic_id: bytes) -> bytes:

@@ -22,7 +22,6 @@ class Durability:
     """What of one log is known to be on disk, and what the next flush owes."""
 
     __slots__ = (
-        "flushed_ms",
         "fresh",
         "indexed_point",
         "loose_snapshots",
@@ -32,18 +31,19 @@ class Durability:
         "saved_epochs",
         "snapshot_offset",
         "snapshot_position",
+        "synced_offset",
         "unsaved_snapshots",
     )
 
-    def __init__(self, offset: int, real_ms: int) -> None:
-        self.recovery_point = offset  # batches below it are synced
+    def __init__(self, offset: int) -> None:
+        self.synced_offset = offset  # batches below it are synced, if only in the journal
+        self.recovery_point = offset  # below this one, in their segments
         self.indexed_point = offset  # and below this one, their index entries too
         self.snapshot_offset = offset  # of the newest snapshot
         self.snapshot_position = 0  # of the same, in the active segment
         self.unsaved_snapshots: tuple[tuple[int, bytes], ...] = ()
         self.loose_snapshots: tuple[int, ...] = ()  # at no segment's base; a newer one ends them
         self.saved_epochs: tuple[EpochStart, ...] = ()
-        self.flushed_ms = real_ms
         self.rolled = False  # or repaired, since the last flush was prepared
         self.repairs = 0  # counts rewritten indexes, which a flush in progress does not cover
         self.fresh = True  # not yet flushed by this process, so even its folder may be unsynced
@@ -134,6 +134,7 @@ class Flush:
     def finish(self) -> None:
         state = self._state
         state.recovery_point = max(state.recovery_point, self.offset)
+        state.synced_offset = max(state.synced_offset, self.offset)
         state.fresh = False
         if not self._completed:
             return

@@ -1,21 +1,9 @@
 """One partition's log. The event loop owns it, and no method here waits for the disk to sync."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from msgspec import Struct
-
 from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import (
-    CONTROL,
-    LOG_APPEND_TIME,
-    NO_TIMESTAMP,
-    PREFIX_SIZE,
-    BatchHeader,
-)
-from protocol.records.kernel import stamp
-from protocol.records.markers import read_marker
 from storage.clock import Timeline
 from storage.config import LogConfig
 from storage.fs.files import Bytes, FileRange
@@ -24,14 +12,11 @@ from storage.log.epochs import LeaderEpochs
 from storage.log.flush import FULL_FLUSH_BYTES, Durability, Flush
 from storage.log.notes import Note
 from storage.log.producers import Producers
-from storage.log.replicated import check_replicated
 from storage.log.rolling import Roll, RollReason, RollRule
 from storage.log.summary import LogSummary, summarize_segment
-from storage.log.validation import Admitted
 from storage.segment.reading import aborted_between, read_batches, read_range
-from storage.segment.seek import remember, slot_of
+from storage.segment.seek import slot_of
 from storage.segment.segment import (
-    MAX_RELATIVE_OFFSET,
     SNAPSHOT,
     AbortedTransaction,
     Segment,
@@ -39,24 +24,17 @@ from storage.segment.segment import (
 )
 
 
-class Appended(Struct, gc=False):
-    base_offset: int
-    next_offset: int  # the high watermark must reach this before the batch counts as committed
-    log_append_time: int  # NO_TIMESTAMP unless the broker stamped the batch
-    duplicate: bool  # nothing was written, and the offsets are the original's
-    roll: Roll | None  # if there was one, the log wants a flush
+def log_id(topic_id: bytes, partition: int) -> bytes:
+    """What the journal knows a log by. Unlike its name, no later topic has it."""
+    return topic_id + partition.to_bytes(4)
 
 
-class Fresh(Struct, gc=False):
-    """A copy of the batch just appended, which spares those who waited for it a read."""
-
-    batch: bytes
-    first_offset: int
-    next_offset: int
+def split_log_id(id_: bytes) -> tuple[bytes, int]:
+    return id_[:-4], int.from_bytes(id_[-4:])
 
 
 class Log:
-    """Get one from `LogDirectory.create_log` or `open_log`."""
+    """Get one from `LogDirectory.create_log` or `open_log`, and write to it with `append`."""
 
     def __init__(
         self,
@@ -82,6 +60,10 @@ class Log:
         self.deleted = False
         self.notes: list[Note] = []  # from recovery
         self.roll_rule = RollRule(config, timeline)
+        self.rolls: list[Roll] = []  # for the owner to take. Each calls for a flush
+        # Its directory sets these two, for the journal.
+        self.id = b""
+        self.on_write: Callable[[Log, list[Bytes], int], None] = lambda log, batches, size: None
 
     @property
     def size(self) -> int:
@@ -102,158 +84,30 @@ class Log:
         if not config.compact:
             self.cleaner_offset = None
 
-    def append(self, admitted: Admitted, leader_epoch: int) -> Appended:
-        """Writes one batch. After a KafkaError or an OSError the log is just as it was."""
-        batch, header, config = admitted.batch, admitted.header, self.config
-        size, offset = len(batch), self.end_offset
-        if size > config.segment_bytes:
-            message = f"A batch of {size} bytes exceeds segment.bytes, {config.segment_bytes}"
-            raise KafkaError(ErrorCode.RECORD_LIST_TOO_LARGE, message)
-        attributes, timestamp, marker = header.attributes, header.max_timestamp, None
-        if has_producer := header.producer_id >= 0:
-            if attributes & CONTROL:
-                marker = read_marker(batch)
-                self.producers.check_marker(header, marker)
-            elif first := self.producers.check(header, admitted.from_client):
-                # Kafka reports the original's timestamp here, whatever its type.
-                return Appended(
-                    first.first_offset, first.last_offset + 1, first.timestamp, True, None
-                )
-        stamp(batch, offset, leader_epoch)
-        last_offset = offset + header.last_offset_delta
-        segment, roll = self.segments[-1], None
-        if reason := self.roll_rule.reason(segment, size, last_offset, timestamp):
-            segment = self._new_segment(offset, batch)
-            roll = self._activate(segment, reason)
-        else:
-            segment.write(batch)
+    def roll(self, reason: RollReason = RollReason.REQUESTED) -> bool:
+        """Starts a new segment, unless the active one is empty."""
+        if is_due := self.segments[-1].size > 0:
+            self.start_segment(self.end_offset, [], reason)
+        return is_due
 
-        # The batch is in the file, and nothing below can fail.
-        if segment.track(last_offset, timestamp, size, config.index_interval_bytes):
-            segment.try_write_indexes()
-        self.end_offset = last_offset + 1
-        if leader_epoch != self.epochs.latest:
-            self.epochs.assign(leader_epoch, offset)
-        if has_producer:
-            if aborted := self.producers.record(header, offset, marker):
-                segment.add_aborted(aborted)
-                segment.try_write_indexes()
-            if marker:
-                self.producers.stable_offset(self.high_watermark)  # forgets settled transactions
-        append_time = timestamp if attributes & LOG_APPEND_TIME else NO_TIMESTAMP
-        return Appended(offset, last_offset + 1, append_time, False, roll)
-
-    def append_together(self, run: list[Admitted], leader_epoch: int) -> list[Appended]:
-        """Does in one write what an `append` of each of a client's batches would do.
-
-        Writes nothing if one of them might be refused, be a duplicate, or need a new segment.
-        """
-        batches: list[Bytes] = []
-        headers, offset, timestamp = [], self.end_offset, NO_TIMESTAMP
-        for admitted in run:
-            batches.append(batch := admitted.batch)
-            headers.append(header := admitted.header)
-            stamp(batch, offset, leader_epoch)
-            offset += header.record_count
-            if header.max_timestamp > timestamp:
-                timestamp = header.max_timestamp
-        size, segment = sum(map(len, batches)), self.segments[-1]
-        if not (
-            leader_epoch == self.epochs.latest
-            and self.roll_rule.has_room(segment, len(run), size, offset - 1, timestamp)
-            and self.producers.accepts_all(headers)
-        ):
-            return []
-        segment.write(batches)
-
-        # The batches are in the file, and nothing below can fail.
-        appended, offset, interval = [], self.end_offset, self.config.index_interval_bytes
-        for header in headers:
-            next_offset, timestamp = offset + header.record_count, header.max_timestamp
-            if segment.track(next_offset - 1, timestamp, PREFIX_SIZE + header.length, interval):
-                segment.try_write_indexes()
-            if header.producer_id >= 0:
-                self.producers.record(header, offset, None)
-            append_time = timestamp if header.attributes & LOG_APPEND_TIME else NO_TIMESTAMP
-            appended.append(Appended(offset, next_offset, append_time, False, None))
-            offset = next_offset
-        self.end_offset = offset
-        return appended
-
-    def append_replicated(self, batches: Bytes) -> list[Roll]:
-        """Writes a leader's batches as they are, less any fragment at the end.
-
-        After a KafkaError the log is just as it was. After an OSError it has some of the batches.
-        """
-        view = memoryview(batches)
-        waiting = deque(check_replicated(view, self.end_offset))
-        rolls = []
-        while waiting:
-            start, header = waiting[0]
-            segment, base_offset = self.segments[-1], self.end_offset
-            reason = self._roll_reason(header.size, header)
-            if header.last_offset - base_offset > MAX_RELATIVE_OFFSET:  # a gap left by compaction
-                reason, base_offset = RollReason.OFFSET_RANGE, header.base_offset
-            run, end = [waiting.popleft()], start + header.size
-            if reason:
-                segment = self._new_segment(base_offset, view[start:end])
-                rolls.append(self._activate(segment, reason))
-            else:
-                while waiting and segment.size:
-                    header = waiting[0][1]
-                    if self._roll_reason(end + header.size - start, header):
-                        break
-                    run.append(waiting.popleft())
-                    end += header.size
-                segment.write(view[start:end])
-            for position, header in run:
-                self._take_in(segment, header, view, position)
-        return rolls
-
-    def _roll_reason(self, size: int, header: BatchHeader) -> RollReason | None:
-        segment = self.segments[-1]
-        return self.roll_rule.reason(segment, size, header.last_offset, header.max_timestamp)
-
-    def _take_in(self, segment: Segment, header: BatchHeader, data: memoryview, at: int) -> None:
-        interval = self.config.index_interval_bytes
-        if segment.track(header.last_offset, header.max_timestamp, header.size, interval):
-            segment.try_write_indexes()
-        self.end_offset = segment.next_offset
-        segment.may_have_empty_batches |= not header.record_count
-        self.epochs.assign(header.leader_epoch, header.base_offset)
-        if aborted := self.producers.replay(header, data, at):
-            segment.add_aborted(aborted)
-            segment.try_write_indexes()
-        if header.attributes & CONTROL:
-            self.producers.stable_offset(self.high_watermark)  # forgets settled transactions
-
-    def roll(self, reason: RollReason = RollReason.REQUESTED) -> Roll | None:
-        """Starts a new segment, unless the active one is empty. The log then wants a flush."""
-        if not self.segments[-1].size:
-            return None
-        return self._activate(self._new_segment(self.end_offset, b""), reason)
-
-    def _new_segment(self, base_offset: int, first_batch: Bytes) -> Segment:
-        segment = Segment(self.folder, base_offset)
+    def start_segment(self, base_offset: int, batches: list[Bytes], reason: RollReason) -> None:
+        """Writes its first batches too, if there are any. After an OSError nothing has changed."""
+        closed, segment = self.segments[-1], Segment(self.folder, base_offset)
         segment.may_have_empty_batches = False
         segment.create_files()
         try:
-            if first_batch:
-                segment.write(first_batch)
+            if batches:
+                segment.write(batches)
         except OSError:
             with suppress(OSError):
                 segment.unlink()
             raise
-        return segment
-
-    def _activate(self, segment: Segment, reason: RollReason) -> Roll:
-        closed = self.segments[-1]
         closed.index_max_timestamp()
         closed.try_write_indexes()
         self.segments.append(segment)
         self.roll_rule = RollRule(self.config, self.timeline)
-        self.durability.note_roll(self.producers, segment.base_offset)
-        return Roll(reason, closed.base_offset, closed.size, segment.base_offset)
+        self.durability.note_roll(self.producers, base_offset)
+        self.rolls.append(Roll(reason, closed.base_offset, closed.size, base_offset))
 
     def read(
         self,
@@ -276,13 +130,6 @@ class Log:
         if offset >= bound or (max_bytes <= 0 and not at_least_one):
             return None
         return read_range(self.segments, offset, max(max_bytes, 0), bound, at_least_one, verbatim)
-
-    def copy_newest(self, admitted: Admitted, appended: Appended) -> Fresh:
-        """Call it straight after the `append`, which must not have been a duplicate."""
-        segment = self.segments[-1]
-        remember(segment, appended.next_offset, segment.size)  # as a read of the batch would
-        copy = b"" + admitted.batch  # `bytes()`, less its search for a `__bytes__` method
-        return Fresh(copy, appended.base_offset, appended.next_offset)
 
     def aborted_transactions(self, first_offset: int, next_offset: int) -> list[AbortedTransaction]:
         """Those that overlap a range of offsets, such as a `FileRange`'s."""
@@ -347,12 +194,8 @@ class Log:
 
     @property
     def wants_flush(self) -> bool:
-        """Whether a roll, `flush.messages` or `flush.ms` calls for a flush."""
-        state, config = self.durability, self.config
-        unsynced = self.end_offset - state.recovery_point
-        if state.rolled or unsynced >= config.flush_messages:
-            return True
-        return unsynced > 0 and self.timeline.clock.real_ms() - state.flushed_ms >= config.flush_ms
+        """Whether a flush would do anything."""
+        return self.durability.rolled or self.recovery_point < self.end_offset
 
     def prepare_flush(self, closing: bool = False) -> Flush | None:
         """None if there is nothing to do. A `closing` flush lets the next start read nothing."""
@@ -364,14 +207,14 @@ class Log:
             or state.snapshot_offset < self.end_offset
             or bool(state.unsaved_snapshots or active.time_index.pending)
         )
-        if state.recovery_point == self.end_offset and not state.rolled and not owes_indexes:
+        if not (self.wants_flush or owes_indexes):
             return None
         long_stretch = active.size - state.snapshot_position >= FULL_FLUSH_BYTES
         if closing or long_stretch:
             state.take_snapshot(self.producers, self.end_offset, active.size)
         full = closing or long_stretch or state.fresh or state.rolled
         flush = Flush(self.folder, self.segments, state, self.epochs, full)
-        state.flushed_ms, state.rolled = self.timeline.clock.real_ms(), False
+        state.rolled = False
         return flush
 
     def rest(self) -> None:

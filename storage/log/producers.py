@@ -100,26 +100,6 @@ class Producers:
             raise KafkaError(ErrorCode.INVALID_TXN_STATE, message)
         return None
 
-    def accepts_all(self, headers: list[BatchHeader]) -> bool:
-        """Whether a client's data batches are sure to pass `check` in turn, none a duplicate."""
-        first = headers[0]
-        producer_id, sequence = first.producer_id, first.base_sequence
-        for header in headers:
-            if header.producer_id != producer_id:
-                return False
-            if producer_id >= 0:
-                if (
-                    header.base_sequence != sequence
-                    or header.producer_epoch != first.producer_epoch
-                    or header.attributes != first.attributes
-                ):
-                    return False
-                sequence = (sequence + header.record_count) & SEQUENCE_MASK
-        try:
-            return producer_id < 0 or self.check(first, from_client=True) is None
-        except KafkaError:
-            return False
-
     def check_marker(self, header: BatchHeader, marker: Marker | None) -> None:
         producer = self.by_id.get(header.producer_id)
         if producer is None:

@@ -59,21 +59,13 @@ class RollRule:
         if jitter := min(config.segment_jitter_ms, config.segment_ms):
             self.max_age_ms -= random.randrange(jitter)
 
-    def has_room(
-        self, segment: Segment, batches: int, size: int, last_offset: int, timestamp: int
-    ) -> bool:
-        """Whether none of several batches needs a new segment. `timestamp` is their largest."""
-        return (
-            segment.size > 0  # or the first of them would set its age
-            and segment.offset_index.count + batches <= self._max_offset_entries
-            and segment.time_index.count + batches <= self._max_time_entries
-            and not self.reason(segment, size, last_offset, timestamp)
-        )
-
     def reason(
-        self, segment: Segment, size: int, last_offset: int, timestamp: int
+        self, segment: Segment, size: int, last_offset: int, timestamp: int, ahead: int
     ) -> RollReason | None:
-        """Why a batch needs a new segment, if it does. An empty segment takes any batch."""
+        """Why a batch needs a new segment, if it does. An empty segment takes any batch.
+
+        `ahead` batches are to be written with it, and count in `size`. Each may be indexed.
+        """
         if not segment.size:
             return None
         if segment.size + size > self.max_bytes:
@@ -88,9 +80,9 @@ class RollRule:
             age = timeline.time_of(timestamp, last_offset) - first_time
         if age > self.max_age_ms:
             return self._age_reason
-        if segment.offset_index.count >= self._max_offset_entries:
+        if segment.offset_index.count + ahead >= self._max_offset_entries:
             return RollReason.OFFSET_INDEX_FULL
-        if segment.time_index.count >= self._max_time_entries:
+        if segment.time_index.count + ahead >= self._max_time_entries:
             return RollReason.TIME_INDEX_FULL
         if last_offset - segment.base_offset > MAX_RELATIVE_OFFSET:
             return RollReason.OFFSET_RANGE

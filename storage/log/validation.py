@@ -4,6 +4,8 @@ Nothing here knows a log's state, so it can run on any thread. What does need th
 segment size, sequences, transactions) is checked on append.
 """
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from protocol.errors import ErrorCode, KafkaError
@@ -35,8 +37,7 @@ from protocol.records.compression import (
 )
 from protocol.records.kernel import (
     encode_records,
-    has_flawless_lz4,
-    header_if_flawless,
+    header_if_valid,
     scan_records,
 )
 from protocol.records.record import RecordReader
@@ -54,12 +55,19 @@ _CODECS = {
 }
 
 
-class Admitted(Struct, gc=False):
-    """A sound batch that lacks only its base offset and leader epoch."""
+class Origin(Enum):
+    CLIENT = auto()
+    BROKER = auto()  # a coordinator's records, or a marker
+    LEADER = auto()  # a follower's copy, which has its offsets and leader epoch already
 
-    batch: memoryview | bytearray
+
+FROM_CLIENT, FROM_BROKER, FROM_LEADER = Origin  # an enum's members are slow to look up
+
+
+class ValidBatch(Struct, gc=False):
+    data: memoryview | bytearray
     header: BatchHeader
-    from_client: bool
+    origin: Origin
 
 
 class RecordsRejected(KafkaError):
@@ -74,13 +82,13 @@ class OverBudget(Exception):
     """The batch needs more work than the caller allowed. It has not been changed."""
 
 
-def admit(
+def validate(
     records: memoryview,
     config: LogConfig,
     now_ms: int,
     allow_zstd: bool = True,
     inflate_budget: int | None = None,
-) -> Admitted:
+) -> ValidBatch:
     """Checks what a producer sent for one partition, in Kafka's order, and patches it in place.
 
     `inflate_budget` is the most bytes that this call may inflate or compress.
@@ -93,7 +101,7 @@ def admit(
         latest = INT64_MAX
     header = None
     if allow_zstd and len(records) <= config.max_message_bytes:
-        header = header_if_flawless(records, earliest, latest, config.compact)
+        header = header_if_valid(records, earliest, latest, config.compact)
     if header is None:
         records = _only_batch(records, config, allow_zstd)
         header, as_it_came = _sound_header(records), False
@@ -104,16 +112,14 @@ def admit(
         limit = config.max_decompressed_message_bytes
         if inflate_budget is not None and inflate_budget < limit:
             limit = inflate_budget
-        if as_it_came and has_flawless_lz4(records, earliest, latest, config.compact, limit):
-            return Admitted(records, header, True)
         plain = _inflate(codec, records[HEADER_SIZE:], config, limit)
     elif as_it_came:
-        return Admitted(records, header, True)
+        return ValidBatch(records, header, FROM_CLIENT)
     else:
         plain = records[HEADER_SIZE:]
     max_timestamp, in_order = _check_records(plain, header, config, earliest, latest)
     if as_it_came and in_order and max_timestamp == header.max_timestamp:
-        return Admitted(records, header, True)
+        return ValidBatch(records, header, FROM_CLIENT)
 
     attributes = header.attributes
     if config.log_append_time:
@@ -127,14 +133,14 @@ def admit(
             raise OverBudget
         header.attributes, header.max_timestamp = attributes, max_timestamp
         plain = plain if in_order else _renumbered(plain, header)
-        return Admitted(_recompressed(plain, header, target, config), header, True)
+        return ValidBatch(_recompressed(plain, header, target, config), header, FROM_CLIENT)
     if max_timestamp != header.max_timestamp or attributes != header.attributes:
         header.attributes, header.max_timestamp = attributes, max_timestamp
         seal(records, header)
-    return Admitted(records, header, True)
+    return ValidBatch(records, header, FROM_CLIENT)
 
 
-def admit_own(batch: bytearray, config: LogConfig, clock: Clock) -> Admitted:
+def validate_own(batch: bytearray, config: LogConfig, clock: Clock) -> ValidBatch:
     """For a batch that the broker built: trusts its records, and applies the topic's settings."""
     header = read_header(batch)
     _check_size(len(batch), config)
@@ -145,7 +151,7 @@ def admit_own(batch: bytearray, config: LogConfig, clock: Clock) -> Admitted:
     target = _CODECS.get(config.compression_type)
     if target is not None and target != header.codec and not header.is_control:
         batch = _recompressed(inflate_records(batch, header), header, target, config)
-    return Admitted(batch, header, False)
+    return ValidBatch(batch, header, FROM_BROKER)
 
 
 def _only_batch(records: memoryview, config: LogConfig, allow_zstd: bool) -> memoryview:

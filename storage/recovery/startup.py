@@ -71,7 +71,7 @@ class _Recovery:
         self._doubted_aborts: list[Segment] = []
         self._bases, self.snapshots = self._tidy()
         self.synced, self._producers = self._newest_snapshot(_NO_LIMIT)
-        self._state = Durability(self.synced, timeline.clock.real_ms())
+        self._state = Durability(self.synced)
         self._epochs = LeaderEpochs()
 
     def _tidy(self) -> tuple[list[int], list[int]]:

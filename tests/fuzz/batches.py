@@ -1,4 +1,4 @@
-"""The kernel agrees with its twin on any bytes, and what admission lets in can be read."""
+"""The kernel agrees with its Python version on any bytes, and a valid batch can be read."""
 
 import ctypes
 from array import array
@@ -11,8 +11,6 @@ from protocol.records.batch import (
     CODEC_MASK,
     CONTROL,
     HEADER_SIZE,
-    INT64_MAX,
-    INT64_MIN,
     CorruptBatch,
     flatten,
     has_valid_crc,
@@ -24,7 +22,7 @@ from protocol.records.compression import Codec
 from protocol.records.filter_rules import Sieve
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record, read_records
-from storage.log.validation import admit
+from storage.log.validation import validate
 from tests.storage.rig import CONFIG, NOW
 
 SIEVES = [
@@ -58,16 +56,13 @@ def check(data):
         seal(batch, read_header(batch))  # mutation alone would never get past the length and CRC
         _compare(batch)
         for config in CONFIGS:
-            _admit(batch.copy(), config)
+            _validate(batch.copy(), config)
 
 
 def _compare(data):
     # Unlike bytes, this has no spare byte at its end to hide an overrun from AddressSanitizer.
     exact = memoryview((ctypes.c_ubyte * len(data)).from_buffer_copy(data)).cast("B")
     assert _answers(kernel, exact) == _answers(python_kernel, memoryview(data))
-    lz4_arguments = INT64_MIN, INT64_MAX, False, 1 << 16
-    if kernel.has_flawless_lz4(exact, *lz4_arguments):
-        assert python_kernel.has_flawless_lz4(data, *lz4_arguments)
 
 
 def _answers(module, data):
@@ -98,16 +93,16 @@ def _outcome(function, *arguments):
         return CorruptBatch
 
 
-def _admit(batch, config):
+def _validate(batch, config):
     try:
-        admitted = admit(memoryview(batch), config, NOW)
+        valid = validate(memoryview(batch), config, NOW)
     except KafkaError:
         return
-    header = read_header(admitted.batch)
-    assert header == admitted.header and has_valid_crc(admitted.batch)
-    records = list(read_records(admitted.batch))
+    header = read_header(valid.data)
+    assert header == valid.header and has_valid_crc(valid.data)
+    records = list(read_records(valid.data))
     assert len(records) == header.record_count == header.last_offset_delta + 1
     assert header.max_timestamp == max(-1, *(record.timestamp for record in records))
     latest = kernel.OffsetMap(2, 1, b"")
-    _, read, _ = kernel.filter_batches(flatten(admitted.batch, header), latest, SIEVES[0])
+    _, read, _ = kernel.filter_batches(flatten(valid.data, header), latest, SIEVES[0])
     assert read == len(records)

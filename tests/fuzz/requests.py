@@ -2,11 +2,11 @@
 
 import random
 
+from protocol import codec
 from protocol.codec import Request
 from protocol.errors import MalformedMessage
 from protocol.header import REQUEST_START, read_request_header, request_frame
 from tests.protocol.both_codecs import REFUSED, agreed, both_codecs
-from tests.protocol.both_repeats import agreed_repeats
 from tests.protocol.random_messages import MESSAGES, random_message
 
 REQUESTS = {cls.API_KEY: cls for cls in MESSAGES.values() if issubclass(cls, Request)}
@@ -23,10 +23,6 @@ def seeds():
         yield request_frame(random_message(REQUESTS[key], version, dice), version, 1, "client")[4:]
 
 
-def bytes_from(frame, position):
-    return bytes(frame[position:])
-
-
 def check(data):
     if len(data) < REQUEST_START.size:
         return
@@ -38,7 +34,7 @@ def check(data):
         _, position = read_request_header(frame, 0, cls.is_flexible(version))
     except MalformedMessage:
         return
-    agreed_repeats(len(data).to_bytes(4) + data + data, data[:position], len(data), bytes_from)
+    assert codec.id_if_repeated(frame, data[:position]) == data[4:8]
     request = agreed(cls, version, "decode", frame, position)
     if request == REFUSED:
         return

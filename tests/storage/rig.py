@@ -17,8 +17,10 @@ from storage.config import UNLIMITED, LogConfig
 from storage.directory.directory import LogDirectory, inspect_directory
 from storage.fs.files import Files
 from storage.fs.folder import OpenFiles
+from storage.log.append import append
 from storage.log.checkpoint_format import TopicPartition
-from storage.log.validation import Admitted
+from storage.log.replicated import check_replicated
+from storage.log.validation import FROM_BROKER, FROM_CLIENT, ValidBatch
 
 PARTITION = TopicPartition("events", 0)
 TOPIC_ID = bytes(range(16))
@@ -51,6 +53,7 @@ CONFIG = LogConfig(
     message_timestamp_after_max_ms=UNLIMITED,
     min_insync_replicas=1,
     unclean_leader_election_enable=False,
+    write_caching=False,
     flush_messages=UNLIMITED,
     flush_ms=UNLIMITED,
     cleanup_on_time=False,
@@ -74,6 +77,10 @@ class QuickFiles(Files):
 
 def batch_of(*values, key=b"key", timestamp=NOW, **fields):
     return build_batch([Record(key, value, timestamp) for value in values], **fields)
+
+
+def reraise(error):
+    raise error
 
 
 class Rig:
@@ -116,10 +123,19 @@ class Rig:
             self.stop()
         self.start()
 
+    def try_write(self, batches, log=None):
+        return append(log or self.log, batches, self.epoch, reraise)
+
     def write(self, batch, from_client=True):
-        appended = self.log.append(Admitted(batch, read_header(batch), from_client), self.epoch)
+        origin = FROM_CLIENT if from_client else FROM_BROKER
+        (outcome,) = self.try_write([ValidBatch(batch, read_header(batch), origin)])
+        if isinstance(outcome, KafkaError):
+            raise outcome
         self.log.high_watermark = self.log.end_offset
-        return appended
+        return outcome
+
+    def replicate(self, batches):
+        self.try_write(check_replicated(memoryview(batches), self.log.end_offset))
 
     def append(self, *values, **fields):
         return self.write(batch_of(*values, **fields))
@@ -165,6 +181,14 @@ class Rig:
 
     def file(self, offset, suffix=".log"):
         return self.path / f"{offset:020d}{suffix}"
+
+
+class CountedWrites(QuickFiles):
+    writes = 0
+
+    def write(self, file, data, position):
+        self.writes += 1
+        super().write(file, data, position)
 
 
 class FullDisk(QuickFiles):

@@ -16,7 +16,7 @@ from prometheus_client.registry import Collector
 from broker.admin import views
 from broker.admin.exchange import node_of
 from broker.node import Node
-from broker.runtime.traffic import LATENCY_BOUNDS_SECONDS
+from broker.runtime.histogram import Histogram
 from cordwood import __version__
 
 routes = web.RouteTableDef()
@@ -58,6 +58,16 @@ def _single(name: str, doc: str, value: float | None) -> Metric:
     return _family(name, doc, "", [(value,)])
 
 
+def _histogram(name: str, doc: str, label: str, by_label: dict[str, Histogram]) -> Metric:
+    family = HistogramMetricFamily(f"cordwood_{name}", doc, labels=[label])
+    for text, each in by_label.items():
+        bounds = [*map(str, each.bounds), "+Inf"]
+        family.add_metric(
+            [text], list(zip(bounds, accumulate(each.counts), strict=True)), each.total
+        )
+    return family
+
+
 def _broker(node: Node) -> Iterator[Metric]:
     identity = [(__version__, node.node_id, node.cluster_id, 1)]
     yield _family("info", "Which broker this is.", "version node_id cluster_id", identity)
@@ -67,19 +77,18 @@ def _broker(node: Node) -> Iterator[Metric]:
     yield _family("disk_free_bytes", "Free space under a data directory.", "directory", free)
     full = [(each.directory.path, each.full) for each in volumes]
     yield _family("disk_full", "1 while writes are refused for lack of space.", "directory", full)
+    writers = {volume.directory.path: each for volume, each in node.partitions.writers.items()}
+    seconds = {path: each.sync_seconds for path, each in writers.items()}
+    yield _histogram("sync_duration_seconds", "Time that a sync takes.", "directory", seconds)
+    batches = {path: each.batches_per_sync for path, each in writers.items()}
+    yield _histogram("sync_batches", "Record batches that share one sync.", "directory", batches)
 
 
 def _requests(node: Node) -> Iterator[Metric]:
     traffic = {key.name.title().replace("_", ""): each for key, each in node.traffic.items()}
-    bounds = [*map(str, LATENCY_BOUNDS_SECONDS), "+Inf"]
-    latency = HistogramMetricFamily(
-        "cordwood_request_duration_seconds", "Time to answer, waits included.", labels=["api"]
-    )
-    for api, each in traffic.items():
-        buckets = list(zip(bounds, accumulate(each.latencies), strict=True))
-        latency.add_metric([api], buckets, each.seconds)
-    yield latency
-    counts = [(api, sum(each.latencies)) for api, each in traffic.items()]
+    seconds = {api: each.seconds for api, each in traffic.items()}
+    yield _histogram("request_duration_seconds", "Time to answer, waits included.", "api", seconds)
+    counts = [(api, sum(each.counts)) for api, each in seconds.items()]
     yield _family("requests_total", "Requests answered.", "api", counts)
     received = [(api, each.bytes_in) for api, each in traffic.items()]
     yield _family("request_bytes_total", "Bytes of requests.", "api", received)

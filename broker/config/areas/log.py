@@ -156,12 +156,32 @@ class LogSettings:
         ),
     ] = HOUR_MS
 
+    cordwood_write_caching: Annotated[
+        bool,
+        Is(
+            Boolean(),
+            "Acknowledge before the sync, as Kafka does. A power cut can then take records.",
+            live=True,
+            topic="cordwood.write.caching",
+        ),
+    ] = False
     log_flush_interval_messages: Annotated[
-        int, Is(Long(1), "Records between two syncs to disk.", live=True, topic="flush.messages")
+        int,
+        Is(
+            Long(1),
+            "With write caching: the records between two syncs.",
+            live=True,
+            topic="flush.messages",
+        ),
     ] = LONG_MAX
     log_flush_interval_ms: Annotated[
         int | None,
-        Is(Long(0), "The longest that a record stays unsynced.", live=True, topic="flush.ms"),
+        Is(
+            Long(0),
+            "With write caching: the longest that a record stays unsynced.",
+            live=True,
+            topic="flush.ms",
+        ),
     ] = None
     log_flush_scheduler_interval_ms: Annotated[
         int, Is(Long(1), "Used if log.flush.interval.ms is not set.", topic="flush.ms")

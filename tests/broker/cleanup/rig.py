@@ -14,7 +14,7 @@ from protocol.records.batch import read_header
 from protocol.records.builder import build_batch
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record, read_records
-from storage.log.validation import Admitted
+from storage.log.validation import FROM_BROKER, ValidBatch
 from tests.storage.rig import NOW, StillClock, files_under
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
@@ -35,7 +35,10 @@ def texts(settings):
 class Rig:
     def __init__(self, path, settings=None):
         self.path = path
-        self.settings = {"log.dirs": path} | QUIET | (settings or {})
+        # With write caching, what `put` appends is committed when it returns.
+        self.settings = (
+            {"log.dirs": path, "cordwood.write.caching": "true"} | QUIET | (settings or {})
+        )
         self._parts = AsyncExitStack()
 
     async def start(self):
@@ -49,6 +52,7 @@ class Rig:
         volumes, found = directories.open(cluster_id, static.settings.node_id)
         self.partitions = Partitions(self.metadata.image, volumes, found, workers)
         await self.metadata.subscribe(self.partitions.prepare, self.partitions.apply)
+        await self.partitions.sync_recovered()
         parts.push_async_callback(self.partitions.close)
         self.controller = Controller(self.metadata)
         services = Services(self.clock, workers, self.metadata, self.controller, self.partitions)
@@ -92,7 +96,7 @@ class Rig:
         self._append(self.partition(topic), build_marker(producer_id, 0, Marker(committed, 0), NOW))
 
     def _append(self, partition, batch):
-        partition.append(Admitted(batch, read_header(batch), False))
+        partition.append([ValidBatch(batch, read_header(batch), FROM_BROKER)])
 
     def stored(self, topic, index=0):
         """The offsets of the records in the log's segments, whether or not they can be read."""

@@ -18,7 +18,8 @@ class Connection:
     def park(self, size, *, ends_with_connection=True):
         self._request = asyncio.get_running_loop().create_future()
         self._ends_with_connection = ends_with_connection
-        self._budget.charge_until_done(self._request, size, self)
+        charge = self._budget.charge(size, self)
+        self._request.add_done_callback(lambda _: self._budget.forget(charge))
         return self
 
     def ask(self, size):

@@ -1,5 +1,6 @@
 """A connection on a scripted socket, whose reads end exactly where a test says."""
 
+import asyncio
 import os
 import random
 from types import SimpleNamespace
@@ -7,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from broker.network.connection import Connection
-from broker.network.conversation import NONE_ANSWERED, Hangup
+from broker.network.conversation import Hangup, Slot
 from broker.network.outbox import COLD_BYTES
 from broker.network.pool import ConnectionPool, Limits
 from broker.runtime.workers import Workers
@@ -17,7 +18,6 @@ from storage.fs import platform
 from storage.fs.files import FileRange, OpenFile
 
 LIMIT = 20
-RUNNING = b"run"
 
 
 class Socket:
@@ -67,7 +67,7 @@ class Socket:
 
 
 class Echo:
-    """Answers in capitals: at once, in runs, or later."""
+    """Answers in capitals: at once, from a task, or from a callback."""
 
     max_frame_bytes = LIMIT
 
@@ -80,14 +80,11 @@ class Echo:
         self.on_request()
         if text == b"rude":
             raise Hangup("it was rude", b"BYE")
+        if text == b"slot":
+            slot = Slot()
+            asyncio.get_running_loop().call_soon(lambda: slot.on_ready(slot, b"SLOT"))
+            return slot
         return self._later(text) if text == b"later" else text.upper()
-
-    def answer_run(self, frames, now):
-        count, one = 0, frame(RUNNING)
-        while frames[count * len(one) : (count + 1) * len(one)] == one:
-            count += 1
-        self.heard += [RUNNING] * count
-        return (count * len(one), RUNNING.upper() * count) if count else NONE_ANSWERED
 
     async def _later(self, text):
         return text.upper()
@@ -107,12 +104,9 @@ async def pool():
 
 
 def connect(pool):
-    """A connection that has been answered once, and so is at rest."""
     echo = Echo()
     socket = Socket(Connection(pool, lambda _: echo))
     socket.connection.connection_made(socket)
-    socket.deliver(frame(b""))
-    echo.heard.clear()
     return socket, echo
 
 
@@ -120,7 +114,7 @@ async def test_where_the_reads_end_changes_nothing(pool):
     rng = random.Random(3)
     for _ in range(200):
         socket, echo = connect(pool)
-        requests = rng.choices([b"", b"a", b"later", RUNNING, RUNNING, b"x" * LIMIT], k=8)
+        requests = rng.choices([b"", b"a", b"later", b"slot", b"slot", b"x" * LIMIT], k=8)
         reads = [b""]
         for data in map(frame, requests):
             cut = rng.choice([0, 0, None, rng.randrange(len(data))])
@@ -136,7 +130,7 @@ async def test_where_the_reads_end_changes_nothing(pool):
         assert echo.heard == requests and not socket.closed
 
 
-@pytest.mark.parametrize("requests", [[b"alone"], [RUNNING] * 2], ids=["one", "a run"])
+@pytest.mark.parametrize("requests", [[b"alone"], [b"ab"] * 2], ids=["one", "two"])
 async def test_a_reply_that_fills_the_socket_counts_and_holds_back_the_next(pool, requests):
     socket, echo = connect(pool)
     socket.room, pool.budget.limit = 1, 2

@@ -5,13 +5,13 @@ from harness.processes import REPOSITORY
 
 
 def test_a_plain_broker_loads_no_security_code():
-    script = "import sys, broker.daemon; print(*sys.modules)"
+    script = "import sys, broker.server; print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
     loaded = {each for each in printed.split() if each.startswith(("broker.security.", "crypto"))}
     assert loaded - {"broker.security.exposure"} == {"broker.security.access"}
 
 
 def test_a_single_node_loads_neither_etcd_nor_http_code():
-    script = "import sys, broker.daemon; print(*sys.modules)"
+    script = "import sys, broker.server; print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
     assert not [each for each in printed.split() if each.startswith(("broker.cluster", "aiohttp"))]

@@ -152,16 +152,16 @@ def test_the_kernel_and_its_twin_find_the_same_batches_flawless(compiled):
             header.producer_id, header.base_sequence = rng.choices([-1, 0, 5], k=2)
             seal(batch, header)
         bounds = rng.choice([(95, 105), (INT64_MIN, INT64_MAX)])
-        verdicts.append(agree("header_if_flawless", batch, *bounds, rng.random() < 0.5))
+        verdicts.append(agree("header_if_valid", batch, *bounds, rng.random() < 0.5))
     assert 50 < sum(map(bool, verdicts)) < 1000
 
 
 @pytest.mark.parametrize("size", [10, 40_000])
 def test_a_flipped_bit_is_a_flaw_whichever_code_computes_the_crc(compiled, size):
     batch = build_batch([Record(None, bytes(size))])
-    assert agree("header_if_flawless", batch, INT64_MIN, INT64_MAX, False) == read_header(batch)
+    assert agree("header_if_valid", batch, INT64_MIN, INT64_MAX, False) == read_header(batch)
     batch[-2] ^= 1
-    assert agree("header_if_flawless", batch, INT64_MIN, INT64_MAX, False) is None
+    assert agree("header_if_valid", batch, INT64_MIN, INT64_MAX, False) is None
 
 
 @pytest.mark.parametrize(("offset", "epoch"), [(0, -1), (2**40 + 7, 3), (INT64_MAX, 2**31 - 1)])

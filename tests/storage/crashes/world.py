@@ -130,7 +130,7 @@ class World:
         batch[LEADER_EPOCH_POSITION : LEADER_EPOCH_POSITION + 4] = self.rig.epoch.to_bytes(4)
         self._promise(entries=(*self.model.entries, *entries_of(batch)))
         if self.rig.epoch % 2:  # it leads in one epoch, and follows in the next
-            self.log.append_replicated(batch)
+            self.rig.replicate(batch)
             self.log.high_watermark = self.log.end_offset
         else:
             self.rig.write(batch)

@@ -37,7 +37,7 @@ def test_inspecting_changes_nothing_and_ignores_strangers(rig):
     [
         (b"version=1\ncluster.id=a\nnode.id=1\n", KafkaDirectory, "Apache Kafka"),
         (b"version=0\nbroker.id=1\n", KafkaDirectory, "Apache Kafka"),
-        (b"cordwood.format.version=2\n", DirectoryRefused, "format 2"),
+        (b"cordwood.format.version=3\n", DirectoryRefused, "format 3"),
         (b"cordwood.format.version=1\ncluster.id=a\n", DirectoryRefused, "no node.id"),
         (b"\xff\xfe", DirectoryRefused, "damaged"),
     ],
@@ -198,5 +198,5 @@ def test_idle_partitions_hold_no_descriptors(rig):
     rig.stop()
     directory = LogDirectory(str(rig.root), rig.files, open_files := OpenFiles(1000), rig.clock)
     directory.open("cluster", 1)
-    assert directory.open_log(PARTITION, CONFIG, 1000).end_offset == 20
+    assert directory.open_log(PARTITION, CONFIG, 1000, TOPIC_ID).end_offset == 20
     assert len(open_files) == 0

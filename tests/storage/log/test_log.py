@@ -72,22 +72,25 @@ def test_indexes_are_laid_out_as_kafkas(rig):
 )
 def test_rolls(start, settings, reason, first_base):
     rig = start(**settings)
-    appends = [rig.append(b"00000", timestamp=NOW + step) for step in range(10)]
-    roll = next(appended.roll for appended in appends if appended.roll)
+    for step in range(10):
+        rig.append(b"00000", timestamp=NOW + step)
+    roll = rig.log.rolls[0]
     assert (roll.reason, roll.base_offset) == (reason, first_base)
     assert rig.log.wants_flush
 
 
 def test_a_full_offset_index_rolls(start):
     rig = start(segment_index_bytes=48, index_interval_bytes=0)
-    rolls = [rig.append(b"v").roll for _ in range(8)]
-    assert not any(rolls[:7]) and rolls[7].reason == RollReason.OFFSET_INDEX_FULL
+    for _ in range(8):
+        rig.append(b"v")
+    (roll,) = rig.log.rolls
+    assert (roll.reason, roll.base_offset) == (RollReason.OFFSET_INDEX_FULL, 7)
 
 
 def test_an_empty_segment_whose_index_has_no_room_takes_a_batch(start):
     """KAFKA-6388."""
     rig = start(segment_index_bytes=4)
-    assert rig.log.roll() is None
+    assert not rig.log.roll()
     rig.fill(1, batches=3)
     assert rig.bases() == rig.offsets() == [0, 1, 2]
 
@@ -112,11 +115,8 @@ def test_a_failed_write_changes_nothing(start, segment_bytes):
 
 
 def test_the_recovery_point_covers_only_what_came_before_the_flush(start):
-    rig = start(flush_messages=2)
-    rig.append(b"a")
-    assert not rig.log.wants_flush
-    rig.append(b"b")
-    assert rig.log.wants_flush
+    rig = start()
+    rig.append(b"a", b"b")
     job = rig.log.prepare_flush()
     rig.append(b"c")
     job.run()

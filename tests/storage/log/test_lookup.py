@@ -62,7 +62,7 @@ def test_a_lookup_copies_only_the_segment_that_it_reads(rig, copied, hidden):
 
 
 def test_lookups_pass_over_a_batch_that_the_cleaner_has_emptied(rig):
-    rig.log.append_replicated(emptied(read_header(batch_of(b"v", timestamp=NOW + 9))))
+    rig.replicate(emptied(read_header(batch_of(b"v", timestamp=NOW + 9))))
     assert find_max_timestamp(rig.log, 1) is None
     rig.log.roll()
     write_segments(rig, (1,), (5, 2), (5,))

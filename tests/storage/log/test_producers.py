@@ -2,7 +2,7 @@ import pytest
 
 from protocol.errors import ErrorCode
 from storage.segment.segment import AbortedTransaction
-from tests.storage.rig import PARTITION, refused
+from tests.storage.rig import PARTITION, TOPIC_ID, refused
 
 RESTARTS = pytest.mark.parametrize("clean", [True, False], ids=["clean", "killed"])
 
@@ -77,4 +77,7 @@ def test_an_idle_producer_is_not_loaded_unless_its_transaction_is_open(rig):
     send(rig, 0, producer_id=3)
     rig.stop()
     rig.open_directory()
-    assert set(rig.directory.open_log(PARTITION, rig.config, 60_000).producers.by_id) == {2, 3}
+    assert set(rig.directory.open_log(PARTITION, rig.config, 60_000, TOPIC_ID).producers.by_id) == {
+        2,
+        3,
+    }

@@ -4,15 +4,7 @@ from protocol.errors import ErrorCode
 from protocol.records.batch import emptied, read_header
 from storage.directory.truncation import restart_at, truncate_to
 from storage.fs.folder import Removal
-from tests.storage.rig import PARTITION, QuickFiles, Rig, batch_of, files_under, refused
-
-
-class CountedWrites(QuickFiles):
-    writes = 0
-
-    def write(self, file, data, position):
-        self.writes += 1
-        super().write(file, data, position)
+from tests.storage.rig import PARTITION, CountedWrites, Rig, batch_of, files_under, refused
 
 
 def at(offset, *values, **fields):
@@ -38,11 +30,11 @@ def test_a_follower_ends_up_with_its_leaders_files(start, tmp_path, batches_per_
     for sequence in range(20):
         leader.epoch = sequence // 6
         transact(leader, sequence)
-    batches, rolls = list(leader.log.batches(0)), []
+    batches = list(leader.log.batches(0))
     for first in range(0, len(batches), batches_per_fetch):
         fetched = b"".join(batches[first : first + batches_per_fetch])
-        rolls += follower.log.append_replicated(fetched + batches[0][:-1])
-    assert [roll.base_offset for roll in rolls] == leader.bases()[1:]
+        follower.replicate(fetched + batches[0][:-1])
+    assert [roll.base_offset for roll in follower.log.rolls] == leader.bases()[1:]
     leader.stop()
     follower.stop()
     ours, theirs = (files_under(rig.path).items() for rig in (follower, leader))
@@ -53,21 +45,21 @@ def test_many_batches_take_one_write(start):
     rig = start(CountedWrites())
     rig.append(b"v")
     rig.files.writes = 0
-    rig.log.append_replicated(b"".join(at(offset, b"v") for offset in range(1, 50)))
+    rig.replicate(b"".join(at(offset, b"v") for offset in range(1, 50)))
     assert (rig.files.writes, rig.log.end_offset) == (1, 50)
 
 
 @pytest.mark.parametrize("clean", [True, False])
 def test_gaps_of_any_width_are_kept(rig, clean):
     offsets = [2**31 + 5, 2**31 + 9, 2**32, 2**32 + 99, 2**40]
-    rig.log.append_replicated(b"".join(at(offset, b"v") for offset in offsets))
+    rig.replicate(b"".join(at(offset, b"v") for offset in offsets))
     rig.restart(clean)
     assert rig.offsets() == offsets
     assert rig.log.read(2**33, 1, 2**41).next_offset == 2**40 + 1
 
 
 def test_a_read_passes_over_empty_batches(rig):
-    rig.log.append_replicated(emptied(read_header(at(0, b"v"))) + at(1, b"v"))
+    rig.replicate(emptied(read_header(at(0, b"v"))) + at(1, b"v"))
     assert rig.log.read(0, 1, 2).read() == at(1, b"v")
 
 
@@ -83,7 +75,7 @@ def test_a_read_passes_over_empty_batches(rig):
 )
 def test_one_bad_batch_refuses_them_all(rig, bad, code):
     with refused(code):
-        rig.log.append_replicated(at(0, b"v") + bad)
+        rig.replicate(at(0, b"v") + bad)
     assert rig.log.end_offset == rig.log.size == 0
 
 
@@ -94,7 +86,7 @@ def test_truncation_leaves_the_log_as_if_no_more_had_been_written(start, tmp_pat
         rig.epoch = sequence // 2
         transact(rig, sequence)
     rig.restart()
-    shorter.log.append_replicated(b"".join(rig.log.batches(0, offset)))
+    shorter.replicate(b"".join(rig.log.batches(0, offset)))
     cut(rig, truncate_to, offset)
     for _ in range(2):
         assert rig.log.end_offset == rig.log.high_watermark == offset

@@ -1,0 +1,106 @@
+"""Frees a data directory's journal, by syncing the segments that it holds copies of."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from broker.replicas.flusher import Flushable
+from broker.replicas.writer import Writer
+from broker.runtime.rate_limited_log import RateLimitedLog
+from broker.runtime.workers import Workers
+from protocol.errors import ErrorCode, KafkaError
+from storage.config import UNLIMITED
+
+# So long after a checkpoint, or after the first write, comes one that leaves no file.
+IDLE_SECONDS = 60.0
+# Logs that are flushed at a time. The other threads stay free for those that a client waits for.
+LANES = 4
+
+
+class JournalCheckpoints:
+    def __init__(
+        self, writer: Writer, workers: Workers, find: Callable[[bytes], Flushable | None]
+    ) -> None:
+        """`find` gives a log's owner by its id, or None if it is gone for good.
+
+        It raises KafkaError for a log that is not open yet, whose entries must stay.
+        """
+        self._writer, self._workers, self._find = writer, workers, find
+        self._directory = writer.volume.directory
+        self._journal = self._directory.journal
+        self._running = asyncio.Lock()
+        self._started = False  # in the background
+        self._timer: asyncio.TimerHandle | None = None
+        self._log = RateLimitedLog()
+        writer.on_commit = self._after_commit
+
+    async def empty(self) -> None:
+        """Leaves in no file any byte that was appended before the call. Raises KafkaError."""
+        async with self._running:
+            await self._run(keep_spare=False)
+
+    async def release(self, log_id: bytes, below: int = UNLIMITED) -> None:
+        """Comes before segments with a base below `below` are changed. Raises KafkaError."""
+        if self._journal.holds(log_id, below):
+            async with self._running:
+                if self._journal.holds(log_id, below):
+                    await self._run(keep_spare=False)
+
+    def start(self, keep_spare: bool = False) -> None:
+        """Has one run in the background."""
+        if not self._started:
+            self._started = True
+            self._workers.spawn(self.attempt(keep_spare))
+
+    async def attempt(self, keep_spare: bool = False) -> None:
+        """A failure is logged, and made up for later."""
+        try:
+            async with self._running:
+                await self._run(keep_spare)
+        except KafkaError as error:
+            self._log.error("journal not freed", directory=self._directory.path, cause=str(error))
+        finally:
+            self._started = False
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _after_commit(self, succeeded: bool) -> None:
+        if not succeeded or self._journal.is_full:
+            self.start(keep_spare=succeeded)
+        elif self._timer is None:
+            self._set_timer()
+
+    def _set_timer(self) -> None:
+        self.close()
+        self._timer = None
+        if self._journal.has_files:
+            self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.start)
+
+    async def _run(self, keep_spare: bool) -> None:
+        await self._writer.settled()  # what is appended is now in a file, if it ever will be
+        if not self._journal.has_files:
+            return
+        job = self._journal.prepare_checkpoint(keep_spare)
+        try:
+            await self._writer.settled()  # and no commit is writing to that file
+            replicas = iter([each for each in map(self._find, job.log_ids) if each])
+            async with asyncio.TaskGroup() as lanes:
+                failed: list[Flushable] = []
+                for _ in range(LANES):
+                    lanes.create_task(self._flush(replicas, failed))
+            for replica in failed:
+                await self._workers.sync(partial(self._directory.sync_from_journal, replica.log))
+            await self._workers.sync(job.run)
+            job.finish()
+        except OSError as error:
+            raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
+        finally:
+            self._set_timer()
+
+    async def _flush(self, replicas: Iterator[Flushable], failed: list[Flushable]) -> None:
+        for replica in replicas:
+            await self._writer.flusher.flush(replica)
+            if not (replica.may_flush or replica.log.deleted):
+                failed.append(replica)

@@ -1,0 +1,71 @@
+"""The bytes of a journal file: a frame for each sync, and in it an entry for each write.
+
+    frame   generation (8 bytes), size of the entries (4), their CRC-32C (4), the entries
+    entry   topic id (16), partition (4), segment base offset (8), position (4), size (4), batches
+
+Files are reused, so older frames may follow the last one. The generation tells them apart. It is
+random, so that no record can pass for a frame either.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from protocol.records.batch import crc32c
+
+GENERATION_BYTES = 8
+ENTRY = struct.Struct(">20sqII")
+
+_FRAME = struct.Struct(">8sII")
+
+
+class Extent(NamedTuple):
+    """Bytes that were written to a segment, back to back."""
+
+    base_offset: int
+    position: int
+    data: bytearray
+
+
+class Contents(NamedTuple):
+    extents: dict[bytes, list[Extent]]  # by the id of their log
+    damaged_at: list[int]  # positions of bad bytes that had been synced
+
+
+def format_frame(generation: bytes, entries: list[bytearray]) -> bytes:
+    crc = 0
+    for each in entries:
+        crc = crc32c(each, crc)
+    return b"".join([_FRAME.pack(generation, sum(map(len, entries)), crc), *entries])
+
+
+def parse_frames(generation: bytes, content: bytes) -> Contents:
+    """Each frame is synced before the next is written, so only the last one can be torn."""
+    contents, view, expected = Contents({}, []), memoryview(content), 0
+    position = content.find(generation)
+    while 0 <= position <= len(content) - _FRAME.size:
+        _, size, crc = _FRAME.unpack_from(content, position)
+        entries = view[position + _FRAME.size : position + _FRAME.size + size]
+        if len(entries) != size or crc32c(entries) != crc:
+            position = content.find(generation, position + 1)
+            continue
+        if position != expected:
+            contents.damaged_at.append(expected)
+        for log_id, base_offset, at, data in _entries(entries):
+            extents = contents.extents.setdefault(log_id, [])
+            last = extents[-1] if extents else None
+            if last and (base_offset, at) == (last.base_offset, last.position + len(last.data)):
+                last.data.extend(data)
+            else:
+                extents.append(Extent(base_offset, at, bytearray(data)))
+        expected = position + _FRAME.size + size
+        position = content.find(generation, expected)
+    return contents
+
+
+def _entries(entries: memoryview) -> Iterator[tuple[bytes, int, int, memoryview]]:
+    end = 0
+    while end < len(entries):
+        log_id, base_offset, position, size = ENTRY.unpack_from(entries, end)
+        end += ENTRY.size + size
+        yield log_id, base_offset, position, entries[end - size : end]
