@@ -10,7 +10,7 @@ from harness.segments import segment_file
 
 @pytest.mark.cordwood_only("Kafka drops all that follows damage, and trusts indexes once synced")
 def test_damage_is_reported_and_costs_only_the_damaged_batches(start_broker):
-    broker = start_broker()
+    broker = start_broker({"cordwood.write.caching": True})  # or the journal would mend it
     client = broker.connect()
     topics = [client.create_topic(config={"index.interval.bytes": 1}) for _ in range(3)]
 

@@ -56,7 +56,7 @@ def test_deleted_records_stay_deleted_and_only_an_unclean_start_raises_the_epoch
 
 @pytest.mark.cordwood_only("Kafka deletes all that follows damage")
 def test_damage_is_quarantined_and_named_and_a_torn_tail_is_cut(start_broker):
-    broker = start_broker()
+    broker = start_broker({"cordwood.write.caching": True})  # or the journal would mend it
     client = broker.connect()
     damaged, torn = client.create_topic(config=ROLLING), client.create_topic()
     write_segments(client, damaged, [[b"first"]])

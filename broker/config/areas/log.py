@@ -163,6 +163,7 @@ class LogSettings:
             "Acknowledge before the sync, as Kafka does. A power cut can then take records.",
             live=True,
             topic="cordwood.write.caching",
+            hidden=True,
         ),
     ] = False
     log_flush_interval_messages: Annotated[

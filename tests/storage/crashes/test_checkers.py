@@ -9,7 +9,7 @@ from storage.directory import checkpoints as offsets
 from storage.directory.directory import LogDirectory
 from storage.directory.layout import discarded_name
 from storage.fs import folder
-from storage.log import flush, log
+from storage.log import append, flush
 from storage.log.producers import Producers
 from storage.recovery import quarantine as damage
 from storage.recovery import startup as recovery
@@ -113,7 +113,7 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
     "the cleaner drops records": (Round, "_sift_chunk", lambda *_: b"", "cleaning", "wrong value"),
     "the cleaner claims too much": (Round, "finish", claim_all, "cleaning", "count as clean"),
     "truncation does nothing": (folder.File, "truncate", nothing, "truncation", "still there"),
-    "a batch is altered": (log, "stamp", stamp_wrongly, "recovery", "never written"),
+    "a batch is altered": (append, "stamp", stamp_wrongly, "recovery", "never written"),
     "a segment is overlooked": (
         recovery._Recovery,
         "_tidy",
