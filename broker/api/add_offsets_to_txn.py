@@ -7,6 +7,7 @@ from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.add_offsets_to_txn import AddOffsetsToTxnRequest, AddOffsetsToTxnResponse
+from protocol.topic_partition import TopicPartition
 
 
 async def handle(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxnResponse:
@@ -18,7 +19,9 @@ async def handle(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxn
     producer = Producer(request.producer_id, request.producer_epoch)
     try:
         index = await node.groups.partition_for(request.group_id)
-        await node.transactions.add_partitions(name, producer, [(OFFSETS_TOPIC, index)])
+        await node.transactions.add_partitions(
+            name, producer, [TopicPartition(OFFSETS_TOPIC, index)]
+        )
     except KafkaError as error:
         return AddOffsetsToTxnResponse(error_code=error_code(error, knows_fenced=call.version >= 2))
     return AddOffsetsToTxnResponse()

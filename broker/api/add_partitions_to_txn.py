@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import partition_exists
 from broker.coordinators.transactions.errors import error_code
-from broker.coordinators.transactions.state import TopicPartition, by_topic
+from broker.coordinators.transactions.state import by_topic
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
@@ -16,13 +16,14 @@ from protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnResponse,
     AddPartitionsToTxnTopicResult,
 )
+from protocol.topic_partition import TopicPartition
 
 
 async def handle(request: AddPartitionsToTxnRequest, call: Call) -> AddPartitionsToTxnResponse:
     name = request.v3_and_below_transactional_id
     producer = Producer(request.v3_and_below_producer_id, request.v3_and_below_producer_epoch)
     asked = [(topic.name, topic.partitions) for topic in request.v3_and_below_topics]
-    targets = {(topic, index) for topic, indexes in asked for index in indexes}
+    targets = {TopicPartition(topic, index) for topic, indexes in asked for index in indexes}
     if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
         return _reply(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     if refused := {target: code for target in targets if (code := _refusal(target, call))}:
@@ -52,7 +53,11 @@ def _reply(
 ) -> AddPartitionsToTxnResponse:
     results = [
         AddPartitionsToTxnTopicResult(
-            topic, [AddPartitionsToTxnPartitionResult(i, code_of((topic, i))) for i in indexes]
+            topic,
+            [
+                AddPartitionsToTxnPartitionResult(i, code_of(TopicPartition(topic, i)))
+                for i in indexes
+            ],
         )
         for topic, indexes in topics
     ]

@@ -13,6 +13,7 @@ from protocol.messages.offset_delete import (
     OffsetDeleteResponsePartition,
     OffsetDeleteResponseTopic,
 )
+from protocol.topic_partition import TopicPartition
 
 Screened = Screening[OffsetDeleteRequestPartition, OffsetDeleteResponsePartition]
 
@@ -23,7 +24,11 @@ async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteRespon
     for topic in request.topics:
         allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
         screening.screen(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
-    places = [(t.name, each.partition_index) for t, entries in screening.passed for each in entries]
+    places = [
+        TopicPartition(t.name, each.partition_index)
+        for t, entries in screening.passed
+        for each in entries
+    ]
     try:
         call.require(Operation.DELETE, Resource.GROUP, group_id)
         check_group_id(group_id)

@@ -20,6 +20,7 @@ from protocol.messages.offset_fetch import (
     OffsetFetchResponseTopic,
     OffsetFetchResponseTopics,
 )
+from protocol.topic_partition import TopicPartition
 
 GROUP_ERROR_SINCE = 2
 FIRST_BATCHED_VERSION = 8
@@ -74,7 +75,7 @@ async def _fetch(
         found, hidden = [], []
         for topic in wanted.topics:
             if is_visible(topic.name):
-                places = [(topic.name, index) for index in topic.partition_indexes]
+                places = [TopicPartition(topic.name, index) for index in topic.partition_indexes]
                 found.append((topic.name, commits.fetch(step, group_id, places, stable)))
             else:
                 hidden.append(topic)
@@ -89,7 +90,13 @@ async def _fetch(
 
 def _refused(topics: list[OffsetFetchRequestTopics], code: ErrorCode) -> Topics:
     return [
-        (topic.name, [Fetched((topic.name, index), code=code) for index in topic.partition_indexes])
+        (
+            topic.name,
+            [
+                Fetched(TopicPartition(topic.name, index), code=code)
+                for index in topic.partition_indexes
+            ],
+        )
         for topic in topics
     ]
 

@@ -15,6 +15,7 @@ from protocol.messages.txn_offset_commit import (
     TxnOffsetCommitResponsePartition,
     TxnOffsetCommitResponseTopic,
 )
+from protocol.topic_partition import TopicPartition
 
 Screened = Screening[TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition]
 
@@ -51,7 +52,7 @@ async def _commit(
     check_group_id(request.group_id)
     node, producer = call.node, Producer(request.producer_id, request.producer_epoch)
     shard = await node.groups.shard_for(request.group_id)
-    target = OFFSETS_TOPIC, shard.partition.index
+    target = TopicPartition(OFFSETS_TOPIC, shard.partition.index)
     with shard.partition.verifications.asking(producer.id):
         await node.transactions.check_enrolled(request.transactional_id, producer, target)
     return await node.groups.run_on(

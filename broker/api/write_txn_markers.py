@@ -1,7 +1,7 @@
 """WriteTxnMarkers: markers from outside the coordinator, as `kafka-transactions abort` sends."""
 
 from broker.coordinators.runtime.machine import Producer
-from broker.coordinators.transactions.state import TopicPartition, by_topic
+from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
@@ -13,6 +13,7 @@ from protocol.messages.write_txn_markers import (
     WriteTxnMarkersResponse,
 )
 from protocol.records.markers import Marker
+from protocol.topic_partition import TopicPartition
 
 Results = dict[TopicPartition, ErrorCode]
 
@@ -23,7 +24,9 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
     )
     by_producer: dict[int, Results] = {}
     for entry in request.markers:
-        targets = [(topic.name, i) for topic in entry.topics for i in topic.partition_indexes]
+        targets = [
+            TopicPartition(topic.name, i) for topic in entry.topics for i in topic.partition_indexes
+        ]
         if allowed:
             producer = Producer(entry.producer_id, entry.producer_epoch)
             marker = Marker(entry.transaction_result, entry.coordinator_epoch)
@@ -38,7 +41,11 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
 def _result(producer_id: int, results: Results) -> WritableTxnMarkerResult:
     topics = [
         WritableTxnMarkerTopicResult(
-            topic, [WritableTxnMarkerPartitionResult(i, results[topic, i]) for i in indexes]
+            topic,
+            [
+                WritableTxnMarkerPartitionResult(i, results[TopicPartition(topic, i)])
+                for i in indexes
+            ],
         )
         for topic, indexes in by_topic(results).items()
     ]

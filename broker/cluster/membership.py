@@ -37,7 +37,7 @@ from broker.runtime.workers import Workers
 from broker.services import Services
 from protocol.errors import KafkaError
 from protocol.messages.fetch import ReplicaState
-from storage.log.checkpoint_format import TopicPartition
+from protocol.topic_partition import TopicPartition
 
 log = structlog.get_logger()
 

@@ -7,7 +7,7 @@ from broker.cluster.peers import Peers, Unreachable
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.coordinators.transactions.markers import MarkerWriter
-from broker.coordinators.transactions.state import Status, TopicPartition, by_topic
+from broker.coordinators.transactions.state import Status, by_topic
 from broker.metadata.service import Metadata
 from broker.metadata.topics import NO_LEADER
 from broker.services import Services
@@ -23,6 +23,7 @@ from protocol.messages.write_txn_markers import (
     WriteTxnMarkersResponse,
 )
 from protocol.records.markers import Marker
+from protocol.topic_partition import TopicPartition
 
 Results = dict[TopicPartition, ErrorCode]
 
@@ -94,5 +95,6 @@ class RoutedMarkers:
             return results
         for topic in (topic for each in reply.markers for topic in each.topics):
             for partition in topic.partitions:
-                results[topic.name, partition.partition_index] = ErrorCode(partition.error_code)
+                target = TopicPartition(topic.name, partition.partition_index)
+                results[target] = ErrorCode(partition.error_code)
         return results

@@ -14,8 +14,8 @@ from broker.metadata.topics import TOPICS, PartitionState, Topic, check_name
 from broker.security import acls
 from broker.security.tables import ACLS, CREDENTIALS, SCRAM_MECHANISMS, Acl, Credential
 from protocol.errors import KafkaError
+from protocol.topic_partition import TopicPartition
 from protocol.uuids import uuid_to_text
-from storage.log.checkpoint_format import TopicPartition
 
 
 class Plan:

@@ -10,11 +10,12 @@ from broker.kafka_import import metadata_log
 from broker.kafka_import.errors import ImportRefused, trying_to
 from broker.runtime.errors import StartupError
 from protocol.records.batch import MAGIC, MAGIC_POSITION
-from storage.directory.checkpoints import CHECKPOINT_FILES, Offsets
+from protocol.topic_partition import TopicPartition
+from storage.directory.checkpoints import CHECKPOINT_FILES
 from storage.directory.directory import CLEAN_MARKER, LOCK_FILE
 from storage.directory.layout import META_FILE, list_partitions, read_topic_id
 from storage.fs.folder import DELETED
-from storage.log.checkpoint_format import TopicPartition, parse_offsets
+from storage.log.checkpoint_format import Offsets, parse_offsets
 from storage.log.epochs import EPOCHS_FILE, NO_EPOCH, parse_epochs
 from storage.segment.segment import INDEX, LOG, TIME_INDEX, parse_file_name
 

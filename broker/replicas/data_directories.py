@@ -14,6 +14,7 @@ from broker.metadata.topics import DELETED_TOPICS
 from broker.replicas.manager import Found
 from broker.replicas.volume import Volume
 from broker.runtime.errors import KafkasData, StartupError
+from protocol.topic_partition import TopicPartition
 from protocol.uuids import uuid_to_text
 from storage.clock import Clock
 from storage.directory.directory import (
@@ -27,7 +28,6 @@ from storage.directory.directory import (
 from storage.directory.layout import META_FILE
 from storage.fs.files import Files, UnsyncedFiles
 from storage.fs.folder import OpenFiles
-from storage.log.checkpoint_format import TopicPartition
 
 log = structlog.get_logger()
 

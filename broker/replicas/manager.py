@@ -17,9 +17,9 @@ from broker.replicas.volume import Volume
 from broker.replicas.writer import Writer
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import TopicPartition
 from storage.fs.files import is_disk_full
 from storage.fs.folder import Folder
-from storage.log.checkpoint_format import TopicPartition
 from storage.log.log import Log, log_id, split_log_id
 
 logger = structlog.get_logger()

@@ -15,11 +15,11 @@ from broker.replicas.purgatory import Done, Purgatory
 from broker.replicas.verifications import Verifications
 from broker.replicas.writer import MAX_QUEUED_BYTES, Writer
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import TopicPartition
 from storage.config import UNLIMITED, LogConfig
 from storage.directory.directory import LogDirectory
 from storage.fs.files import Bytes, is_disk_full
 from storage.log.append import Appended, append
-from storage.log.checkpoint_format import TopicPartition
 from storage.log.log import Log
 from storage.log.rolling import RollReason
 from storage.log.validation import ValidBatch, validate_own

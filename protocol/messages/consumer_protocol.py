@@ -7,7 +7,7 @@ from msgspec import Struct
 from protocol.codec import Int32, Message, Since
 
 
-class TopicPartition(Struct):
+class TopicPartitions(Struct):
     topic: str = ""
     partitions: list[Int32] = []
 
@@ -18,7 +18,7 @@ class ConsumerProtocolSubscription(Message):
 
     topics: list[str] = []
     user_data: bytes | None = None
-    owned_partitions: Annotated[list[TopicPartition], Since(1)] = []
+    owned_partitions: Annotated[list[TopicPartitions], Since(1)] = []
     generation_id: Annotated[Int32, Since(2)] = -1
     rack_id: Annotated[str | None, Since(3)] = None
 
@@ -27,5 +27,5 @@ class ConsumerProtocolAssignment(Message):
     VERSIONS = range(0, 4)
     FLEXIBLE_FROM = None
 
-    assigned_partitions: list[TopicPartition] = []
+    assigned_partitions: list[TopicPartitions] = []
     user_data: bytes | None = None

@@ -7,10 +7,10 @@ that had it must be gone from the disk.
 from collections.abc import Mapping
 from contextlib import suppress
 from threading import Lock
-from typing import NamedTuple
 
+from protocol.topic_partition import TopicPartition
 from storage.fs.folder import Folder
-from storage.log.checkpoint_format import TopicPartition, format_offsets, parse_offsets
+from storage.log.checkpoint_format import Offsets, format_offsets, parse_offsets
 from storage.log.log import Log
 
 CHECKPOINT_FILES = (  # in the order of the fields of Offsets
@@ -19,13 +19,6 @@ CHECKPOINT_FILES = (  # in the order of the fields of Offsets
     "recovery-point-offset-checkpoint",
     "replication-offset-checkpoint",
 )
-
-
-class Offsets(NamedTuple):
-    start: int | None = None
-    cleaner: int | None = None
-    recovery_point: int | None = None
-    high_watermark: int | None = None
 
 
 def offsets_of(log: Log) -> Offsets:

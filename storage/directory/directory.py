@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
+from protocol.topic_partition import TopicPartition
 from storage.clock import Clock, Timeline
 from storage.config import LogConfig
 from storage.directory.checkpoints import Checkpoints
@@ -28,7 +29,6 @@ from storage.fs import platform
 from storage.fs.files import Files, OpenFile, unless_disk_full
 from storage.fs.folder import File, Folder, OpenFiles
 from storage.journal.journal import Journal
-from storage.log.checkpoint_format import TopicPartition
 from storage.log.epochs import LeaderEpochs
 from storage.log.flush import Durability, sync_topic_id
 from storage.log.log import Log, log_id

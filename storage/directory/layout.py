@@ -8,8 +8,8 @@ from contextlib import suppress
 import javaproperties
 from msgspec import Struct
 
+from protocol.topic_partition import TopicPartition
 from protocol.uuids import random_uuid, uuid_from_text, uuid_to_text
-from storage.log.checkpoint_format import TopicPartition
 from storage.segment.segment import LOG, file_name
 
 FORMAT_VERSION = 2

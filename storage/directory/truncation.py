@@ -5,10 +5,10 @@ From the call until `finish`, nothing may append to the log, read it, flush it o
 If `run` raises, the log must go offline. A crash at any step leaves a prefix of the old log.
 """
 
+from protocol.topic_partition import TopicPartition
 from storage.directory.checkpoints import offsets_of
 from storage.directory.directory import LogDirectory
 from storage.fs.folder import File
-from storage.log.checkpoint_format import TopicPartition
 from storage.log.epochs import EPOCHS_FILE
 from storage.log.flush import sync_topic_id
 from storage.log.log import Log

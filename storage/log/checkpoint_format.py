@@ -3,13 +3,16 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from protocol.topic_partition import TopicPartition
 
-class TopicPartition(NamedTuple):
-    topic: str
-    partition: int
 
-    def __str__(self) -> str:
-        return f"{self.topic}-{self.partition}"
+class Offsets(NamedTuple):
+    """What a data directory's checkpoint files say of one log."""
+
+    start: int | None = None
+    cleaner: int | None = None
+    recovery_point: int | None = None
+    high_watermark: int | None = None
 
 
 def format_checkpoint(entries: Collection[tuple[object, ...]]) -> bytes:

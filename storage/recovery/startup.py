@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from storage.clock import Timeline
 from storage.config import LogConfig
-from storage.directory.checkpoints import Offsets
 from storage.fs.files import unless_disk_full
 from storage.fs.folder import DELETED, TEMPORARY, File, Folder
+from storage.log.checkpoint_format import Offsets
 from storage.log.epochs import EPOCHS_FILE, LeaderEpochs, parse_epochs
 from storage.log.flush import Durability
 from storage.log.log import Log

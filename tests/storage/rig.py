@@ -12,13 +12,13 @@ from protocol.records.batch import read_header
 from protocol.records.builder import build_batch
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record, read_records
+from protocol.topic_partition import TopicPartition
 from storage.clock import Clock
 from storage.config import UNLIMITED, LogConfig
 from storage.directory.directory import LogDirectory, inspect_directory
 from storage.fs.files import Files
 from storage.fs.folder import OpenFiles
 from storage.log.append import append
-from storage.log.checkpoint_format import TopicPartition
 from storage.log.replicated import check_replicated
 from storage.log.validation import FROM_BROKER, FROM_CLIENT, ValidBatch
 

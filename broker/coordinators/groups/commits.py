@@ -6,7 +6,6 @@ from typing import NamedTuple, Protocol
 from broker.coordinators.groups.classic.group import ClassicGroup, Phase
 from broker.coordinators.groups.classic.rebalance import renew_session
 from broker.coordinators.groups.consumer.group import ConsumerGroup, Member
-from broker.coordinators.groups.offsets import TopicPartition
 from broker.coordinators.groups.records import (
     OFFSET_VERSION_WITH_EXPIRY,
     OffsetKey,
@@ -22,6 +21,7 @@ from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_commit import OffsetCommitRequest
 from protocol.messages.txn_offset_commit import TxnOffsetCommitRequest
 from protocol.records.record import wrap_int64
+from protocol.topic_partition import TopicPartition
 
 _KNOWS_EPOCHS_SINCE = 9  # of OffsetCommit
 _DEFAULT_RETENTION = -1
@@ -146,7 +146,7 @@ def _store(step: Step, group_id: str, positions: Positions, retention_ms: int) -
             if metadata and _java_length(metadata) > step.table.settings.offset_metadata_max_bytes:
                 codes.append(ErrorCode.OFFSET_METADATA_TOO_LARGE)
                 continue
-            previous = known.get((topic.name, index))
+            previous = known.get(TopicPartition(topic.name, index))
             key = previous.key if previous else encode_key(OffsetKey(group_id, topic.name, index))
             step.changes.append(
                 Change(key, _value(position, topic, step.now.wall_ms, retention_ms))

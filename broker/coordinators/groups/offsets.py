@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping
 from msgspec import Struct
 
 from broker.coordinators.groups.records import OffsetKey, OffsetValue, decode_value
-
-TopicPartition = tuple[str, int]
+from protocol.topic_partition import TopicPartition
 
 
 class Commit(Struct, gc=False):
@@ -58,14 +57,14 @@ class Offsets:
         return True
 
     def put(self, key: OffsetKey, commit: Commit, producer_id: int) -> None:
-        place = key.topic, key.partition
+        place = TopicPartition(key.topic, key.partition)
         if producer_id < 0:
             self._settle(key.group_id, place, commit)
         else:
             self._pending.setdefault(producer_id, {}).setdefault(key.group_id, {})[place] = commit
 
     def remove(self, key: OffsetKey) -> None:
-        place = key.topic, key.partition
+        place = TopicPartition(key.topic, key.partition)
         commits = self._committed.get(key.group_id, {})
         if place in commits:
             del self._by_key[commits.pop(place).key]

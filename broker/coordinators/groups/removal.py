@@ -4,11 +4,11 @@ from collections.abc import Iterable, Set
 
 from broker.coordinators.groups.classic.group import ClassicGroup, Phase
 from broker.coordinators.groups.classic.rebalance import release_all
-from broker.coordinators.groups.offsets import TopicPartition
 from broker.coordinators.groups.records import OffsetKey, OffsetValue, change
 from broker.coordinators.groups.table import Group, GroupTable, Step
 from broker.coordinators.runtime.machine import Change
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import TopicPartition
 
 
 def delete_group(step: Step, group_id: str) -> None:

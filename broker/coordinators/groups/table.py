@@ -9,12 +9,13 @@ from msgspec import Struct
 from broker.config.settings import Settings
 from broker.coordinators.groups.classic.group import ClassicGroup, Waiter
 from broker.coordinators.groups.consumer.group import ConsumerGroup
-from broker.coordinators.groups.offsets import Offsets, TopicPartition
+from broker.coordinators.groups.offsets import Offsets
 from broker.coordinators.groups.records import OffsetValue
 from broker.coordinators.groups.timers import Timer, Timers
 from broker.coordinators.runtime.machine import Change, Delivery, Now, Outcome, Producer
 from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import TopicPartition
 from protocol.uuids import ZERO_UUID
 
 Group = ClassicGroup | ConsumerGroup

@@ -8,13 +8,13 @@ from broker.coordinators.runtime.machine import Outcome, Producer
 from broker.coordinators.runtime.shard import Shard
 from broker.coordinators.transactions.machine import TransactionMachine
 from broker.coordinators.transactions.markers import LocalMarkerWriter, MarkerWriter
-from broker.coordinators.transactions.state import TopicPartition
 from broker.metadata.image import Image
 from broker.metadata.topics import TRANSACTIONS_TOPIC
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker
+from protocol.topic_partition import TopicPartition
 
 R = TypeVar("R")
 TransactionShard = Shard[TransactionMachine]
@@ -76,7 +76,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         """`check_enrolled`, with the errors that Produce answers."""
         try:
             producer = Producer(producer_id, producer_epoch)
-            await self.check_enrolled(transactional_id, producer, (topic, index))
+            await self.check_enrolled(transactional_id, producer, TopicPartition(topic, index))
         except KafkaError as error:
             raise _for_produce(error) from None
 
@@ -122,7 +122,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
             targets = machine.unmarked(name)
             results = await self._markers.write(transaction.producer, marker, targets)
             done = [target for target, code in results.items() if self._is_final(target, code)]
-            if failed := {f"{t}-{i}": results[t, i].name for t, i in targets.difference(done)}:
+            if failed := {str(each): results[each].name for each in targets.difference(done)}:
                 self._log.warning("markers not written", transactional_id=name, partitions=failed)
             await shard.commit(machine.markers_written(name, done, shard.now()))
         except KafkaError as error:

@@ -15,16 +15,11 @@ from msgspec.structs import replace
 
 from broker.coordinators.runtime.machine import Change, Delivery, Now, Outcome, Producer
 from broker.coordinators.transactions import records
-from broker.coordinators.transactions.state import (
-    MAX_EPOCH,
-    NO_PRODUCER,
-    Status,
-    TopicPartition,
-    Transaction,
-)
+from broker.coordinators.transactions.state import MAX_EPOCH, NO_PRODUCER, Status, Transaction
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker
 from protocol.records.record import Record
+from protocol.topic_partition import TopicPartition
 
 RETRY_MS = 250  # between attempts to write markers, or the abort of a transaction that timed out
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from broker.coordinators.runtime.machine import Producer
-from broker.coordinators.transactions.state import TopicPartition
 from broker.replicas.manager import Partitions
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.markers import Marker, build_marker
+from protocol.topic_partition import TopicPartition
 from storage.clock import Clock
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from broker.coordinators.runtime.machine import Change, Producer
 from broker.coordinators.transactions.state import Status, Transaction, by_topic
 from protocol.codec import Int8, Int16, Int32, Int64, Message, Since, Tag, decoder, encode
+from protocol.topic_partition import TopicPartition
 
 _KEY_VERSION = 0
 _VALUE_VERSION = 1
@@ -80,7 +81,7 @@ def read_value(data: bytes) -> Transaction | None:
         updated_ms=value.transaction_last_update_timestamp_ms,
         status=Status(value.transaction_status),
         partitions=frozenset(
-            (entry.topic, index)
+            TopicPartition(entry.topic, index)
             for entry in value.transaction_partitions or ()
             for index in entry.partition_ids
         ),

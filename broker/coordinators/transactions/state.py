@@ -6,11 +6,10 @@ from enum import IntEnum
 from msgspec import Struct
 
 from broker.coordinators.runtime.machine import Producer
+from protocol.topic_partition import TopicPartition
 
 NO_PRODUCER = Producer(-1, -1)
 MAX_EPOCH = 2**15 - 1  # never given to a producer, so that there is always one left to fence with
-
-TopicPartition = tuple[str, int]
 
 
 class Status(IntEnum):

@@ -42,13 +42,13 @@ def new_group(client, name=None):
 
 
 def subscription(*topics, owned=None):
-    partitions = [consumer_protocol.TopicPartition(*entry) for entry in (owned or {}).items()]
+    partitions = [consumer_protocol.TopicPartitions(*entry) for entry in (owned or {}).items()]
     message = consumer_protocol.ConsumerProtocolSubscription(list(topics), None, partitions)
     return b"\0\1" + encode(message, 1)
 
 
 def assignment(partitions, user_data=None):
-    topics = [consumer_protocol.TopicPartition(*entry) for entry in partitions.items()]
+    topics = [consumer_protocol.TopicPartitions(*entry) for entry in partitions.items()]
     return b"\0\1" + encode(consumer_protocol.ConsumerProtocolAssignment(topics, user_data), 1)
 
 

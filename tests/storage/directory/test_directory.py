@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from protocol.topic_partition import TopicPartition
 from storage.directory.directory import (
     Contents,
     DirectoryRefused,
@@ -11,7 +12,6 @@ from storage.directory.directory import (
     inspect_directory,
 )
 from storage.fs.folder import OpenFiles
-from storage.log.checkpoint_format import TopicPartition
 from tests.storage.rig import CONFIG, PARTITION, TOPIC_ID, FullDisk, Rig, files_under
 
 # A JVM locks a file in this way.

@@ -31,7 +31,7 @@ from broker.coordinators.groups.records import (
 from broker.coordinators.groups.table import Step
 from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
-from protocol.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartition
+from protocol.messages.consumer_protocol import ConsumerProtocolAssignment, TopicPartitions
 
 
 def policy(step: Step) -> str:
@@ -108,11 +108,11 @@ def classic_profile(session_timeout_ms: int, protocols: dict[str, bytes]) -> Cla
 
 
 def assignment_for(member: Member, partitions: Iterable[Partition], image: Image) -> bytes:
-    topics = [TopicPartition(*entry) for entry in by_topic_name(partitions, image).items()]
+    topics = [TopicPartitions(*entry) for entry in by_topic_name(partitions, image).items()]
     return write_assignment(ConsumerProtocolAssignment(topics), member.protocols[0].metadata)
 
 
-def partitions_in(topics: Iterable[TopicPartition], image: Image) -> set[Partition]:
+def partitions_in(topics: Iterable[TopicPartitions], image: Image) -> set[Partition]:
     return {
         (image.topics[each.topic].id, index)
         for each in topics
