@@ -4,12 +4,15 @@ The instant is one turn of the loop. What is taken then stays readable whatever 
 cleaner do afterwards, so nothing has to pause while the bytes are copied.
 """
 
+import errno
 import tarfile
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from broker.cleanup.removals import Hold
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import Changes
 from broker.node import Node
@@ -17,7 +20,7 @@ from broker.replicas.partition import Partition
 from protocol.errors import ErrorCode, KafkaError
 from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
 from storage.directory.layout import META_FILE, METADATA_FILE, format_identity, format_topic_id
-from storage.fs.files import FileRange
+from storage.fs.files import FileRange, UnsyncedFiles
 from storage.log.checkpoint_format import format_offsets
 from storage.log.epochs import EPOCHS_FILE, format_epochs
 from storage.log.snapshots import format_snapshot
@@ -46,7 +49,7 @@ class Member(NamedTuple):
 
 class Backup:
     def __init__(self, node: Node) -> None:
-        """Takes the instant. Raises KafkaError."""
+        """Takes the instant, and keeps its segments until `close`. Raises KafkaError."""
         image = node.metadata.image
         if image.clustered:
             raise KafkaError(
@@ -57,11 +60,21 @@ class Backup:
         partitions = _every_partition(node)
         self._now_ms = node.clock.real_ms()
         self._metadata: Changes = {key: image.stored(key) for key in image.stored_keys()}
-        self._segments = {each.name: each.log.snapshot() for each in partitions}
+        self._segments = deque((p.name, each) for p in partitions for each in p.log.snapshot())
         self._small_files = {META_FILE: format_identity(node.cluster_id, node.node_id)}
         self._small_files |= _checkpoints(partitions)
         for partition in partitions:
             self._small_files |= _partition_state(partition)
+        self._is_closed = False
+        self._removals = node.cleanup.removals
+        self._hold = self._removals.hold = Hold((s.file for _, s in self._segments), self.close)
+
+    def close(self) -> None:
+        """Lets go of what has not been copied. The archive then fails."""
+        self._is_closed = True
+        self._segments.clear()
+        self._hold.files.clear()
+        self._removals.hold = None
 
     async def archive(self) -> Iterator[bytes]:
         """Advance the result on a thread. Both raise OSError.
@@ -69,15 +82,25 @@ class Backup:
         The metadata comes last, so that no broker starts from a copy that was cut short.
         """
         database = await _database_of(self._metadata)
-        return _tar(self._members(database))
+        return _gathered(_tar(self._members(database)))
 
     def _members(self, database: bytes) -> Iterator[Member]:
         for name, content in self._small_files.items():
             yield Member(name, len(content), [content], self._now_ms)
-        for folder, segments in self._segments.items():
-            while segments:  # letting go of each, so that a deleted one frees its space
-                yield from _segment_files(folder, segments.pop(0))
+        while taken := self._next_segment():
+            yield from _segment_files(*taken)
+            self._hold.files.discard(taken[1].file)
+        if self._is_closed:
+            cause = "an erase, or a cleaner short of room, removed too many of its segments"
+            raise OSError(errno.EMFILE, cause)
         yield Member(FILE_NAME, len(database), [database], self._now_ms)
+
+    def _next_segment(self) -> tuple[str, Segment] | None:
+        """Lets go of each, so that a deleted one frees its space."""
+        try:
+            return self._segments.popleft()
+        except IndexError:  # `close` may empty it at any moment, so looking first is no use
+            return None
 
 
 def _every_partition(node: Node) -> list[Partition]:
@@ -132,7 +155,7 @@ def _entries(index: Index) -> bytes:
 
 async def _database_of(rows: Changes) -> bytes:
     with tempfile.TemporaryDirectory(prefix="cordwood-") as folder:
-        store = SqliteStore(path := Path(folder, FILE_NAME))
+        store = SqliteStore(path := Path(folder, FILE_NAME), UnsyncedFiles())
         try:
             await store.write(rows, {})
         finally:
@@ -148,3 +171,15 @@ def _tar(members: Iterable[Member]) -> Iterator[bytes]:
         yield from member.chunks
         yield bytes(-member.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Thousands of small files would otherwise each take several trips to a thread."""
+    chunk, size = [], 0
+    for piece in pieces:
+        chunk.append(piece)
+        if (size := size + len(piece)) >= CHUNK_BYTES:
+            yield b"".join(chunk)
+            chunk, size = [], 0
+    if size:
+        yield b"".join(chunk)

@@ -34,6 +34,10 @@ _STATUS = {  # any other code is the caller's mistake
 }
 
 
+class Nothing(msgspec.Struct, forbid_unknown_fields=True):
+    """The arguments of a request that takes none."""
+
+
 class Refusal(Exception):
     def __init__(self, message: str, status: int = 400, code: str = "INVALID_REQUEST") -> None:
         super().__init__(message)

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import structlog
+
 from broker.cleanup.clock_moves import MOVES, apply_moves, record_move
 from broker.cleanup.compaction import Compaction
 from broker.cleanup.erasing import ERASE_JOBS, Erasing
@@ -16,6 +18,7 @@ from broker.cleanup.outcomes import Outcome, Progress, Report, Statistics, Tally
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
 from broker.config.settings import Settings
+from broker.metadata.cleanup_pause import Pause, pause_in, set_pause
 from broker.metadata.image import Image
 from broker.metadata.topics import INTERNAL_TOPICS, Topic
 from broker.replicas.partition import Partition
@@ -28,6 +31,8 @@ from storage.log.rolling import RollReason
 if TYPE_CHECKING:
     from broker.cleanup.explain.explanation import Explanation
 
+logger = structlog.get_logger()
+
 T = TypeVar("T")
 
 BUDGET_CHECK_MS = 1000
@@ -39,20 +44,21 @@ class Cleanup:
         self.transaction_name: Callable[[int], str | None] = lambda _: None
         self._services = services
         self._reclaimed = Counter(dict.fromkeys(("retention", "budget", "compaction", "erase"), 0))
-        self._removals = Removals(services)
-        self._rewriter = Rewriter(self._removals)
-        self._expiry = Expiry(services, self._removals, self._reclaimed)
+        self.removals = Removals(services)
+        self._rewriter = Rewriter(self.removals)
+        self._expiry = Expiry(services, self.removals, self._reclaimed)
         self._compaction = Compaction(services, self._rewriter, self._expiry, self._reclaimed)
-        self._erasing = Erasing(services, self._rewriter, self._removals, self._reclaimed)
+        self._erasing = Erasing(services, self._rewriter, self.removals, self._reclaimed)
         self._tasks = ShieldedTasks()
         self._has_checked = False
+        self._retention = PeriodicJob("retention", self._check_retention, self._retention_pause_ms)
         self._budget = PeriodicJob("disk budget", self._expiry.keep_budget, self._budget_pause_ms)
         self._erase_jobs = PeriodicJob("erase", self._erasing.resume, self._erasing.pause_ms)
         self._jobs = (
-            PeriodicJob("retention", self._check_retention, self._retention_pause_ms),
+            self._retention,
             self._budget,
             self._erase_jobs,
-            self._removals.job,
+            self.removals.job,
             self._compaction.job,
             self._compaction.checkpoints,
         )
@@ -64,6 +70,8 @@ class Cleanup:
         self._rewriter.pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
         self._services.metadata.listeners.append(self._on_image)
         self._erase_jobs.wake()
+        if self.paused:
+            self._on_pause(self.paused)
         for job in self._jobs:
             self._tasks.start(job.run())
 
@@ -76,6 +84,19 @@ class Cleanup:
         await self._tasks.wait()
         await self._compaction.background.wait()
         self._rewriter.close()
+
+    @property
+    def paused(self) -> Pause | None:
+        return pause_in(self._services.metadata.image)
+
+    async def pause(self) -> None:
+        """Stops retention and compaction on every broker. Returns when they have stopped here."""
+        new = Pause(self._services.clock.real_ms(), "requested")
+        await self._services.metadata.change(lambda image: set_pause(pause_in(image) or new))
+        await self._compaction.rounds_ended()
+
+    async def resume(self) -> None:
+        await self._services.metadata.change(lambda _: set_pause(None))
 
     async def explain(
         self,
@@ -91,7 +112,7 @@ class Cleanup:
             self._services,
             self._compaction,
             self._rewriter,
-            self._removals,
+            self.removals,
             self.transaction_name,
             self._topic(topic),
             what_if or {},
@@ -117,6 +138,7 @@ class Cleanup:
         self, topic: str, partition: int | None = None, progress: Progress | None = None
     ) -> Report:
         """Applies retention now."""
+        self._refuse_if_paused()
         partitions = self._partitions(topic, partition)
         tally = Tally(partitions, progress)
 
@@ -135,6 +157,7 @@ class Cleanup:
         self, topic: str, partition: int | None = None, progress: Progress | None = None
     ) -> Report:
         """Rolls and compacts now. The minimum lag and the retention of tombstones still hold."""
+        self._refuse_if_paused()
         partitions = self._partitions(topic, partition)
         if not partitions[0].log.config.compact:
             message = f"The cleanup.policy of {topic} does not include compact."
@@ -170,7 +193,7 @@ class Cleanup:
             await self._expiry.check_all(patient=True)
             await self._compaction.catch_up()
             await self._expiry.keep_budget()
-            await self._removals.unlink_due()
+            await self.removals.unlink_due()
             await self._services.partitions.checkpoint()
 
         await self._attend(catch_up())
@@ -183,8 +206,9 @@ class Cleanup:
     def statistics(self) -> Statistics:
         compaction = self._compaction
         return Statistics(
+            paused=self.paused,
             reclaimed_bytes=dict(self._reclaimed),
-            deleted_bytes=self._removals.size,
+            deleted_bytes=self.removals.size,
             rounds=compaction.rounds,
             last_round_ms=compaction.last_round_ms,
             last_check_ms=compaction.last_check_ms,
@@ -201,11 +225,27 @@ class Cleanup:
             apply_moves(self._services)
         if image.differs(previous, ERASE_JOBS):
             self._erase_jobs.wake()
+        if (pause := pause_in(image)) != pause_in(previous):
+            self._on_pause(pause)
         if image.config is not previous.config:
             pace = self._rewriter.pace
             pace.bytes_per_second = self._settings.log_cleaner_io_max_bytes_per_second
             self._budget.wake()
             self._compaction.job.wake()
+
+    def _on_pause(self, pause: Pause | None) -> None:
+        if pause:
+            logger.warning("cleanup is paused", cause=pause.cause, until="cordwood cleanup resume")
+            self._compaction.interrupt_rounds()
+        else:
+            logger.info("cleanup resumed")
+            for job in (self._retention, self._budget, self._compaction.job):
+                job.wake()
+
+    def _refuse_if_paused(self) -> None:
+        if self.paused:
+            message = "Cleanup is paused. Run `cordwood cleanup resume` first."
+            raise KafkaError(ErrorCode.POLICY_VIOLATION, message)
 
     async def _check_retention(self) -> None:
         self._has_checked = True
@@ -248,7 +288,10 @@ class Cleanup:
                 raise Interrupted
             return await self._tasks.start(work)
         except Interrupted:
-            message = "Interrupted: the topic was changed or deleted, or the broker is stopping."
+            message = (
+                "Interrupted: the topic was changed or deleted, cleanup was paused, or the broker "
+                "is stopping."
+            )
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message) from None
         except (OSError, ValueError) as error:
             raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error

@@ -5,7 +5,7 @@ import errno
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -56,6 +56,7 @@ class Compaction:
         self._rewriter, self._expiry, self._reclaimed = rewriter, expiry, reclaimed
         self._horizons: WeakKeyDictionary[Partition, Horizons] = WeakKeyDictionary()
         self._claimed: set[Partition] = set()  # chosen for a round in the background
+        self._under_way: dict[Round, asyncio.Event] = {}  # each is set when its round has ended
         self._running = self._catching_up = 0
         self._vacancy = asyncio.Condition()
         self.background = ShieldedTasks()
@@ -87,6 +88,15 @@ class Compaction:
                 await self.background.wait()
         finally:
             self._catching_up -= 1
+
+    def interrupt_rounds(self) -> None:
+        for job in self._under_way:
+            job.cancelled = True
+
+    async def rounds_ended(self) -> None:
+        """Waits for the rounds that are under way now."""
+        for ended in list(self._under_way.values()):
+            await ended.wait()
 
     async def compact(self, partition: Partition, tally: Tally) -> Outcome:
         """Rolls, and cleans all that may be cleaned, whatever the dirty ratio."""
@@ -125,6 +135,23 @@ class Compaction:
             await self._rewriter.on_thread(partial(horizons.learn, unread, self._rewriter.pace))
         return horizons.by_base_offset(partition.log, partition.safe_to_forget_below)
 
+    async def readable_horizons(
+        self, partitions: list[Partition]
+    ) -> dict[Partition, dict[int, int]]:
+        """The same for many logs at once, as far as damage lets it be read."""
+        known = {each: self._horizons.setdefault(each, Horizons()) for each in partitions}
+        unread = [(horizons, horizons.unread(each.log)) for each, horizons in known.items()]
+
+        def learn() -> None:
+            for horizons, segments in unread:
+                with suppress(OSError, KafkaError, ValueError):
+                    horizons.learn(segments, self._rewriter.pace)
+
+        await self._rewriter.on_thread(learn)
+        return {
+            p: found.by_base_offset(p.log, p.safe_to_forget_below) for p, found in known.items()
+        }
+
     def _plan(self, partition: Partition) -> CleaningPlan:
         log, known = partition.log, self._horizons.get(partition)
         horizons = known.by_base_offset(log, partition.safe_to_forget_below) if known else None
@@ -132,7 +159,7 @@ class Compaction:
 
     async def _start_due(self) -> bool:
         """Queues a round for each log that is due one, the dirtiest first."""
-        if not self.enabled or self._rewriter.pace.stopping.is_set():
+        if not self.enabled or self._expiry.paused or self._rewriter.pace.stopping.is_set():
             return False
         ratios, due = {}, []
         for count, partition in enumerate(self._services.partitions.all(), 1):
@@ -228,8 +255,16 @@ class Compaction:
         short_of_room = partition.disk_pressed or partition.free_bytes() < 2 * partition.log.size
         if short_of_room:
             await self._require_room(partition, plan)
+        if self._expiry.paused:
+            raise Interrupted
         job = self._round(partition, plan)
-        await self._rewriter.carry_out(partition, job, outcome, tally, unlink_at_once=short_of_room)
+        self._under_way[job] = asyncio.Event()
+        try:
+            await self._rewriter.carry_out(
+                partition, job, outcome, tally, unlink_at_once=short_of_room
+            )
+        finally:
+            self._under_way.pop(job).set()
         self.failures.pop(partition, None)
         self.rounds, self.last_round_ms = self.rounds + 1, self._clock.real_ms()
         self._reclaimed["compaction"] += max(job.bytes_before - job.bytes_after, 0)

@@ -10,6 +10,7 @@ import structlog
 
 from broker.cleanup.outcomes import Outcome
 from broker.cleanup.removals import Removals
+from broker.metadata.cleanup_pause import pause_in
 from broker.replicas.partition import Partition
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
@@ -40,13 +41,17 @@ class Expiry:
         self._budget_is_met = True
         self.stopping = False
 
+    @property
+    def paused(self) -> bool:
+        return pause_in(self._services.metadata.image) is not None
+
     async def check_all(self, *, patient: bool = False) -> None:
         """Unless `patient`, passes over a partition that is busy: its cleaning ends in a check."""
         moved = False
         for count, partition in enumerate(self._services.partitions.all(), 1):
             if not count % PARTITIONS_A_TURN:
                 await asyncio.sleep(0)
-            if self.stopping:
+            if self.stopping or self.paused:
                 return
             if partition.online and (patient or not partition.maintenance.locked()):
                 start_offset = partition.log.start_offset
@@ -68,6 +73,8 @@ class Expiry:
     async def expire(self, partition: Partition) -> Outcome:
         """The caller holds the partition's maintenance lock."""
         log, outcome = partition.log, Outcome(partition=partition.index)
+        if self.paused:
+            return outcome
         if partition.online and may_expire(log, self._clock.now_ms()):
             expired = plan_retention(log.summary(), log.config, self._clock.now_ms()).expired
             reasons = {verdict.segment.base_offset: str(verdict.reason) for verdict in expired}
@@ -81,7 +88,7 @@ class Expiry:
 
     async def keep_budget(self) -> None:
         budget = self._services.metadata.image.config.settings.cordwood_disk_budget_bytes
-        if budget < 0:
+        if budget < 0 or self.paused:
             return
         partitions = list(self._services.partitions.all())
         excess = sum(partition.log.size for partition in partitions) - budget
@@ -99,7 +106,7 @@ class Expiry:
             logger.warning("disk budget cannot be met", budget_bytes=budget, excess_bytes=excess)
         self._budget_is_met = bool(logs)
         for partition, offset in starts.items():
-            if not (self.stopping or partition.maintenance.locked()):
+            if not (self.stopping or self.paused or partition.maintenance.locked()):
                 async with partition.maintenance:
                     await self._give_up(partition, offset)
 
@@ -108,7 +115,7 @@ class Expiry:
         reasons = {segment.base_offset: BUDGET for segment in partition.log.segments}
         try:
             await self._delete_below(partition, offset, reasons, outcome)
-            await self._removals.unlink_now(partition)
+            await self._removals.unlink_unless_held(partition)
         except (OSError, KafkaError) as error:
             self._complaints.warning("retention failed", partition=partition.name, cause=str(error))
         self._reclaimed["budget"] += outcome.freed_bytes
@@ -123,7 +130,7 @@ class Expiry:
             await partition.flush()
         await partition.journal.release(log.id, offset)
         count = slot_of(log.segments, offset)
-        if not (count and partition.online):
+        if self.paused or not (count and partition.online):
             return
         job = Retirement(log, count)
         partition.announce()
@@ -160,7 +167,7 @@ class Expiry:
             find_frontier, log.snapshot(start), log.timeline, start, log.high_watermark, oldest_ms
         )
         frontier = self._frontiers[partition] = await self._services.workers.run(search)
-        if partition.online and log.raise_start_offset(frontier.start_offset):
+        if partition.online and not self.paused and log.raise_start_offset(frontier.start_offset):
             partition.announce()
             logger.info(
                 "records expired",

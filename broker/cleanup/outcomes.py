@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from broker.metadata.cleanup_pause import Pause
 from broker.replicas.partition import Partition
 from storage.cleanup.cleaner.rewrite import Rewrite
 
@@ -58,6 +59,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 class Statistics(Struct, frozen=True, kw_only=True):
+    paused: Pause | None
     reclaimed_bytes: dict[str, int]  # since the start: "retention", "budget", "compaction", "erase"
     deleted_bytes: int  # in `*.deleted` files that still wait
     rounds: int

@@ -1,4 +1,4 @@
-"""What roll, expire, compact and erase share: a progress bar, and the report."""
+"""What the commands that steer cleanup share: a progress bar, and the wording of answers."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,7 +7,16 @@ from typing import Any
 
 from broker.cleanup.explain.wording import size_text
 from broker.cli.clients.http import Admin, topic_path
-from broker.cli.output import Exit, Failure, counted, joined, print_json, print_table, say
+from broker.cli.output import (
+    Exit,
+    Failure,
+    counted,
+    joined,
+    print_json,
+    print_table,
+    say,
+    time_text,
+)
 
 
 def steer(admin: Admin, topic: str, action: str, body: dict[str, Any], as_json: bool) -> Any:
@@ -36,6 +45,14 @@ def mention_elsewhere(answer: dict[str, Any], *, quietly: bool) -> None:
         raise Failure(message, Exit.UNFINISHED)
     if places and not quietly:
         say(message)
+
+
+def pause_text(pause: dict[str, Any]) -> str:
+    cause = "a restore" if pause["cause"] == "restored" else "request"
+    return (
+        f"Cleanup has been paused since {time_text(pause['since_ms'])}, by {cause}. "
+        "Nothing expires or is compacted until `cordwood cleanup resume`."
+    )
 
 
 def _print_report(report: dict[str, Any]) -> None:

@@ -153,6 +153,14 @@ class UnsyncedFiles(Files):
         return database
 
 
+def refuse_other_case(path: str) -> None:
+    """Raises if the file system takes `path` for a name that differs from it only by case."""
+    parent, name = os.path.split(path)
+    if os.path.exists(path) and name not in os.listdir(parent):
+        message = "this file system ignores case, and another topic's name differs only by case"
+        raise FileExistsError(errno.EEXIST, message, path)
+
+
 def is_disk_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 

@@ -2,19 +2,22 @@
 
 import io
 import json
+import os
 import tarfile
 import threading
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
+from broker.cleanup.removals import MAX_HELD_OPEN
 from broker.cli.commands.backup import command
 from broker.cli.output import Exit
-from harness.batches import Record, batch
+from harness.batches import Record, batch, now_ms
 from harness.client import succeeded
 from harness.processes import LOOPBACK
 from harness.segments import segment_bases
@@ -22,6 +25,8 @@ from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import DEADLINE, wait_until
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import commit, new_group
+from tests.broker.admin.api import Api
+from tests.broker.cli.running import Commands
 
 pytestmark = pytest.mark.cordwood_only("our own command")
 
@@ -31,6 +36,7 @@ CHURNING = {
     "segment.ms": 1,
     "file.delete.delay.ms": 0,
 }
+EXPIRING = {"retention.bytes": 0, "file.delete.delay.ms": 0}
 KEYS = 20
 
 
@@ -98,32 +104,65 @@ def test_a_copy_taken_while_the_cleaner_works_is_the_broker_at_one_instant(start
     assert [each.value for each in read_committed(copy, ledger, start=1)] == [b"committed", b"open"]
 
 
-def test_segments_that_go_during_a_backup_are_still_in_it(start_broker):
-    broker = start_broker()
+@contextmanager
+def stalled_backup(start_broker, segments):
+    """Yields a broker, its client, a topic that the backup has yet to reach, and the response."""
+    broker = start_broker({"cordwood.fsync": False, "cordwood.testing": True})
     client = broker.connect()
     ballast, table = client.create_topic(), client.create_topic(config={"segment.ms": 1})
     for _ in range(24):  # more than the sockets take, so that the backup waits in here
         client.produce(ballast, bytes(1_000_000))
-    for number in range(3 * KEYS):
-        write_version(client, table, number)
-    folder = broker.partition_dir(table)
-    before = {path.name: path.read_bytes() for path in folder.glob("*.log")}
-
+    for number in range(segments):
+        client.produce(table, Record(b"key", b"%d" % number), timestamp=now_ms() + 10 * number)
     with closing(HTTPConnection(admin_of(broker), timeout=DEADLINE)) as connection:
         connection.request("POST", "/api/v1/backup", "{}", {"Content-Type": "application/json"})
-        response = connection.getresponse()
+        yield broker, client, table, connection.getresponse()
+
+
+def logs_in(response, topic):
+    with tarfile.open(fileobj=response, mode="r|") as archive:
+        return {
+            member.name.split("/")[1]: archive.extractfile(member).read()
+            for member in archive
+            if member.name.startswith(topic) and member.name.endswith(".log")
+        }
+
+
+def unlinked_but_open(broker):
+    links = (os.path.realpath(fd) for fd in Path(f"/proc/{broker.pid}/fd").glob("*"))
+    return [link for link in links if link.endswith(".deleted (deleted)")]
+
+
+@pytest.mark.parametrize("how", ["compacted", "expired", "erased"])
+def test_segments_that_go_during_a_backup_are_still_in_it(start_broker, how):
+    segments = 20 if how == "erased" else MAX_HELD_OPEN + 10
+    with stalled_backup(start_broker, segments) as (broker, client, table, response):
+        folder, run = broker.partition_dir(table), Commands(broker)
+        before = {path.name: path.read_bytes() for path in folder.glob("*.log")}
+        assert len(before) == segments
         assert "Another backup" in back_up(admin_of(broker), broker.home / "second").output
-        client.alter_topic(table, CHURNING)
-        wait_until(
-            lambda: len(segment_bases(folder)) < len(before) and not [*folder.glob("*.del*")]
-        )
-        with tarfile.open(fileobj=response, mode="r|") as archive:
-            copied = {
-                member.name.split("/")[1]: archive.extractfile(member).read()
-                for member in archive
-                if member.name.startswith(table) and member.name.endswith(".log")
-            }
-    assert copied == before
+        if how == "erased":
+            run("erase", table, "--key", "key", "--yes")
+            assert not [*folder.glob("*.deleted")]
+        else:
+            client.alter_topic(table, CHURNING if how == "compacted" else EXPIRING)
+            run("compact" if how == "compacted" else "expire", table)
+            assert len(segment_bases(folder)) <= 2
+            Api(broker).post("clock", advance_ms=1)  # returns when all that is due is unlinked
+            assert not unlinked_but_open(broker)
+        assert logs_in(response, table) == before
+    wait_until(lambda: not [*folder.glob("*.deleted")] and not unlinked_but_open(broker))
+
+
+def test_a_backup_gives_way_to_an_erase_that_would_cost_it_too_many_descriptors(start_broker):
+    with stalled_backup(start_broker, MAX_HELD_OPEN + 10) as (broker, _, table, response):
+        Commands(broker)("erase", table, "--key", "key", "--yes")
+        wait_until(lambda: not unlinked_but_open(broker))
+        with pytest.raises((HTTPException, OSError)):
+            response.read()
+    (entry,) = wait_until(lambda: broker.events("backup not finished"))
+    assert "an erase" in entry["cause"]
+    assert back_up(admin_of(broker), broker.home / "second").exit_code == 0
 
 
 @contextmanager

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import closing
 
 import structlog
 from aiohttp import web
-from msgspec import Struct
 
 from broker.admin.backup import Backup
-from broker.admin.exchange import API, Refusal, arguments, node_of
+from broker.admin.exchange import API, Nothing, Refusal, arguments, node_of
 from broker.metadata.store import StoreUnavailable
 
 log = structlog.get_logger()
@@ -18,10 +18,6 @@ routes = web.RouteTableDef()
 RUNNING = web.AppKey("backup", asyncio.Lock)
 # A backup keeps deleted segments on the disk, so a reader that has stopped is not waited for.
 STALL_SECONDS = 120
-
-
-class Nothing(Struct, forbid_unknown_fields=True):
-    pass
 
 
 def attach(app: web.Application) -> None:
@@ -34,21 +30,26 @@ async def backup(request: web.Request) -> web.StreamResponse:
     if request.app[RUNNING].locked():
         raise Refusal("Another backup is under way.", 409, "BACKUP_IN_PROGRESS")
     async with request.app[RUNNING]:
-        try:
-            chunks = await Backup(node_of(request)).archive()
-        except (OSError, StoreUnavailable) as error:
-            message = f"The metadata could not be copied: {error}"
-            raise Refusal(message, 500, "KAFKA_STORAGE_ERROR") from None
-        response = web.StreamResponse(headers={"Content-Type": "application/x-tar"})
-        try:
-            await _send(request, response, chunks)
-        except OSError as error:
-            log.warning("backup not finished", cause=str(error) or "its reader stalled")
-            if request.transport:  # the one way left to tell the reader
-                request.transport.abort()
-        else:
-            log.info("backup sent", client=request.remote, bytes=response.body_length)
-        return response
+        with closing(Backup(node_of(request))) as copy:
+            return await _stream(request, copy)
+
+
+async def _stream(request: web.Request, copy: Backup) -> web.StreamResponse:
+    try:
+        chunks = await copy.archive()
+    except (OSError, StoreUnavailable) as error:
+        message = f"The metadata could not be copied: {error}"
+        raise Refusal(message, 500, "KAFKA_STORAGE_ERROR") from None
+    response = web.StreamResponse(headers={"Content-Type": "application/x-tar"})
+    try:
+        await _send(request, response, chunks)
+    except OSError as error:
+        log.warning("backup not finished", cause=str(error) or "its reader stalled")
+        if request.transport:  # the one way left to tell the reader
+            request.transport.abort()
+    else:
+        log.info("backup sent", client=request.remote, bytes=response.body_length)
+    return response
 
 
 async def _send(
@@ -57,7 +58,6 @@ async def _send(
     workers = node_of(request).workers
     await response.prepare(request)
     while (chunk := await workers.run(lambda: next(chunks, None))) is not None:
-        if chunk:
-            async with asyncio.timeout(STALL_SECONDS):
-                await response.write(chunk)
+        async with asyncio.timeout(STALL_SECONDS):
+            await response.write(chunk)
     await response.write_eof()

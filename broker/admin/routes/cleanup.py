@@ -11,6 +11,7 @@ from msgspec import Struct
 from broker.admin import views
 from broker.admin.exchange import (
     API,
+    Nothing,
     Refusal,
     Scalar,
     arguments,
@@ -59,6 +60,7 @@ async def explain(request: web.Request) -> web.Response:
         explanation = Explanation(
             topic=topic.name,
             now_ms=node.clock.now_ms(),
+            paused=node.cleanup.paused,
             what_if=what_if,
             settings=[],
             would_free_bytes=0,
@@ -91,6 +93,14 @@ async def steer(request: web.Request) -> web.StreamResponse:
         return await act(topic.name, index, progress)
 
     return await _carry_out(request, work, elsewhere)
+
+
+@routes.post(f"{API}/cleanup/{{action:pause|resume}}")
+async def pause_or_resume(request: web.Request) -> web.Response:
+    await arguments(request, Nothing)
+    cleanup = node_of(request).cleanup
+    await (cleanup.pause() if request.match_info["action"] == "pause" else cleanup.resume())
+    return reply({"paused": cleanup.paused})
 
 
 @routes.post(f"{API}/topics/{{topic}}/erase")

@@ -139,6 +139,7 @@ def _cleanup(node: Node) -> Iterator[Metric]:
         ("cleaner_seconds_since_round", "Since a round ended.", facts.last_round_ms),
     ):
         yield _single(name, doc, None if ms is None else (now_ms - ms) / 1000)
+    yield _single("cleanup_paused", "1 while cleanup is paused.", facts.paused is not None)
     failed = len(facts.uncleanable)
     yield _single("uncleanable_partitions", "Replicas whose last round failed.", failed)
 

@@ -1,13 +1,12 @@
 """Gathers what an explanation needs on the loop, and has a thread write it."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
 
 from broker.cleanup.compaction import Compaction
+from broker.cleanup.expiry import PARTITIONS_A_TURN
 from broker.cleanup.explain.explanation import (
     DeletedFiles,
     Explanation,
@@ -20,10 +19,10 @@ from broker.cleanup.explain.key_versions import Fates
 from broker.cleanup.explain.reasons import Reasons, Situation
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
+from broker.metadata.cleanup_pause import pause_in
 from broker.metadata.topics import Topic
 from broker.replicas.partition import Partition
 from broker.services import Services
-from protocol.errors import KafkaError
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.explain.records import find_key
 from storage.cleanup.retention import Expiry, Verdict
@@ -61,6 +60,7 @@ class Explainer:
         self._clock, self._compaction = services.clock, compaction
         self._rewriter, self._removals = rewriter, removals
         self._transaction_name, self._topic, self._what_if = transaction_name, topic, dict(what_if)
+        self._paused = pause_in(services.metadata.image)
         config = services.metadata.image.config
         overrides = config.check_topic(topic.config | self._what_if) if what_if else topic.config
         self._config = config.log_config(overrides)
@@ -76,35 +76,52 @@ class Explainer:
 
     async def explain(self, partitions: list[Partition], key: bytes | None) -> Explanation:
         now_ms = self._clock.now_ms()
-        explained = [await self._explain(partition, key) for partition in partitions]
+        explained = []
+        for first in range(0, len(partitions), PARTITIONS_A_TURN):
+            explained += await self._explain(partitions[first : first + PARTITIONS_A_TURN], key)
         return Explanation(
             topic=self._topic.name,
             now_ms=now_ms,
+            paused=self._paused,
             what_if=self._what_if,
             settings=list(self._settings.values()),
             would_free_bytes=sum(p.expired_bytes + (p.compactable_bytes or 0) for p in explained),
             partitions=explained,
         )
 
-    async def _explain(self, partition: Partition, key: bytes | None) -> PartitionExplanation:
-        horizons: Mapping[int, int] = {}
-        if self._config.compact:
-            with suppress(OSError, KafkaError, ValueError):  # a damaged log needs explaining most
-                horizons = await self._compaction.horizons(partition)
-        situation = self._situation(partition, horizons)
+    async def _explain(
+        self, partitions: list[Partition], key: bytes | None
+    ) -> list[PartitionExplanation]:
+        """They share their trips to a thread, each of which waits its turn on a busy loop."""
+        horizons = await self._compaction.readable_horizons(
+            partitions if self._config.compact else []
+        )
+        situations = [self._situation(each, horizons.get(each, {})) for each in partitions]
+        described = await self._rewriter.on_thread(
+            lambda: [_describe(at, key, self._rewriter.pace) for at in situations]
+        )
+        return [
+            await self._complete(partition, at, *description)
+            for partition, at, description in zip(partitions, situations, described, strict=True)
+        ]
+
+    async def _complete(
+        self,
+        partition: Partition,
+        situation: Situation,
+        reasons: Reasons,
+        explained: PartitionExplanation,
+    ) -> PartitionExplanation:
         deleted = [
             DeletedFiles([file.name for file in list(each.removal.files)], each.size, each.due_ms)
             for each in self._removals.of(partition)
         ]
-        reasons, explained = await self._rewriter.on_thread(
-            partial(_describe, situation, key, self._rewriter.pace)
-        )
         compactable = 0 if self._what_if else None
         if self._what_if and reasons.next_round and reasons.next_round.now_ms == situation.now_ms:
             compactable = await self._compaction.rehearse(partition, self._config)
         failure = self._compaction.failures.get(partition)
         return replace(
-            explained,
+            _while_paused(explained) if self._paused else explained,
             partition=partition.index,
             online=partition.online,
             uncleanable=failure.cause if failure else None,
@@ -183,3 +200,25 @@ def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplan
         tombstones=reasons.tombstones(segment) if compact else None,
         roll=reasons.roll() if state == "active" else None,
     )
+
+
+def _while_paused(explained: PartitionExplanation) -> PartitionExplanation:
+    """The plans stay as they are, to show what resuming would do, but time ends no reason."""
+
+    def held(reason: Reason) -> Reason:
+        if reason.due_ms is None:
+            return reason
+        return Reason("paused", f"{reason.text}; but cleanup is paused", reason.setting)
+
+    segments = [
+        replace(
+            each,
+            retention=held(each.retention),
+            compaction=each.compaction and held(each.compaction),
+            tombstones=each.tombstones and held(each.tombstones),
+            roll=each.roll and held(each.roll),
+        )
+        for each in explained.segments
+    ]
+    versions = explained.versions and [replace(v, fate=held(v.fate)) for v in explained.versions]
+    return replace(explained, segments=segments, versions=versions)

@@ -9,6 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from broker.metadata.cleanup_pause import Pause
+
 
 class Setting(Struct, frozen=True):
     key: str
@@ -77,6 +79,7 @@ class PartitionExplanation(Struct, frozen=True, kw_only=True):
 class Explanation(Struct, frozen=True, kw_only=True):
     topic: str
     now_ms: int
+    paused: Pause | None  # if so, what is expired or due stays until cleanup is resumed
     what_if: dict[str, str]  # the settings supposed; all else is described as it would then be
     settings: list[Setting]  # those that govern this topic's cleanup
     would_free_bytes: int  # the sum of every `expired_bytes` and `compactable_bytes`

@@ -8,7 +8,7 @@ from broker.cleanup.explain.wording import moment_text, size_text, span_text
 from broker.cli.arguments import Pair, base64_of, key_hex_option, key_of, partition_option
 from broker.cli.clients.http import Admin, admin_options, topic_path
 from broker.cli.output import counted, json_option, print_json, print_table, say, time_text
-from broker.cli.steering import mention_elsewhere
+from broker.cli.steering import mention_elsewhere, pause_text
 
 View = dict[str, Any]
 
@@ -150,8 +150,11 @@ def _print_key(answer: View) -> None:
 
 
 def _print_total(answer: View) -> None:
-    freed = size_text(max(answer["would_free_bytes"], 0))
+    freed, paused = size_text(max(answer["would_free_bytes"], 0)), answer.get("paused")
     if supposed := ", ".join(f"{key}={value}" for key, value in answer["what_if"].items()):
         say(f"With {supposed}, cleanup would free {freed} now. Nothing was changed.", bold=True)
     elif answer["would_free_bytes"]:
-        say(f"The next retention check frees {freed}.", bold=True)
+        when = "Once cleanup is resumed, retention" if paused else "The next retention check"
+        say(f"{when} frees {freed}.", bold=True)
+    if paused:
+        say(pause_text(paused), bold=True)

@@ -48,12 +48,7 @@ def command(directory: Path, deep: bool, as_json: bool) -> None:
     Example:
       cordwood verify cordwood-data
     """
-    verifier = _Verifier(deep)
-    try:
-        verifier.directory(directory)
-    except OSError as error:
-        raise Failure(f"Cannot read {error.filename}: {error.strerror}.") from None
-    found = verifier.found
+    found = verify(directory, deep=deep)
     if as_json:
         print_json(found)
     else:
@@ -68,6 +63,15 @@ def command(directory: Path, deep: bool, as_json: bool) -> None:
         )
     if found.damage:
         raise click.exceptions.Exit(Exit.DAMAGED)
+
+
+def verify(directory: Path, *, deep: bool = False) -> Verification:
+    verifier = _Verifier(deep)
+    try:
+        verifier.directory(directory)
+    except OSError as error:
+        raise Failure(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return verifier.found
 
 
 class _Verifier:
@@ -104,6 +108,8 @@ class _Verifier:
         self._small_file(folder / METADATA_FILE, lambda _: read_topic_id(str(folder)))
         for snapshot in sorted(folder.glob(f"*{SNAPSHOT}")):
             self._small_file(snapshot, parse_snapshot)
+            if (name := parse_file_name(snapshot.name)) and name[0] > self._next_offset:
+                self.found.notes.append(Finding(str(snapshot), "the log ends before its offset"))
 
     def _segment(self, base: int, path: Path, *, is_last: bool) -> None:
         # Read before the log, so that a running broker's indexes are never ahead of it.

@@ -9,6 +9,7 @@ import structlog
 
 from broker.coordinators.runtime.machine import StateMachine
 from broker.coordinators.runtime.shard import Shard
+from broker.metadata.cleanup_pause import pause_in
 from broker.metadata.image import Image
 from broker.replicas.partition import Partition
 from broker.services import Services
@@ -69,6 +70,8 @@ class Coordinator(Generic[M]):
 
     async def sweep(self) -> None:
         """Remove whatever has outlived its retention."""
+        if pause_in(self.services.metadata.image):
+            return
         for shard in await self.shards():
             try:
                 shard.write_each(shard.machine.sweep(shard.now()))

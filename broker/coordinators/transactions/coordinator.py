@@ -8,7 +8,9 @@ from broker.coordinators.runtime.machine import Outcome, Producer
 from broker.coordinators.runtime.shard import Shard
 from broker.coordinators.transactions.machine import TransactionMachine
 from broker.coordinators.transactions.markers import LocalMarkerWriter, MarkerWriter
+from broker.metadata.controller import COUNTERS
 from broker.metadata.image import Image
+from broker.metadata.restoring import FIRST_ID_SINCE_RESTORE
 from broker.metadata.topics import TRANSACTIONS_TOPIC
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
@@ -100,6 +102,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         return TransactionMachine(
             lambda: metadata.image.config.settings.transactional_id_expiration_ms,
             lambda name: workers.spawn(self._finish_overdue(name)),
+            metadata.image.rows(COUNTERS).get(FIRST_ID_SINCE_RESTORE, 0),
         )
 
     async def _finish_overdue(self, name: str) -> None:

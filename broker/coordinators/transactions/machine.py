@@ -33,10 +33,14 @@ class _Bump(NamedTuple):
 
 class TransactionMachine:
     def __init__(
-        self, id_expiration_ms: Callable[[], int], markers_overdue: Callable[[str], object]
+        self,
+        id_expiration_ms: Callable[[], int],
+        markers_overdue: Callable[[str], object],
+        first_id_since_restore: int = 0,
     ) -> None:
         self._id_expiration_ms = id_expiration_ms
         self._markers_overdue = markers_overdue
+        self._first_id_since_restore = first_id_since_restore
         self._transactions: dict[str, Transaction] = {}
         # The rest is not stored, and is lost with the leadership.
         self._deadlines: dict[str, int] = {}
@@ -49,7 +53,10 @@ class TransactionMachine:
 
     def needs_producer_id(self, name: str) -> bool:
         current = self._transactions.get(name)
-        return current is None or current.is_out_of_epochs
+        if current is None or current.is_out_of_epochs:
+            return True
+        # The next epochs of an id from a backup may have been given out after the backup.
+        return current.producer.id < self._first_id_since_restore
 
     def fence(self, name: str, claimed: Producer, now: Now) -> Outcome[None]:
         """Abort the transaction, if any, that stands in the way of `init_producer`."""
@@ -206,7 +213,7 @@ class TransactionMachine:
             return held
         if not is_retry and claimed not in (NO_PRODUCER, held):
             raise KafkaError(ErrorCode.PRODUCER_FENCED)
-        if current.is_out_of_epochs:
+        if self.needs_producer_id(name):
             return _first_epoch(spare_id)
         return Producer(held.id, held.epoch + 1)
 

@@ -23,6 +23,7 @@ from storage.segment.segment import AbortedTransaction, Segment
 class Rewrite(ABC):
     def __init__(self, log: Log, pace: Pace, chunk_bytes: int = CHUNK_BYTES) -> None:
         self.needs_synced = 0
+        self.cancelled = False  # set it from any thread, and the job raises Interrupted
         # The thread keeps these up to date, and anyone may read them.
         self.bytes_to_read = self.bytes_read = 0
         self.coverage = 1.0  # the share of its log that the job leaves done
@@ -57,7 +58,7 @@ class Rewrite(ABC):
         """Each chunk of the segment, with what is left of it."""
 
     def _is_wanted(self) -> bool:
-        return not self._log.deleted
+        return not (self.cancelled or self._log.deleted)
 
     def _read(self, segment: Segment, position: int, end: int) -> Iterator[memoryview]:
         for chunk in sound_chunks(segment, position, end, self._chunk_bytes):

@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import msgspec
 
 from tests.broker.cleanup.rig import COMPACT, DAY, HOUR, MINUTE
@@ -114,3 +116,16 @@ async def test_limits_beyond_the_calendar_predict_nothing(rig):
     rig.put("users", "j=1")
     for segment in await segments_of(rig, "users", key=b"k"):
         assert segment.retention.due_ms is None
+
+
+async def test_many_partitions_share_their_trips_to_a_thread(rig, monkeypatch):
+    monkeypatch.setattr("broker.cleanup.explain.explaining.PARTITIONS_A_TURN", 8)
+    await rig.create("wide", COMPACT, partitions=20)
+    rig.put("wide", "k=v", index=19)
+    trips = Mock(wraps=rig.cleanup._rewriter.on_thread)
+    monkeypatch.setattr(rig.cleanup._rewriter, "on_thread", trips)
+    explained = (await rig.cleanup.explain("wide")).partitions
+    assert [(each.partition, each.end_offset) for each in explained] == [
+        (index, index == 19) for index in range(20)
+    ]
+    assert trips.call_count <= 6

@@ -1,5 +1,6 @@
 from harness.batches import Record, now_ms
-from tests.broker.admin.api import NO_RETENTION_CHECK
+from harness.waiting import wait_until
+from tests.broker.admin.api import NO_RETENTION_CHECK, Api
 from tests.broker.cli.running import Commands
 
 
@@ -42,3 +43,18 @@ def test_erase_asks_first(run, broker, client, topic):
     assert run.json("erase", topic, "--key-hex", "FE", "--yes")["records_removed"] == 1
     assert client.offsets(topic) == [2]
     run("erase", topic, "--yes", status=2)
+
+
+def test_pause_and_resume(start_broker):
+    broker = start_broker()
+    run, client = Commands(broker), broker.connect()
+    assert "paused since" in run("cleanup", "pause")
+    first = run.json("cleanup", "pause")["paused"]
+    assert first == Api(broker).get("broker")["cleanup"]["paused"]
+    topic = client.create_topic(config={"retention.ms": 1000})
+    client.produce(topic, b"old", timestamp=now_ms() - 7_200_000)
+    explained = run("explain", topic)
+    assert "but cleanup is paused" in explained and "resumed, retention frees 71 bytes" in explained
+    assert "cordwood cleanup resume" in run("expire", topic, status=1)
+    assert run.json("cleanup", "resume") == {"paused": None}
+    wait_until(lambda: client.start_offset(topic) == 1)

@@ -76,3 +76,17 @@ def test_a_local_cluster_serves_until_it_is_told_to_stop(tmp_path, stop):
     finally:
         assert launcher.end(stop) == 0
     assert output.read_text().count('"stopped"') == 2
+
+
+def test_a_pause_holds_on_every_broker_and_any_of_them_ends_it(cluster):
+    cordwood(cluster.brokers[1], "cleanup", "pause")
+    topic = cluster.create_topic([2, 3], config={"retention.ms": 1})
+    cluster.brokers[2].connect().produce(topic, b"expired")
+    cluster.brokers[3].stop()
+    cluster.start(3)
+    for node in (2, 3):
+        assert "paused since" in cordwood(cluster.brokers[node], "explain", topic)
+        assert "is paused" in cordwood(cluster.brokers[node], "expire", topic, status=1)
+        assert b"expired" in cluster.stored(node, topic, 0)
+    cordwood(cluster.brokers[3], "cleanup", "resume")
+    wait_until(lambda: b"expired" not in cluster.stored(2, topic, 0))

@@ -1,0 +1,45 @@
+"""How a backup's metadata changes when it is restored.
+
+The broker went on after the backup, and its clients may remember the producer ids and leader epochs
+that it gave out. No file tells how far it came, so both go on from the time of the restore, which
+no broker outruns. That also sets two restores of one backup apart.
+"""
+
+from msgspec.structs import replace
+
+from broker.metadata.cleanup_pause import Pause, set_pause
+from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
+from broker.metadata.store import Changes
+from broker.metadata.topics import TOPICS, Topic
+
+FIRST_ID_SINCE_RESTORE = "first-producer-id-since-restore"  # a row of COUNTERS
+PRODUCER_IDS_PER_MS = 1000  # which stays below 2**53, for clients that hold an id in a double
+EPOCH_ZERO_MS = 1_735_689_600_000  # from 2025, an epoch a second fits 31 bits until 2093
+# How far each moves if the clock is behind what is stored.
+PRODUCER_ID_STEP, EPOCH_STEP = 1 << 32, 100_000
+
+
+def topics_in(rows: Changes) -> list[Topic]:
+    """Raises ValueError if one is damaged."""
+    prefix = TOPICS.key("")
+    return [TOPICS.decode(row) for key, row in rows.items() if row and key.startswith(prefix)]
+
+
+def changes_on_restore(rows: Changes, now_ms: int) -> Changes:
+    changes = dict(set_pause(Pause(now_ms, "restored")))
+    stored_id = COUNTERS.decode(rows.get(COUNTERS.key(NEXT_PRODUCER_ID)) or b"0")
+    first_id = _ahead_of(stored_id, now_ms * PRODUCER_IDS_PER_MS, PRODUCER_ID_STEP)
+    for counter in (NEXT_PRODUCER_ID, FIRST_ID_SINCE_RESTORE):
+        changes |= COUNTERS.put(counter, first_id)
+    seconds = (now_ms - EPOCH_ZERO_MS) // 1000
+    for topic in topics_in(rows):
+        states = tuple(
+            replace(state, leader_epoch=_ahead_of(state.leader_epoch, seconds, EPOCH_STEP))
+            for state in topic.partitions
+        )
+        changes |= TOPICS.put(topic.name, replace(topic, partitions=states))
+    return changes
+
+
+def _ahead_of(stored: int, by_clock: int, step: int) -> int:
+    return by_clock if by_clock > stored else stored + step
