@@ -15,7 +15,7 @@ from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.network import addresses, sockets
 from broker.network.connection import Connection
-from broker.network.conversation import Conversation
+from broker.network.frame_handler import Conversation
 from broker.network.pool import ConnectionPool, Limits
 from broker.node import Node
 from broker.requests.context import Session

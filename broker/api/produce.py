@@ -3,7 +3,7 @@
 from time import monotonic
 
 from broker.metadata.topics import INTERNAL_TOPICS
-from broker.network.conversation import Hangup
+from broker.network.frame_handler import Hangup
 from broker.replicas.partition import Partition, disk_full
 from broker.requests.context import Call, Handled
 from broker.requests.delayed import Delayed

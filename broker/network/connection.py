@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, cast
 
 from broker.network.budget import Holder
-from broker.network.conversation import Answer, Conversation, Hangup, Reply, Slot
+from broker.network.frame_handler import Answer, Conversation, Hangup, Reply, Slot
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox
 from broker.network.pool import ConnectionPool

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from broker.network.conversation import Reply, Slot
+from broker.network.frame_handler import Reply, Slot
 from broker.runtime.workers import Workers
 from storage.fs import platform
 from storage.fs.files import FileRange

@@ -1,6 +1,6 @@
 """A Produce request whose batches wait: for the append, and then for the sync or the replicas."""
 
-from broker.network.conversation import Hangup
+from broker.network.frame_handler import Hangup
 from broker.replicas.partition import Partition
 from broker.requests.delayed import Delayed
 from protocol.errors import ErrorCode, KafkaError

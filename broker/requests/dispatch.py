@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from broker.api import api_versions
-from broker.network.conversation import Answer, Hangup, Reply, Slot
+from broker.network.frame_handler import Answer, Hangup, Reply, Slot
 from broker.node import Node
 from broker.requests.context import Call, Handled, Session
 from broker.requests.delayed import Delayed, Outcome

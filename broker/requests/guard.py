@@ -6,7 +6,7 @@ from functools import partial
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
 from broker.network.connection import Connection
-from broker.network.conversation import Conversation
+from broker.network.frame_handler import Conversation
 from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher

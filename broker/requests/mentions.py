@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from broker.network.conversation import Hangup
+from broker.network.frame_handler import Hangup
 
 MAX_MENTIONS = 10
 

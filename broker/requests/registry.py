@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from broker.network.conversation import Reply
+from broker.network.frame_handler import Reply
 from broker.requests.context import Call, Handled
 from protocol.api_keys import ApiKey
 from protocol.codec import Request, decoder, framer

@@ -4,7 +4,7 @@ import asyncio
 from time import monotonic
 from typing import Any
 
-from broker.network.conversation import Answer, Hangup, Reply
+from broker.network.frame_handler import Answer, Hangup, Reply
 from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher

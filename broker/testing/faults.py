@@ -9,7 +9,7 @@ import structlog
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from broker.network.conversation import Hangup
+from broker.network.frame_handler import Hangup
 from broker.node import Node
 from broker.replicas.fetch_sessions import CLOSING_EPOCH, OPENING_EPOCH
 from broker.requests.context import Call

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from broker.network.connection import Connection
-from broker.network.conversation import Hangup, Slot
+from broker.network.frame_handler import Hangup, Slot
 from broker.network.outbox import COLD_BYTES
 from broker.network.pool import ConnectionPool, Limits
 from broker.runtime.workers import Workers

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from harness.batches import now_ms, read_batches
 from protocol.uuids import ZERO_UUID
-from tests.compat.differential.drafts import Draft
+from tests.compat.differential.batch_specs import Draft
 
 STARTED_MS = now_ms()
 ABSENT = "absent"

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from protocol.api_keys import ApiKey
+from tests.compat.differential.batch_specs import Draft
 from tests.compat.differential.comparing import label
-from tests.compat.differential.drafts import Draft
 from tests.protocol.random_messages import random_message
 
 LONG_MS = 600_000  # for whatever must not time out

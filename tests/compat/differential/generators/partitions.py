@@ -8,7 +8,7 @@ from protocol.messages.describe_topic_partitions import Cursor, TopicRequest
 from protocol.messages.fetch import ReplicaState
 from protocol.messages.produce import PartitionProduceData, TopicProduceData
 from protocol.uuids import ZERO_UUID
-from tests.compat.differential.drafts import DAMAGE, Draft
+from tests.compat.differential.batch_specs import DAMAGE, Draft
 from tests.compat.differential.generators.drawing import generates
 
 PAST_MS = now_ms() - DAY  # records are dated just after this, and so before any marker
