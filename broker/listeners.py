@@ -15,7 +15,7 @@ from broker.metadata.brokers import Address
 from broker.metadata.image import Image
 from broker.network import addresses, sockets
 from broker.network.connection import Connection
-from broker.network.frame_handler import Conversation
+from broker.network.frame_handler import FrameHandler
 from broker.network.pool import ConnectionPool, Limits
 from broker.node import Node
 from broker.requests.context import Session
@@ -109,13 +109,13 @@ class Listeners:
             log.warning("listening beyond loopback without authentication", listener=endpoint.name)
 
     def _accept(self, node: Node, endpoint: Endpoint) -> asyncio.BaseProtocol:
-        connection = Connection(node.connections, partial(self._converse, node, endpoint))
+        connection = Connection(node.connections, partial(self._handler_for, node, endpoint))
         guard = self._guards.get(endpoint)
         return guard.wrap(node, connection) if guard else connection
 
-    def _converse(
+    def _handler_for(
         self, node: Node, endpoint: Endpoint, transport: asyncio.Transport
-    ) -> Conversation:
+    ) -> FrameHandler:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
         if addresses.is_loopback(peer):
             sockets.stop_pacing(transport.get_extra_info("socket"))
@@ -125,7 +125,7 @@ class Listeners:
             host = addresses.host_for(peer, local, self._gateways)
         session = Session(endpoint, peer, host, self._advertised_port(endpoint))
         guard = self._guards.get(endpoint)
-        return guard.converse(node, session, transport) if guard else Dispatcher(node, session)
+        return guard.handler_for(node, session, transport) if guard else Dispatcher(node, session)
 
     def _port(self, endpoint: Endpoint) -> int:
         return endpoint.port or self._sockets[endpoint][0].getsockname()[1]

@@ -31,7 +31,7 @@ DEFAULTS = {
     "transaction.state.log.num.partitions": "1",
 }
 # What is meant for the application, or for measuring it.
-_FOREIGN_VARIABLES = ("KAFKA_", "CORDWOOD_", "COV_CORE_", "COVERAGE_", "PYTHONWARNINGS")
+_WITHHELD_VARIABLES = ("KAFKA_", "CORDWOOD_", "COV_CORE_", "COVERAGE_", "PYTHONWARNINGS")
 
 
 class Scratch:
@@ -105,7 +105,7 @@ class Daemon:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env={k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN_VARIABLES)},
+                env={k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD_VARIABLES)},
                 pass_fds=[self._scratch.hold],
                 start_new_session=True,  # after Ctrl-C, the test's teardown still has a broker
             )

@@ -28,7 +28,7 @@ def wait(condition: Condition, timeout: Duration) -> None:
     except TimeoutError as error:
         with suppress(RuntimeError):
             asyncio.get_running_loop()
-            error.add_note("This wait held up the event loop. Await its _async twin instead.")
+            error.add_note("This wait held up the event loop. Await its _async version instead.")
         raise
 
 

@@ -46,27 +46,31 @@ async def _alter(user: str, own: list[_Alteration], call: Call) -> AlterUserScra
     return AlterUserScramCredentialsResult(user, ErrorCode.NONE, None)
 
 
-def _changes(wish: _Alteration, image: Image) -> Changes:
-    if not wish.name:
+def _changes(alteration: _Alteration, image: Image) -> Changes:
+    if not alteration.name:
         raise KafkaError(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Username must not be empty")
-    if not (mechanism := SCRAM_MECHANISMS.get(wish.mechanism)):
+    if not (mechanism := SCRAM_MECHANISMS.get(alteration.mechanism)):
         raise KafkaError(ErrorCode.UNSUPPORTED_SASL_MECHANISM, "Unknown SCRAM mechanism")
-    row = credential_row(wish.name, mechanism)
-    if isinstance(wish, ScramCredentialDeletion):
+    row = credential_row(alteration.name, mechanism)
+    if isinstance(alteration, ScramCredentialDeletion):
         if row not in image.rows(CREDENTIALS):
             message = "Attempt to delete a user credential that does not exist"
             raise KafkaError(ErrorCode.RESOURCE_NOT_FOUND, message)
         return CREDENTIALS.delete(row)
-    if wish.iterations < scram.MIN_ITERATIONS:
+    if alteration.iterations < scram.MIN_ITERATIONS:
         raise KafkaError(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Too few iterations")
-    if wish.iterations > scram.MAX_ITERATIONS:
+    if alteration.iterations > scram.MAX_ITERATIONS:
         raise KafkaError(ErrorCode.UNACCEPTABLE_CREDENTIAL, "Too many iterations")
-    if not wish.salted_password or len(wish.salt) > scram.MAX_SALT_BYTES:
+    if not alteration.salted_password or len(alteration.salt) > scram.MAX_SALT_BYTES:
         message = f"A credential needs a password, and a salt of up to {scram.MAX_SALT_BYTES} bytes"
         raise KafkaError(ErrorCode.UNACCEPTABLE_CREDENTIAL, message)
     return CREDENTIALS.put(
         row,
         scram.credential_from(
-            wish.name, mechanism, wish.salt, wish.iterations, wish.salted_password
+            alteration.name,
+            mechanism,
+            alteration.salt,
+            alteration.iterations,
+            alteration.salted_password,
         ),
     )

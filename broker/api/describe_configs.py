@@ -3,7 +3,7 @@
 from broker.config.description import describe_broker, describe_cluster_defaults
 from broker.config.effective import Entry
 from broker.metadata.topics import unknown_topic
-from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, admit
+from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, check_resource
 from broker.requests.context import Call
 from broker.security.access import Operation
 from protocol.errors import KafkaError
@@ -36,7 +36,7 @@ def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsRespon
 
 
 def _entries(call: Call, resource_type: int, name: str) -> list[Entry]:
-    admit(call, Operation.DESCRIBE_CONFIGS, resource_type, name)
+    check_resource(call, Operation.DESCRIBE_CONFIGS, resource_type, name)
     image = call.node.metadata.image
     if resource_type == BROKER:
         describe = describe_cluster_defaults if name == CLUSTER_DEFAULTS else describe_broker

@@ -1,7 +1,7 @@
 """OffsetCommit: stores how far a group has read."""
 
 from broker.coordinators.groups import commits
-from broker.coordinators.groups.offset_checks import Screening
+from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -13,29 +13,29 @@ from protocol.messages.offset_commit import (
     OffsetCommitResponseTopic,
 )
 
-Screened = Screening[OffsetCommitRequestPartition, OffsetCommitResponsePartition]
+Checks = PartitionChecks[OffsetCommitRequestPartition, OffsetCommitResponsePartition]
 
 
 async def handle(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
-    screening: Screened = Screening(OffsetCommitResponsePartition)
+    checks: Checks = PartitionChecks(OffsetCommitResponsePartition)
     may_commit = call.allows(Operation.READ, Resource.GROUP, request.group_id)
     groups, image = call.node.groups, call.node.metadata.image
     for topic in request.topics:
         if may_commit:
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
-            screening.screen(topic.name, topic.partitions, image, allowed=allowed)
+            checks.check(topic.name, topic.partitions, image, allowed=allowed)
         else:
-            screening.refuse(topic.name, topic.partitions, ErrorCode.GROUP_AUTHORIZATION_FAILED)
-    if screening.passed:
+            checks.refuse(topic.name, topic.partitions, ErrorCode.GROUP_AUTHORIZATION_FAILED)
+    if checks.passed:
         try:
             shard = await groups.shard_for(request.group_id)
             call.overlaps = True
             codes = await groups.run_on(
-                shard, lambda step: commits.commit(step, request, screening.passed, call.version)
+                shard, lambda step: commits.commit(step, request, checks.passed, call.version)
             )
-            screening.answer(codes)
+            checks.answer(codes)
         except KafkaError as error:
-            screening.answer(error.code)
+            checks.answer(error.code)
     return OffsetCommitResponse(
-        topics=[OffsetCommitResponseTopic(*entry) for entry in screening.answers.items()]
+        topics=[OffsetCommitResponseTopic(*entry) for entry in checks.answers.items()]
     )

@@ -1,7 +1,7 @@
 """OffsetDelete: forgets a group's offsets in topics that it no longer reads."""
 
 from broker.coordinators.groups.membership import check_group_id
-from broker.coordinators.groups.offset_checks import Screening
+from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.coordinators.groups.removal import delete_offsets
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
@@ -15,18 +15,18 @@ from protocol.messages.offset_delete import (
 )
 from protocol.topic_partition import TopicPartition
 
-Screened = Screening[OffsetDeleteRequestPartition, OffsetDeleteResponsePartition]
+Checks = PartitionChecks[OffsetDeleteRequestPartition, OffsetDeleteResponsePartition]
 
 
 async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteResponse:
     group_id = request.group_id
-    screening: Screened = Screening(OffsetDeleteResponsePartition)
+    checks: Checks = PartitionChecks(OffsetDeleteResponsePartition)
     for topic in request.topics:
         allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
-        screening.screen(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
+        checks.check(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
     places = [
         TopicPartition(t.name, each.partition_index)
-        for t, entries in screening.passed
+        for t, entries in checks.passed
         for each in entries
     ]
     try:
@@ -37,10 +37,10 @@ async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteRespon
         )
     except KafkaError as error:
         return OffsetDeleteResponse(error_code=error.code)
-    screening.answer(
+    checks.answer(
         ErrorCode.GROUP_SUBSCRIBED_TO_TOPIC if name in spared else ErrorCode.NONE
         for name, _ in places
     )
     return OffsetDeleteResponse(
-        topics=[OffsetDeleteResponseTopic(*entry) for entry in screening.answers.items()]
+        topics=[OffsetDeleteResponseTopic(*entry) for entry in checks.answers.items()]
     )

@@ -114,7 +114,7 @@ async def _finish_slowly(
 async def _validate_on_thread(call: Call, partition: Partition, records: memoryview) -> ValidBatch:
     config, clock = partition.log.config, call.node.clock
     allow_zstd = call.version >= FIRST_VERSION_WITH_ZSTD
-    return await call.node.workers.crunch(
+    return await call.node.workers.run_serially(
         lambda: validate(records, config, clock.real_ms(), allow_zstd)
     )
 

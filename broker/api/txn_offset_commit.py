@@ -2,7 +2,7 @@
 
 from broker.coordinators.groups import commits
 from broker.coordinators.groups.membership import check_group_id
-from broker.coordinators.groups.offset_checks import Screening
+from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.coordinators.runtime.machine import Producer
 from broker.metadata.topics import OFFSETS_TOPIC
 from broker.requests.context import Call
@@ -17,32 +17,30 @@ from protocol.messages.txn_offset_commit import (
 )
 from protocol.topic_partition import TopicPartition
 
-Screened = Screening[TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition]
+Checks = PartitionChecks[TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition]
 
 KNOWS_ABORTABLE_SINCE = 4
 
 
 async def handle(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommitResponse:
-    screening: Screened = Screening(TxnOffsetCommitResponsePartition)
+    checks: Checks = PartitionChecks(TxnOffsetCommitResponsePartition)
     try:
         call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, request.transactional_id)
         call.require(Operation.READ, Resource.GROUP, request.group_id)
     except KafkaError as error:
         for topic in request.topics:
-            screening.refuse(topic.name, topic.partitions, error.code)
+            checks.refuse(topic.name, topic.partitions, error.code)
     else:
         for topic in request.topics:
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
-            screening.screen(
-                topic.name, topic.partitions, call.node.metadata.image, allowed=allowed
-            )
-    if screening.passed:
+            checks.check(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
+    if checks.passed:
         try:
-            screening.answer(await _commit(request, screening.passed, call))
+            checks.answer(await _commit(request, checks.passed, call))
         except KafkaError as error:
-            screening.answer(_known_code(error.code, call.version))
+            checks.answer(_known_code(error.code, call.version))
     return TxnOffsetCommitResponse(
-        topics=[TxnOffsetCommitResponseTopic(*entry) for entry in screening.answers.items()]
+        topics=[TxnOffsetCommitResponseTopic(*entry) for entry in checks.answers.items()]
     )
 
 
@@ -54,7 +52,7 @@ async def _commit(
     shard = await node.groups.shard_for(request.group_id)
     target = TopicPartition(OFFSETS_TOPIC, shard.partition.index)
     with shard.partition.verifications.asking(producer.id):
-        await node.transactions.check_enrolled(request.transactional_id, producer, target)
+        await node.transactions.check_added(request.transactional_id, producer, target)
     return await node.groups.run_on(
         shard, lambda step: commits.commit_in_transaction(step, request, positions)
     )

@@ -35,10 +35,10 @@ class ClusterTransactions(TransactionCoordinator):
         self._node_id = services.metadata.image.config.settings.node_id
         self._markers = RoutedMarkers(services.metadata, self.local_markers, peers)
 
-    async def check_enrolled(self, name: str, producer: Producer, target: TopicPartition) -> None:
+    async def check_added(self, name: str, producer: Producer, target: TopicPartition) -> None:
         leader = await self.leader_for(name) if name else self._node_id
         if leader == self._node_id:
-            return await super().check_enrolled(name, producer, target)
+            return await super().check_added(name, producer, target)
         try:
             request = DescribeTransactionsRequest([name])
             reply = await self._peers.ask(leader, request, DescribeTransactionsResponse)
@@ -51,10 +51,10 @@ class ClusterTransactions(TransactionCoordinator):
             raise KafkaError(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
         if found.producer_epoch != producer.epoch:
             raise KafkaError(ErrorCode.PRODUCER_FENCED)
-        enrolled = any(
+        added = any(
             each.topic == target[0] and target[1] in each.partitions for each in found.topics
         )
-        if found.transaction_state != Status.ONGOING.label or not enrolled:
+        if found.transaction_state != Status.ONGOING.label or not added:
             raise KafkaError(ErrorCode.TRANSACTION_ABORTABLE)
         return None
 

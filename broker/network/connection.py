@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any, cast
 
 from broker.network.budget import Holder
-from broker.network.frame_handler import Answer, Conversation, Hangup, Reply, Slot
+from broker.network.frame_handler import Answer, FrameHandler, Hangup, Reply, Slot
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox
 from broker.network.pool import ConnectionPool
@@ -22,11 +22,11 @@ SMALL_FRAME_BYTES = 16 << 10
 
 class Connection(asyncio.BufferedProtocol):
     def __init__(
-        self, pool: ConnectionPool, converse: Callable[[asyncio.Transport], Conversation]
+        self, pool: ConnectionPool, handler_for: Callable[[asyncio.Transport], FrameHandler]
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._pool = pool
-        self._converse = converse
+        self._handler_for = handler_for
         self._inbox = Inbox(pool.shared_buffer)
         self._unanswered = 0
         self._reading = True
@@ -40,7 +40,7 @@ class Connection(asyncio.BufferedProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self._outbox = Outbox(self._transport, self._pool.workers, self.proceed)
-        self._conversation = self._converse(self._transport)
+        self._handler = self._handler_for(self._transport)
         self.peer_host = (transport.get_extra_info("peername") or ("",))[0]
         self._accepting = True
         self._pool.add(self)
@@ -49,7 +49,7 @@ class Connection(asyncio.BufferedProtocol):
         self._accepting = False
         self._inbox.clear()
         self._outbox.discard()
-        self._conversation.end()
+        self._handler.end()
         self._pool.release(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -77,7 +77,7 @@ class Connection(asyncio.BufferedProtocol):
     def finish(self) -> None:
         """Take no more requests, and close once those in progress are answered."""
         self._accepting = False
-        self._conversation.end()
+        self._handler.end()
         self.proceed()
 
     def proceed(self) -> None:
@@ -113,7 +113,7 @@ class Connection(asyncio.BufferedProtocol):
 
     def _handle_frames(self) -> int | None:
         """Returns the size that the next frame needs, or None if it has to wait its turn."""
-        inbox, outbox, conversation = self._inbox, self._outbox, self._conversation
+        inbox, outbox, handler = self._inbox, self._outbox, self._handler
         buffer, end = inbox.buffer, inbox.end
         turn_ends = self.last_active + TURN_SECONDS
         while self._accepting:
@@ -121,8 +121,8 @@ class Connection(asyncio.BufferedProtocol):
             if start > end:
                 return 4
             size = frame_size(buffer, start - 4)
-            if not 0 <= size <= conversation.max_frame_bytes:
-                limit = conversation.max_frame_bytes
+            if not 0 <= size <= handler.max_frame_bytes:
+                limit = handler.max_frame_bytes
                 raise Hangup(f"it announced a frame of {size} bytes, and the limit is {limit}")
             if start + size > end:
                 return 4 + size
@@ -136,7 +136,7 @@ class Connection(asyncio.BufferedProtocol):
                 self._proceed_soon()
                 return None
             inbox.start = start + size
-            self._owe(conversation.answer(frame, now), frame)
+            self._owe(handler.answer(frame, now), frame)
         return None
 
     def _owe(self, answer: Answer, frame: memoryview) -> None:
@@ -152,7 +152,7 @@ class Connection(asyncio.BufferedProtocol):
         self._outbox.queue.append(slot)
         self._unanswered += 1
         # One that others may overlap has done its work, and holds little while it waits.
-        if len(frame) > SMALL_FRAME_BYTES and not self._conversation.may_overlap(frame):
+        if len(frame) > SMALL_FRAME_BYTES and not self._handler.may_overlap(frame):
             self._charges[slot] = self._pool.budget.charge(len(frame), self)
 
     def _take_reply(self, slot: Slot, reply: Reply | Exception) -> None:
@@ -168,7 +168,7 @@ class Connection(asyncio.BufferedProtocol):
             self._proceed_soon()
 
     def _may_overlap(self, frame: memoryview) -> bool:
-        return self._unanswered < MAX_UNANSWERED and self._conversation.may_overlap(frame)
+        return self._unanswered < MAX_UNANSWERED and self._handler.may_overlap(frame)
 
     def _keep_unhandled(self, wanted: int | None) -> bool:
         """Frees the shared buffer for others. Returns whether more bytes are welcome."""

@@ -32,7 +32,7 @@ class Hangup(Exception):
         self.farewell = farewell
 
 
-class Conversation(Protocol):
+class FrameHandler(Protocol):
     max_frame_bytes: int
 
     def answer(self, frame: memoryview, now: float) -> Answer:

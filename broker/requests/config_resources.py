@@ -25,7 +25,7 @@ class Alteration(Struct):
     edits: Sequence[Edit]
 
 
-def admit(call: Call, operation: Operation, resource_type: int, name: str) -> None:
+def check_resource(call: Call, operation: Operation, resource_type: int, name: str) -> None:
     """Raises KafkaError unless the resource is one that this caller may address here."""
     if resource_type == TOPIC:
         call.require(operation, Resource.TOPIC, name)
@@ -61,7 +61,7 @@ async def alter(
 
 async def _alter_one(call: Call, asked: Alteration, replace: bool, validate_only: bool) -> None:
     node, name = call.node, asked.name
-    admit(call, Operation.ALTER_CONFIGS, asked.resource_type, name)
+    check_resource(call, Operation.ALTER_CONFIGS, asked.resource_type, name)
     check_edits(asked.edits)
 
     def edit(overrides: Mapping[str, str]) -> dict[str, str]:

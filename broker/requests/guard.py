@@ -6,7 +6,7 @@ from functools import partial
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
 from broker.network.connection import Connection
-from broker.network.frame_handler import Conversation
+from broker.network.frame_handler import FrameHandler
 from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
@@ -34,7 +34,9 @@ class Guard:
             return connection
         return self._tls.wrap(connection, partial(node.connections.report, connection))
 
-    def converse(self, node: Node, session: Session, transport: asyncio.Transport) -> Conversation:
+    def handler_for(
+        self, node: Node, session: Session, transport: asyncio.Transport
+    ) -> FrameHandler:
         if self._sasl:
             return SaslGate(node, session, self._sasl)
         if isinstance(transport, TlsLayer) and self._tls and (name := self._tls.principal_of):

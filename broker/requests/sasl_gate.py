@@ -20,7 +20,7 @@ from protocol.messages.sasl_handshake import SaslHandshakeResponse
 
 
 class SaslGate:
-    """A `Conversation`."""
+    """A `FrameHandler`."""
 
     def __init__(self, node: Node, session: Session, sasl: Sasl) -> None:
         self.max_frame_bytes = sasl.max_frame_bytes

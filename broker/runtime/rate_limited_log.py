@@ -25,14 +25,14 @@ class RateLimitedLog:
         self._windows = defaultdict[str, _Window](_Window)
 
     def warning(self, event: str, **facts: object) -> None:
-        if self._admits(event, facts):
+        if self._allows(event, facts):
             log.warning(event, **facts)
 
     def error(self, event: str, **facts: object) -> None:
-        if self._admits(event, facts):
+        if self._allows(event, facts):
             log.error(event, **facts)
 
-    def _admits(self, event: str, facts: dict[str, object]) -> bool:
+    def _allows(self, event: str, facts: dict[str, object]) -> bool:
         window = self._windows[event]
         if (now := monotonic()) >= window.ends:
             window.ends, window.lines = now + WINDOW_SECONDS, 0

@@ -30,7 +30,7 @@ class Workers:
         self._loop = asyncio.get_running_loop()
         self._general = ThreadPoolExecutor(GENERAL_THREADS, "worker")
         self._syncing = ThreadPoolExecutor(SYNC_THREADS, "fsync")
-        self._crunching = ThreadPoolExecutor(1, "inflate")
+        self._serial = ThreadPoolExecutor(1, "decompress")
         self.failed = False
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -42,9 +42,9 @@ class Workers:
         """On a thread kept for fsync, which acknowledgements may be waiting for."""
         return self._loop.run_in_executor(self._syncing, work)
 
-    def crunch(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def run_serially(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """One at a time: for work whose size, in time and in memory, a client chooses."""
-        return self._loop.run_in_executor(self._crunching, work)
+        return self._loop.run_in_executor(self._serial, work)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """In a task, which ends with the broker at the latest. A failure is logged."""
@@ -72,7 +72,7 @@ class Workers:
     async def stop(self) -> None:
         """Cancel every task, and wait for the threads to finish what they have begun."""
         await self.cancel_tasks()
-        for threads in (self._general, self._syncing, self._crunching):
+        for threads in (self._general, self._syncing, self._serial):
             threads.shutdown(cancel_futures=True)
 
     def _reap(self, task: asyncio.Task[Any]) -> None:

@@ -44,13 +44,13 @@ class ScramLogin:
     def __init__(self, mechanism: str, user: str, password: str) -> None:
         self.mechanism = mechanism
         self._challenge = b""
-        self._tokens = self._converse(user, password)
+        self._tokens = self._exchange(user, password)
 
     def step(self, challenge: bytes) -> bytes | None:
         self._challenge = challenge
         return next(self._tokens, None)
 
-    def _converse(self, user: str, password: str) -> Iterator[bytes]:
+    def _exchange(self, user: str, password: str) -> Iterator[bytes]:
         own_nonce = _new_nonce()
         name = user.replace("=", "=3D").replace(",", "=2C").encode()
         first = b"n=%b,r=%b" % (name, own_nonce)

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from itertools import islice, pairwise
 
-from harness.workload.history import COMPACTED, COPIES, EXPIRING, KEPT, Fate, value_of
+from harness.workload.history import COMPACTED, COPIES, EXPIRING, KEPT, Outcome, value_of
 
 SHOWN_PER_CHECK = 5
 
@@ -14,7 +14,7 @@ def lost(history):
         present = {(place, entry.id) for place, log in logs.items() for entry in log.entries}
         excused = _compacted_away(history.writes, present)
         for write in history.writes:
-            if write.fate is not Fate.PROMISED or (write.place, write.id) in present:
+            if write.outcome is not Outcome.PROMISED or (write.place, write.id) in present:
                 continue
             expired = (
                 write.place.topic == EXPIRING and (write.offset or 0) < logs[write.place].start
@@ -27,7 +27,7 @@ def twice(history):
     """A record has one offset and an offset one record, whoever is asked and whenever."""
     offsets, ids = {}, {}
     for write in history.writes:
-        if write.fate is Fate.PROMISED and write.offset is not None:
+        if write.outcome is Outcome.PROMISED and write.offset is not None:
             offsets[write.place, write.id] = write.offset
             if (other := ids.setdefault((write.place, write.offset), write.id)) != write.id:
                 yield f"{other} was acknowledged at the offset of {write}"
@@ -53,7 +53,7 @@ def out_of_order(history):
 
 
 def aborted_read(history):
-    aborted = {write.id for write in history.writes if write.fate is Fate.ABORTED}
+    aborted = {write.id for write in history.writes if write.outcome is Outcome.ABORTED}
     for source, place, entries in _readings(history):
         for entry in entries:
             if entry.id in aborted:
@@ -166,7 +166,7 @@ def _compacted_away(writes, present):
     """The writes that a later one replaced, and those of keys that were deleted and are gone."""
     by_key, excused = defaultdict(list), set()
     for write in writes:
-        if write.place.topic == COMPACTED and write.fate is not Fate.ABORTED:
+        if write.place.topic == COMPACTED and write.outcome is not Outcome.ABORTED:
             by_key[write.place, write.key].append(write)
     for versions in by_key.values():
         stored = [at for at, write in enumerate(versions) if (write.place, write.id) in present]

@@ -16,7 +16,7 @@ from harness.workload.history import (
     EXPIRING,
     KEPT,
     Entry,
-    Fate,
+    Outcome,
     Place,
     Stretch,
     Write,
@@ -139,7 +139,7 @@ class Writer(Actor):
 
     def delivered(self, write, error, message):
         assert not error, f"{write} was refused: {error}"
-        write.offset, write.fate = message.offset(), Fate.PROMISED
+        write.offset, write.outcome = message.offset(), Outcome.PROMISED
         self.progress += 1
 
 
@@ -193,13 +193,13 @@ class TransactionalWriter(Writer):
             self.producer = producer
             writes.extend(self.send_some(next(self.serials)))
             for write in writes:
-                write.fate = Fate.UNKNOWN if commit else Fate.ABORTED
+                write.outcome = Outcome.UNKNOWN if commit else Outcome.ABORTED
             self.stopping.wait(PAUSE_SECONDS)
             return commit
 
         if self.transactions.run(fill):
             for write in writes:
-                write.fate = Fate.PROMISED
+                write.outcome = Outcome.PROMISED
             self.progress += 1
 
     def close(self):

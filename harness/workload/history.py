@@ -13,7 +13,7 @@ class Place(NamedTuple):
     partition: int
 
 
-class Fate(Enum):
+class Outcome(Enum):
     UNKNOWN = "may or may not be in the log"
     PROMISED = "acknowledged, and committed if in a transaction"
     ABORTED = "in a transaction that was never asked to commit"
@@ -29,7 +29,7 @@ class Write:
     key: bytes
     tombstone: bool = False
     transaction: int | None = None
-    fate: Fate = Fate.UNKNOWN
+    outcome: Outcome = Outcome.UNKNOWN
     offset: int | None = None  # librdkafka gives none if a later record's success implies this one
 
     @property

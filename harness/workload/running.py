@@ -147,6 +147,6 @@ class Workload:
         return dict(Counter(name for actor in self._actors for name in actor.setbacks))
 
     def _summary(self):
-        fates = Counter(write.fate.name.lower() for write in self.history.writes)
+        outcomes = Counter(write.outcome.name.lower() for write in self.history.writes)
         reads = sum(len(stretch.entries) for stretch in self.history.stretches)
-        return f"writes: {dict(fates)}; reads: {reads}; setbacks: {self._setbacks()}"
+        return f"writes: {dict(outcomes)}; reads: {reads}; setbacks: {self._setbacks()}"

@@ -32,12 +32,12 @@ def compile_decoder(layout: Layout, title: str) -> Callable[[memoryview, int], A
 
 
 class _Reader:
-    """Writes the statements that read values, holding fixed-width ones back to read as one run."""
+    """Writes the statements that read values, holding fixed-width ones back to read together."""
 
     def __init__(self, source: Source, flexible: bool) -> None:
         self._source = source
         self._flexible = flexible
-        self._run: list[tuple[str, str]] = []  # variable and format
+        self._fixed: list[tuple[str, str]] = []  # variable and format
 
     def struct(self, layout: Layout) -> str:
         """Reads the fields, and returns the expression that builds the struct from them."""
@@ -45,7 +45,7 @@ class _Reader:
         for field in layout.inline:
             where = f"{layout.cls.__name__}.{field.name}"
             self._value(values[field.name], field.shape, where, field.nullable)
-        self._end_run()
+        self._flush_fixed()
         if layout.tagged:
             values |= self._known_tags(layout)
         elif self._flexible:
@@ -90,10 +90,10 @@ class _Reader:
 
     def _value(self, target: str, shape: Shape, where: str, nullable: bool) -> None:
         if isinstance(shape, Fixed):
-            self._run.append((target, shape.format))
+            self._fixed.append((target, shape.format))
         elif isinstance(shape, Layout):
             if nullable:
-                self._run.append(("present", "b"))
+                self._fixed.append(("present", "b"))
                 self._struct_or_null(target, shape, "present >= 0")
             else:
                 self._line(f"{target} = {self.struct(shape)}")
@@ -114,7 +114,7 @@ class _Reader:
     def _length(self, shape: Blob | Array, where: str) -> None:
         """Reads a length prefix into `size`, which is -1 for null."""
         if not self._flexible:
-            self._run.append(("size", length_format(shape)))
+            self._fixed.append(("size", length_format(shape)))
             return
         self._line("size = buffer[position] - 1")
         self._line("if size < 127: position += 1")
@@ -159,23 +159,23 @@ class _Reader:
             return self._source.constant("default", default)
         return "[]" if default == [] else self._source.constant("new", field.make_default) + "()"
 
-    def _end_run(self) -> None:
-        if not self._run:
+    def _flush_fixed(self) -> None:
+        if not self._fixed:
             return
-        targets, formats = zip(*self._run, strict=True)
-        self._run.clear()
-        run = struct.Struct(">" + "".join(formats))
-        unpack = self._source.constant("unpack", run.unpack_from)
+        targets, formats = zip(*self._fixed, strict=True)
+        self._fixed.clear()
+        packing = struct.Struct(">" + "".join(formats))
+        unpack = self._source.constant("unpack", packing.unpack_from)
         self._source.line(f"{', '.join(targets)}, = {unpack}(buffer, position)")
-        self._source.line(f"position += {run.size}")
+        self._source.line(f"position += {packing.size}")
 
     def _line(self, text: str) -> None:
-        self._end_run()
+        self._flush_fixed()
         self._source.line(text)
 
     @contextmanager
     def _block(self, opening: str) -> Iterator[None]:
-        self._end_run()
+        self._flush_fixed()
         with self._source.block(opening):
             yield
-            self._end_run()
+            self._flush_fixed()

@@ -22,7 +22,7 @@ def compile_encoder(layout: Layout, title: str, *, in_parts: bool) -> Callable[[
         with source.block("try"):
             writer = _Writer(source, layout.flexible, "pieces", in_parts=in_parts)
             writer.struct("message", layout)
-            writer.end_run()
+            writer.flush_fixed()
         with source.block("except (struct.error, UnicodeError) as error"):
             source.line(f"raise UnencodableMessage({title + ': '!r} + str(error)) from error")
         if in_parts:
@@ -34,14 +34,14 @@ def compile_encoder(layout: Layout, title: str, *, in_parts: bool) -> Callable[[
 
 
 class _Writer:
-    """Writes the statements that append values to a list, packing each fixed-width run at once."""
+    """Writes statements that append values to a list, packing adjacent fixed-width ones at once."""
 
     def __init__(self, source: Source, flexible: bool, sink: str, *, in_parts: bool) -> None:
         self._source = source
         self._flexible = flexible
         self._sink = sink
         self._in_parts = in_parts
-        self._run: list[tuple[str, str]] = []  # expression and format
+        self._fixed: list[tuple[str, str]] = []  # expression and format
 
     def struct(self, value: str, layout: Layout) -> None:
         for field in layout.inline:
@@ -49,18 +49,18 @@ class _Writer:
         if layout.tagged:
             self._tag_section(value, layout)
         elif self._flexible:
-            self._run.append(("0", "B"))
+            self._fixed.append(("0", "B"))
 
-    def end_run(self) -> None:
-        if not self._run:
+    def flush_fixed(self) -> None:
+        if not self._fixed:
             return
-        values, formats = zip(*self._run, strict=True)
-        self._run.clear()
-        run = struct.Struct(">" + "".join(formats))
+        values, formats = zip(*self._fixed, strict=True)
+        self._fixed.clear()
+        packing = struct.Struct(">" + "".join(formats))
         if all(value.lstrip("-").isdigit() for value in values):
-            packed = repr(run.pack(*map(int, values)))
+            packed = repr(packing.pack(*map(int, values)))
         else:
-            packed = f"{self._source.constant('pack', run.pack)}({', '.join(values)})"
+            packed = f"{self._source.constant('pack', packing.pack)}({', '.join(values)})"
         self._source.line(f"{self._sink}.append({packed})")
 
     def _tag_section(self, owner: str, layout: Layout) -> None:
@@ -72,7 +72,7 @@ class _Writer:
                 self._line(f"{sink} = []")
                 writer = _Writer(self._source, self._flexible, sink, in_parts=False)
                 writer._field(owner, field, layout)
-                writer.end_run()
+                writer.flush_fixed()
                 self._line(f"{tags}.append(tagged_field({field.tag}, {sink}))")
         self._append(f"tag_section({tags}) if {tags} else b'\\0'")
 
@@ -90,7 +90,7 @@ class _Writer:
             self._value(f"{owner}.{field.name}", shape, where)
             return
         value = self._source.name(field.name)
-        # An assignment writes nothing, so it need not end the run.
+        # An assignment writes nothing, so it needs no flush.
         self._source.line(f"{value} = {owner}.{field.name}")
         if not field.nullable:
             if field.optional:
@@ -98,10 +98,10 @@ class _Writer:
             self._value(value, shape, where)
             return
         with self._block(f"if {value} is None"):
-            self._run.append(self._null(shape, tagged=field.tag is not None))
+            self._fixed.append(self._null(shape, tagged=field.tag is not None))
         with self._block("else"):
             if isinstance(shape, Layout):
-                self._run.append(("1", "b"))
+                self._fixed.append(("1", "b"))
             self._value(value, shape, where)
 
     def _empty(self, shape: Blob | Array | Layout) -> str:
@@ -116,7 +116,7 @@ class _Writer:
 
     def _value(self, value: str, shape: Shape, where: str) -> None:
         if isinstance(shape, Fixed):
-            self._run.append((value, shape.format))
+            self._fixed.append((value, shape.format))
         elif isinstance(shape, Layout):
             self.struct(value, shape)
         else:
@@ -135,7 +135,7 @@ class _Writer:
             short = len(SHORT_LENGTHS)
             self._append(f"SHORT_LENGTHS[size] if size < {short} else write_varint(size + 1)")
         else:
-            self._run.append(("size", length_format(shape)))
+            self._fixed.append(("size", length_format(shape)))
 
     def _contents(self, value: str, shape: Blob | Array, where: str) -> None:
         if isinstance(shape, Array):
@@ -162,12 +162,12 @@ class _Writer:
         self._line(f"{self._sink}.append({piece})")
 
     def _line(self, text: str) -> None:
-        self.end_run()
+        self.flush_fixed()
         self._source.line(text)
 
     @contextmanager
     def _block(self, opening: str) -> Iterator[None]:
-        self.end_run()
+        self.flush_fixed()
         with self._source.block(opening):
             yield
-            self.end_run()
+            self.flush_fixed()

@@ -1,4 +1,4 @@
-"""AddOffsetsToTxn enrols a group's offsets in a producer's transaction."""
+"""AddOffsetsToTxn adds a group's offsets to a producer's transaction."""
 
 from protocol.api_keys import ApiKey
 from protocol.codec import Int16, Int32, Int64, Request, Response

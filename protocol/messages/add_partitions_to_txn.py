@@ -1,4 +1,4 @@
-"""AddPartitionsToTxn enrols partitions in a producer's transaction."""
+"""AddPartitionsToTxn adds partitions to a producer's transaction."""
 
 from msgspec import Struct
 

@@ -1,4 +1,4 @@
-# Copies batches, leaving out the records that a sieve does not let through.
+# Copies batches, leaving out the records that the rules do not keep.
 
 cdef enum:
     MAX_RECORD_GROWTH = 10  # nine bytes of timestamp delta and one of length
@@ -108,7 +108,7 @@ cdef bint rebuild(Batch batch, const uint8_t *verdicts, int64_t horizon, Output 
     return size <= INT32_MAX
 
 
-cdef Outcome sift(const Rules *rules, Cursor batches, uint8_t *verdicts, Output *out) noexcept nogil:
+cdef Outcome filter_into(const Rules *rules, Cursor batches, uint8_t *verdicts, Output *out) noexcept nogil:
     cdef Batch batch
     cdef int64_t i, judged, kept, horizon
     cdef uint8_t strongest
@@ -136,14 +136,14 @@ cdef Outcome sift(const Rules *rules, Cursor batches, uint8_t *verdicts, Output 
     return DONE
 
 
-def filter_batches(batches, OffsetMap latest not None, sieve):
-    cdef Borrowed data = borrow(batches), anchors = borrow(sieve.anchors)
+def filter_batches(batches, OffsetMap latest not None, given):
+    cdef Borrowed data = borrow(batches), anchors = borrow(given.anchors)
     cdef Rules rules = Rules(
         &latest.table,
-        sieve.keep_from,
-        sieve.keep_keyless,
-        sieve.expired_by,
-        sieve.new_horizon,
+        given.keep_from,
+        given.keep_keyless,
+        given.expired_by,
+        given.new_horizon,
         anchors.bytes,
     )
     cdef size_t size = data.bytes.end - data.bytes.at
@@ -159,7 +159,7 @@ def filter_batches(batches, OffsetMap latest not None, sieve):
     try:
         latest.claim()
         thread = release_gil(data.bytes)
-        outcome = sift(&rules, data.bytes, scratch, &out)
+        outcome = filter_into(&rules, data.bytes, scratch, &out)
         retake_gil(thread)
         latest.busy = False
         check(outcome)

@@ -1,4 +1,4 @@
-# Describes runs of batches from their headers alone, so that Python need not visit each one.
+# Describes consecutive batches from their headers alone, so that Python need not visit each one.
 
 
 cdef inline int64_t pass_batch(Cursor *batches, Batch *batch) except -1:

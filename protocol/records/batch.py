@@ -142,7 +142,9 @@ def assemble(header: BatchHeader, payload: Buffer) -> bytearray:
     return batch
 
 
-def inflate_records(batch: Buffer, header: BatchHeader, limit: int = MAX_INFLATED_BYTES) -> Buffer:
+def decompress_records(
+    batch: Buffer, header: BatchHeader, limit: int = MAX_INFLATED_BYTES
+) -> Buffer:
     """The batch's encoded records, back to back and uncompressed."""
     return decompress(header.codec, memoryview(batch)[HEADER_SIZE : header.size], limit)
 
@@ -152,7 +154,7 @@ def flatten(batch: Buffer, header: BatchHeader) -> Buffer:
     if not header.codec:
         return batch
     plain = replace(header, attributes=header.attributes & ~CODEC_MASK)
-    return assemble(plain, inflate_records(batch, header))
+    return assemble(plain, decompress_records(batch, header))
 
 
 def emptied(header: BatchHeader) -> bytearray:

@@ -9,7 +9,7 @@ from protocol.records.batch import INT64_MAX, INT64_MIN
 SLOT_BYTES = 24  # of an offset map: an MD5 digest and an offset
 
 
-class Sieve(Struct, frozen=True, kw_only=True):
+class FilterRules(Struct, frozen=True, kw_only=True):
     """A record goes if the offset map has a later one for its key. These fields refine that."""
 
     # In rising order. A batch that ends at one of these offsets stays even when it is emptied.

@@ -28,7 +28,7 @@ from protocol.records.batch import (
     read_header,
 )
 from protocol.records.compression import Buffer
-from protocol.records.filter_rules import SLOT_BYTES, Sieve
+from protocol.records.filter_rules import SLOT_BYTES, FilterRules
 from protocol.records.record import Record, RecordReader, encode_record, encode_varint, wrap_int64
 
 _MAX_MISFITS = 1000
@@ -203,7 +203,9 @@ class OffsetMap:
         return md5(self._salt + key, usedforsecurity=False).digest()
 
 
-def filter_batches(batches: Buffer, latest: OffsetMap, sieve: Sieve) -> tuple[bytes, int, int]:
+def filter_batches(
+    batches: Buffer, latest: OffsetMap, rules: FilterRules
+) -> tuple[bytes, int, int]:
     """Returns what is left of the batches, and how many records were read and kept.
 
     A batch that needs no change is copied byte for byte. So is a control batch, uncounted.
@@ -217,18 +219,18 @@ def filter_batches(batches: Buffer, latest: OffsetMap, sieve: Sieve) -> tuple[by
         kept = [
             (record, encoded)
             for record, encoded in _records_of(header, batch)
-            if _survives(record, header, latest, sieve)
+            if _survives(record, header, latest, rules)
         ]
         records_read += header.record_count
         records_kept += len(kept)
         has_tombstone = any(record.value is None for record, _ in kept)
-        if has_tombstone and header.delete_horizon is None and sieve.new_horizon >= 0:
+        if has_tombstone and header.delete_horizon is None and rules.new_horizon >= 0:
             header.attributes |= DELETE_HORIZON
-            header.base_timestamp = sieve.new_horizon
+            header.base_timestamp = rules.new_horizon
             output += _rebuild(header, kept)
         elif kept:
             output += batch if len(kept) == header.record_count else _rebuild(header, kept)
-        elif _is_anchor(sieve, wrap_int64(header.last_offset)):
+        elif _is_anchor(rules, wrap_int64(header.last_offset)):
             output += emptied(header)
     return bytes(output), records_read, records_kept
 
@@ -266,20 +268,20 @@ def _headers(batches: Buffer) -> Iterator[tuple[int, BatchHeader]]:
         position += header.size
 
 
-def _survives(record: Record, header: BatchHeader, latest: OffsetMap, sieve: Sieve) -> bool:
-    if record.offset >= sieve.keep_from:
+def _survives(record: Record, header: BatchHeader, latest: OffsetMap, rules: FilterRules) -> bool:
+    if record.offset >= rules.keep_from:
         return True
     if record.key is None:
-        return sieve.keep_keyless
+        return rules.keep_keyless
     if record.offset < latest.get(record.key):
         return False
     horizon = header.delete_horizon
-    return record.value is not None or horizon is None or horizon > sieve.expired_by
+    return record.value is not None or horizon is None or horizon > rules.expired_by
 
 
-def _is_anchor(sieve: Sieve, offset: int) -> bool:
-    index = bisect_left(sieve.anchors, offset)
-    return offset in sieve.anchors[index : index + 1]
+def _is_anchor(rules: FilterRules, offset: int) -> bool:
+    index = bisect_left(rules.anchors, offset)
+    return offset in rules.anchors[index : index + 1]
 
 
 def _rebuild(header: BatchHeader, kept: list[tuple[Record, memoryview]]) -> bytearray:

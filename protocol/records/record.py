@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from protocol.records.batch import NO_TIMESTAMP, CorruptBatch, inflate_records, read_header
+from protocol.records.batch import NO_TIMESTAMP, CorruptBatch, decompress_records, read_header
 from protocol.records.compression import Buffer
 
 Header = tuple[str, bytes | None]
@@ -24,7 +24,7 @@ def read_records(batch: Buffer) -> Iterator[Record]:
     header = read_header(batch)
     if header.record_count == 0:
         return
-    reader = RecordReader(inflate_records(batch, header))
+    reader = RecordReader(decompress_records(batch, header))
     for _ in range(header.record_count):
         record = reader.record(header.base_offset, header.base_timestamp)
         if header.has_log_append_time:

@@ -171,7 +171,7 @@ class Producers:
         return producer_id in self.open_transactions and self.by_id[producer_id].epoch == epoch
 
     def stable_offset(self, high_watermark: int) -> int:
-        """The lowest offset at or below the high watermark whose fate is not settled."""
+        """The lowest offset at or below the high watermark whose outcome is not settled."""
         stable = high_watermark
         if self.open_transactions:
             stable = min(stable, next(iter(self.open_transactions.values())))

@@ -31,7 +31,7 @@ SWAP = ".swap"
 
 class Replacement:
     def __init__(self, log: Log, group: Sequence[Segment]) -> None:
-        """`group` is a run of closed segments, or of their snapshots. Call on a thread."""
+        """`group` is consecutive closed segments, or their snapshots. Call on a thread."""
         self._log = log
         self._group = group
         self.replaced_bytes = sum(segment.size for segment in group)

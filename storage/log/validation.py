@@ -22,8 +22,8 @@ from protocol.records.batch import (
     BatchHeader,
     CorruptBatch,
     assemble,
+    decompress_records,
     has_valid_crc,
-    inflate_records,
     read_header,
     seal,
 )
@@ -87,11 +87,11 @@ def validate(
     config: LogConfig,
     now_ms: int,
     allow_zstd: bool = True,
-    inflate_budget: int | None = None,
+    compression_budget: int | None = None,
 ) -> ValidBatch:
     """Checks what a producer sent for one partition, in Kafka's order, and patches it in place.
 
-    `inflate_budget` is the most bytes that this call may inflate or compress.
+    `compression_budget` is the most bytes that this call may decompress or compress.
     """
     earliest = now_ms - config.message_timestamp_before_max_ms
     latest = now_ms + config.message_timestamp_after_max_ms
@@ -110,9 +110,9 @@ def validate(
     plain: Buffer
     if codec := header.attributes & CODEC_MASK:
         limit = config.max_decompressed_message_bytes
-        if inflate_budget is not None and inflate_budget < limit:
-            limit = inflate_budget
-        plain = _inflate(codec, records[HEADER_SIZE:], config, limit)
+        if compression_budget is not None and compression_budget < limit:
+            limit = compression_budget
+        plain = _decompress(codec, records[HEADER_SIZE:], config, limit)
     elif as_it_came:
         return ValidBatch(records, header, FROM_CLIENT)
     else:
@@ -129,7 +129,7 @@ def validate(
         attributes &= ~LOG_APPEND_TIME
     target = _CODECS.get(config.compression_type, codec)
     if target != codec or (codec and not in_order):
-        if inflate_budget is not None and len(plain) > inflate_budget:
+        if compression_budget is not None and len(plain) > compression_budget:
             raise OverBudget
         header.attributes, header.max_timestamp = attributes, max_timestamp
         plain = plain if in_order else _renumbered(plain, header)
@@ -150,7 +150,7 @@ def validate_own(batch: bytearray, config: LogConfig, clock: Clock) -> ValidBatc
         seal(batch, header)
     target = _CODECS.get(config.compression_type)
     if target is not None and target != header.codec and not header.is_control:
-        batch = _recompressed(inflate_records(batch, header), header, target, config)
+        batch = _recompressed(decompress_records(batch, header), header, target, config)
     return ValidBatch(batch, header, FROM_BROKER)
 
 
@@ -224,7 +224,7 @@ def _sound_header(batch: memoryview) -> BatchHeader:
     raise KafkaError(ErrorCode.INVALID_RECORD, fault)
 
 
-def _inflate(codec: int, payload: Buffer, config: LogConfig, limit: int) -> Buffer:
+def _decompress(codec: int, payload: Buffer, config: LogConfig, limit: int) -> Buffer:
     try:
         return decompress(codec, payload, limit)
     except InflatesTooFar:
@@ -232,11 +232,11 @@ def _inflate(codec: int, payload: Buffer, config: LogConfig, limit: int) -> Buff
             raise OverBudget from None
         raise KafkaError(
             ErrorCode.INVALID_RECORD,
-            f"The batch inflates to more than max.decompressed.message.bytes, {limit}.",
+            f"The batch decompresses to more than max.decompressed.message.bytes, {limit}.",
         ) from None
     except CorruptStream as error:
         raise KafkaError(
-            ErrorCode.UNKNOWN_SERVER_ERROR, f"The batch cannot be inflated: {error}."
+            ErrorCode.UNKNOWN_SERVER_ERROR, f"The batch cannot be decompressed: {error}."
         ) from None
 
 

@@ -30,11 +30,11 @@ from protocol.messages.offset_fetch import (
 pytestmark = pytest.mark.cordwood_only("Kafka leaves most of these unbounded")
 
 MIB = 1 << 20
-MAX_FRAME, BUFFERED, MAX_INFLATED = 16 * MIB, 24 * MIB, 8 * MIB
+MAX_FRAME, BUFFERED, MAX_DECOMPRESSED = 16 * MIB, 24 * MIB, 8 * MIB
 LIMITS = {
     "socket.request.max.bytes": MAX_FRAME,
     "queued.max.request.bytes": BUFFERED,
-    "max.decompressed.message.bytes": MAX_INFLATED,
+    "max.decompressed.message.bytes": MAX_DECOMPRESSED,
 }
 ALLOWED_GROWTH = 80 * MIB
 MILLION = 1_000_000
@@ -157,7 +157,7 @@ def test_a_decompression_bomb_is_refused(client, topic, bystander, codec, mebiby
     bomb = batch(*[bytes(MIB)] * mebibytes, codec=codec)
     result = client.try_produce(topic, bomb)
     assert result.error_code and "max.decompressed.message.bytes" in result.error_message
-    assert client.produce(topic, bytes(MAX_INFLATED - 100), codec=codec) == 0
+    assert client.produce(topic, bytes(MAX_DECOMPRESSED - 100), codec=codec) == 0
 
 
 def test_clients_that_never_read_hold_files_and_not_memory(connect, topic, bystander):
@@ -217,7 +217,7 @@ def test_repeated_errors_are_logged_a_few_times(broker, connect):
     assert len(broker.events("connection closed")) - before <= 10 * windows
 
 
-def is_admitted(client):
+def is_accepted(client):
     with suppress(ConnectionError):
         return succeeded(client.call(ApiVersionsRequest(), 0))
     return False
@@ -227,11 +227,11 @@ def is_admitted(client):
 def test_connections_beyond_a_limit_are_closed(start_broker, setting):
     broker = start_broker({setting: 2})
     first, second = broker.connect(), broker.connect()
-    assert is_admitted(first) and is_admitted(second) and not is_admitted(broker.connect())
+    assert is_accepted(first) and is_accepted(second) and not is_accepted(broker.connect())
     assert setting in broker.events("connection closed")[0]["reason"]
     first.close()
-    wait_until(lambda: is_admitted(broker.connect()))
-    assert is_admitted(second)
+    wait_until(lambda: is_accepted(broker.connect()))
+    assert is_accepted(second)
 
 
 def test_a_silent_connection_is_closed_and_a_busy_one_is_not(start_broker):
@@ -242,7 +242,7 @@ def test_a_silent_connection_is_closed_and_a_busy_one_is_not(start_broker):
         client.socket.setblocking(False)
 
         def is_closed(client=client):
-            assert is_admitted(busy)
+            assert is_accepted(busy)
             with suppress(BlockingIOError):
                 return client.closed_by_broker()
 
@@ -265,12 +265,12 @@ def test_more_partitions_and_clients_than_descriptors_take_nothing_offline(broke
         wide = client.create_topic(ShortOfDescriptors.LIMIT)
         rolling = client.create_topic(config=ROLLING | {"flush.messages": 1})
         others = [crowd.enter_context(broker.connect()) for _ in range(2 * broker.LIMIT)]
-        assert not is_admitted(others[-1])
+        assert not is_accepted(others[-1])
         write_segments(client, rolling, [[b"a"]] * 10)
         for index in range(broker.LIMIT):
             client.produce(wide, b"a", partition=index)
         everything = client.call(fetch_request(wide, dict.fromkeys(range(broker.LIMIT), 0)), 12)
         assert all(succeeded(each).records for each in everything.responses[0].partitions)
         crowd.close()
-        wait_until(lambda: is_admitted(broker.connect()))
+        wait_until(lambda: is_accepted(broker.connect()))
         assert not broker.events("partition offline")

@@ -19,16 +19,16 @@ from protocol.records.batch import (
 )
 from protocol.records.builder import build_batch
 from protocol.records.compression import Codec
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import Record, read_records
 from storage.log.validation import validate
 from tests.storage.rig import CONFIG, NOW
 
-SIEVES = [
-    Sieve(anchors=array("q")),
-    Sieve(anchors=array("q", [0, 2]), keep_from=3, keep_keyless=False, new_horizon=NOW),
-    Sieve(anchors=array("q", [1]), expired_by=NOW, new_horizon=2**63 - 1),
+FILTER_RULES = [
+    FilterRules(anchors=array("q")),
+    FilterRules(anchors=array("q", [0, 2]), keep_from=3, keep_keyless=False, new_horizon=NOW),
+    FilterRules(anchors=array("q", [1]), expired_by=NOW, new_horizon=2**63 - 1),
 ]
 CONFIGS = [
     replace(CONFIG, max_decompressed_message_bytes=1 << 16, **settings)
@@ -81,7 +81,7 @@ def _answers(module, data):
         latest = module.OffsetMap(2, 1, b"")
     else:
         answers.append(module.OffsetMap(32, 20, b"").fill(data, 1, 2**62))
-    answers += [_outcome(module.filter_batches, data, latest, sieve) for sieve in SIEVES]
+    answers += [_outcome(module.filter_batches, data, latest, rules) for rules in FILTER_RULES]
     outline = _outcome(module.outline_batches, data, 0, 100)  # the kernel's is coarser
     return [*answers, len(latest), outline is CorruptBatch or sum(size for *_, size in outline)]
 
@@ -104,5 +104,5 @@ def _validate(batch, config):
     assert len(records) == header.record_count == header.last_offset_delta + 1
     assert header.max_timestamp == max(-1, *(record.timestamp for record in records))
     latest = kernel.OffsetMap(2, 1, b"")
-    _, read, _ = kernel.filter_batches(flatten(valid.data, header), latest, SIEVES[0])
+    _, read, _ = kernel.filter_batches(flatten(valid.data, header), latest, FILTER_RULES[0])
     assert read == len(records)

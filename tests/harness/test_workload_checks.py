@@ -9,9 +9,9 @@ from harness.workload.history import (
     EXPIRING,
     KEPT,
     Entry,
-    Fate,
     History,
     Log,
+    Outcome,
     Place,
     Stretch,
     Write,
@@ -19,19 +19,19 @@ from harness.workload.history import (
 )
 
 kept, copies, expiring, compacted = (Place(t, 0) for t in (KEPT, COPIES, EXPIRING, COMPACTED))
-WRITES = (  # place, key, fate, offset, and more
-    (kept, b"a", Fate.PROMISED, 0, {}),
-    (kept, b"a", Fate.PROMISED, 1, {}),
-    (kept, b"a", Fate.ABORTED, 2, {"transaction": 1}),
-    (kept, b"a", Fate.UNKNOWN, 4, {"transaction": 2}),
-    (kept, b"a", Fate.UNKNOWN, 5, {"transaction": 2}),
-    (kept, b"a", Fate.UNKNOWN, None, {"transaction": 3}),
-    (expiring, b"a", Fate.PROMISED, 0, {}),
-    (expiring, b"a", Fate.PROMISED, 1, {}),
-    (compacted, b"replaced", Fate.PROMISED, 0, {}),
-    (compacted, b"replaced", Fate.PROMISED, 1, {}),
-    (compacted, b"deleted", Fate.PROMISED, 2, {}),
-    (compacted, b"deleted", Fate.PROMISED, 3, {"tombstone": True}),
+WRITES = (  # place, key, outcome, offset, and more
+    (kept, b"a", Outcome.PROMISED, 0, {}),
+    (kept, b"a", Outcome.PROMISED, 1, {}),
+    (kept, b"a", Outcome.ABORTED, 2, {"transaction": 1}),
+    (kept, b"a", Outcome.UNKNOWN, 4, {"transaction": 2}),
+    (kept, b"a", Outcome.UNKNOWN, 5, {"transaction": 2}),
+    (kept, b"a", Outcome.UNKNOWN, None, {"transaction": 3}),
+    (expiring, b"a", Outcome.PROMISED, 0, {}),
+    (expiring, b"a", Outcome.PROMISED, 1, {}),
+    (compacted, b"replaced", Outcome.PROMISED, 0, {}),
+    (compacted, b"replaced", Outcome.PROMISED, 1, {}),
+    (compacted, b"deleted", Outcome.PROMISED, 2, {}),
+    (compacted, b"deleted", Outcome.PROMISED, 3, {"tombstone": True}),
 )
 
 
@@ -53,8 +53,8 @@ def sound_logs():
 
 def sound_history():
     writes = [
-        Write("w", number, place, key, fate=fate, offset=offset, **more)
-        for number, (place, key, fate, offset, more) in enumerate(WRITES)
+        Write("w", number, place, key, outcome=outcome, offset=offset, **more)
+        for number, (place, key, outcome, offset, more) in enumerate(WRITES)
     ]
     stretches = [
         Stretch("g", kept, 0, [entry(0), entry(1), entry(3)]),
@@ -93,7 +93,7 @@ DOCTORINGS = {
     "aborted_read: by a group": lambda h: h.stretches[0].entries.insert(2, entry(2)),
     "aborted_read: in the end": lambda h: h.logs[kept].entries.insert(2, entry(2)),
     "never_written: a value": garbled,
-    "torn_transactions: of unknown fate": lambda h: [
+    "torn_transactions: of unknown outcome": lambda h: [
         h.logs[place].entries.pop() for place in (kept, copies)
     ],
     "misread: skipped": lambda h: h.stretches[0].entries.pop(1),

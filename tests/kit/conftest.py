@@ -14,7 +14,7 @@ def connect_to(kit, client_id="tests"):
 
 @pytest.fixture(scope="session")
 def shared_kit():
-    with Broker({"cordwood.create.topics": "wished:2:1"}) as kit:
+    with Broker({"cordwood.create.topics": "initial:2:1"}) as kit:
         yield kit
 
 

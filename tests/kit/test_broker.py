@@ -87,9 +87,9 @@ def test_caught_up_means_that_nothing_readable_is_left(kit, client):
         kit.wait_until_caught_up(group, timeout=timedelta(milliseconds=5))
     commit(client, group, "events", 1, partition=1)
     kit.wait_until_caught_up(group, timeout=0)
-    client.produce("wished", b"other")
-    with pytest.raises(TimeoutError, match="wished-0"):
-        kit.wait_until_caught_up(group, topic="wished", timeout=0)
+    client.produce("initial", b"other")
+    with pytest.raises(TimeoutError, match="initial-0"):
+        kit.wait_until_caught_up(group, topic="initial", timeout=0)
 
 
 def test_waiting_for_records(kit, client):
@@ -105,7 +105,7 @@ def test_waiting_for_records(kit, client):
 
 async def test_waiting_for_a_group_on_the_event_loop(kit):
     options = {"bootstrap_servers": kit.bootstrap_servers, "heartbeat_interval_ms": 50}
-    first, second = (AIOKafkaConsumer("wished", group_id="g", **options) for _ in range(2))
+    first, second = (AIOKafkaConsumer("initial", group_id="g", **options) for _ in range(2))
     async with first, second:
         await kit.wait_until_stable_async("g", members=2)
         with pytest.raises(TimeoutError, match="Stable, with 2 member") as late:
@@ -122,9 +122,9 @@ def test_reset_leaves_nothing_of_a_test(kit, connect):
     client, delayed = connect(), connect()
     default = max_bytes(client)
     kit.create_topic("events")
-    client.produce("wished", b"old")
+    client.produce("initial", b"old")
     join(client, "members")
-    commit(client, "readers", "wished", 1)
+    commit(client, "readers", "initial", 1)
     transactor = Transactor(client).init().send("events", b"open")
     change = AlterConfigsResource(
         BROKER_RESOURCE, "1", [AlterableConfig("message.max.bytes", 0, "999")]
@@ -132,20 +132,20 @@ def test_reset_leaves_nothing_of_a_test(kit, connect):
     succeeded(client.call(IncrementalAlterConfigsRequest([change])).responses[0])
     kit.advance_time(60)
     fault = kit.inject("Produce", delay=3600, times=None)
-    delayed.send(produce_request("wished", batch(b"late")))
+    delayed.send(produce_request("initial", batch(b"late")))
     wait_until(lambda: fault.fired)
 
     kit.reset()
 
     assert delayed.closed_by_broker()
-    assert [each.name for each in client.metadata().topics] == ["wished"]
+    assert [each.name for each in client.metadata().topics] == ["initial"]
     assert not client.call(ListGroupsRequest()).groups
     assert not client.call(ListTransactionsRequest()).transaction_states
-    assert committed_offset(client, "readers", "wished") == -1
+    assert committed_offset(client, "readers", "initial") == -1
     assert max_bytes(client) == default
     assert http(kit, "GET", "/clock")[1]["moved_ms"] == 0
     assert http(kit, "GET", "/faults")[1] == {"faults": []} and fault.fired == 1
-    assert client.produce("wished", b"new") == 0
+    assert client.produce("initial", b"new") == 0
     assert transactor.try_end(True) == ErrorCode.INVALID_PRODUCER_ID_MAPPING
     assert Transactor(client, transactor.name).init().id != transactor.id
     wait_until(lambda: not list(kit.data_dir.glob("events*")), "the files to go")

@@ -85,14 +85,14 @@ def test_narrowing_spares_other_topics_and_clients(kit, connect, topic):
     fault = kit.inject("Produce", error=NOT_LEADER.name, topic=topic, client_id="victim")
     victim = connect("victim")
     connect("other").produce(topic, b"spared")
-    victim.produce("wished", b"spared")
+    victim.produce("initial", b"spared")
     both = produce_request(topic, batch(b"struck"))
-    both.topic_data += produce_request("wished", batch(b"spared too")).topic_data
+    both.topic_data += produce_request("initial", batch(b"spared too")).topic_data
     reply = victim.call(both)
     codes = {each.name: each.partition_responses[0].error_code for each in reply.responses}
-    assert codes == {topic: NOT_LEADER, "wished": 0} and fault.fired == 1
+    assert codes == {topic: NOT_LEADER, "initial": 0} and fault.fired == 1
     assert victim.values(topic) == [b"spared"]
-    assert victim.values("wished") == [b"spared", b"spared too"]
+    assert victim.values("initial") == [b"spared", b"spared too"]
 
 
 def test_metadata_still_lists_brokers_and_other_topics(kit, client, topic):
@@ -100,7 +100,10 @@ def test_metadata_still_lists_brokers_and_other_topics(kit, client, topic):
     assert not client.metadata([]).topics and fault.fired == 0
     for version in (0, 12):
         everything = client.metadata([] if version == 0 else None, version=version)
-        assert {each.name: each.error_code for each in everything.topics} == {"wished": 0, topic: 5}
+        assert {each.name: each.error_code for each in everything.topics} == {
+            "initial": 0,
+            topic: 5,
+        }
         one = client.metadata([topic], version=version)
         assert one.brokers and [each.error_code for each in one.topics] == [5]
 

@@ -19,14 +19,14 @@ P = TypeVar("P", bound=Indexed)
 A = TypeVar("A")
 
 
-class Screening(Struct, Generic[P, A]):
+class PartitionChecks(Struct, Generic[P, A]):
     """`answers` become the response. As in Kafka's, the refused partitions come first."""
 
     _make_answer: Callable[[int, int], A]
     passed: list[tuple[Topic, list[P]]] = []
     answers: dict[str, list[A]] = {}
 
-    def screen(self, name: str, entries: Sequence[P], image: Image, *, allowed: bool) -> None:
+    def check(self, name: str, entries: Sequence[P], image: Image, *, allowed: bool) -> None:
         topic = image.topics.get(name)
         if not allowed:
             self.refuse(name, entries, ErrorCode.TOPIC_AUTHORIZATION_FAILED)

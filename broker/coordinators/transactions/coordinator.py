@@ -63,7 +63,7 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         await _commit(shard, shard.machine.end(name, producer, commit, shard.now()))
         await self._finish(shard, name)
 
-    async def check_enrolled(self, name: str, producer: Producer, target: TopicPartition) -> None:
+    async def check_added(self, name: str, producer: Producer, target: TopicPartition) -> None:
         """Raise unless the partition is in the producer's open transaction.
 
         Nothing else runs between the decision and the return. A caller that then appends at
@@ -75,10 +75,10 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
     async def verify(
         self, transactional_id: str, producer_id: int, producer_epoch: int, topic: str, index: int
     ) -> None:
-        """`check_enrolled`, with the errors that Produce answers."""
+        """`check_added`, with the errors that Produce answers."""
         try:
             producer = Producer(producer_id, producer_epoch)
-            await self.check_enrolled(transactional_id, producer, TopicPartition(topic, index))
+            await self.check_added(transactional_id, producer, TopicPartition(topic, index))
         except KafkaError as error:
             raise _for_produce(error) from None
 

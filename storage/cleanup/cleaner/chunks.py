@@ -1,6 +1,6 @@
 """Reading segments in pieces that the kernel can take whole.
 
-Python takes out only the batches that need it. The runs between them pass from the file to the
+Python takes out only the batches that need it. Those between them pass from the file to the
 kernel, however small their batches are.
 """
 
@@ -19,7 +19,7 @@ from protocol.records.batch import (
     read_header,
 )
 from protocol.records.compression import Buffer, compress, decompress
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import OffsetMap, filter_batches, list_batches, measure_sound_batches
 from storage.segment.segment import DamagedSegment, Segment
 
@@ -30,7 +30,7 @@ _CODEC_POSITION = CRC_START + 1
 
 
 class Piece(Enum):
-    RUN = auto()  # any number of uncompressed batches; each of the others is one batch
+    UNCOMPRESSED = auto()  # any number of batches; each of the others is one batch
     COMPRESSED = auto()
     ABORTED = auto()
     SPENT_MARKER = auto()  # no batch of its transaction is left
@@ -64,14 +64,14 @@ def split(chunk: memoryview, spots: Iterable[Spot]) -> Iterator[tuple[Piece, mem
     position = 0
     for start, end, piece in spots:
         if position < start:
-            yield Piece.RUN, chunk[position:start]
+            yield Piece.UNCOMPRESSED, chunk[position:start]
         yield piece, chunk[start:end]
         position = end
     if position < len(chunk):
-        yield Piece.RUN, chunk[position:]
+        yield Piece.UNCOMPRESSED, chunk[position:]
 
 
-def inflated(batch: memoryview) -> Buffer:
+def decompressed(batch: memoryview) -> Buffer:
     """Like `flatten`, but spares the checksum, which the kernel does not read."""
     if not (codec := batch[_CODEC_POSITION] & CODEC_MASK):
         return batch
@@ -82,11 +82,13 @@ def inflated(batch: memoryview) -> Buffer:
     return flat
 
 
-def sift(piece: Piece, batches: memoryview, latest: OffsetMap, sieve: Sieve) -> tuple[Buffer, int]:
-    """What is left of a run or of a compressed batch, and how many records went."""
-    flat = batches if piece is Piece.RUN else inflated(batches)
-    left, read, kept = filter_batches(flat, latest, sieve)
-    if piece is Piece.RUN or len(left) <= HEADER_SIZE:
+def filter_piece(
+    piece: Piece, batches: memoryview, latest: OffsetMap, rules: FilterRules
+) -> tuple[Buffer, int]:
+    """What is left of uncompressed batches or of a compressed one, and how many records went."""
+    flat = batches if piece is Piece.UNCOMPRESSED else decompressed(batches)
+    left, read, kept = filter_batches(flat, latest, rules)
+    if piece is Piece.UNCOMPRESSED or len(left) <= HEADER_SIZE:
         return left, read - kept
     if is_same(left, flat):
         return batches, 0

@@ -7,9 +7,9 @@ from hashlib import md5
 
 from msgspec import Struct
 
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import OffsetMap
-from storage.cleanup.cleaner.chunks import compressed_spots, sift, split
+from storage.cleanup.cleaner.chunks import compressed_spots, filter_piece, split
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.cleaner.rewrite import Rewrite
 from storage.log.log import Log
@@ -51,7 +51,7 @@ class Erasure(Rewrite):
         self._latest = key.superseded_at(end_offset)
         producers = log.producers.by_id.values()
         anchors = {batch.last_offset for producer in producers for batch in producer.batches}
-        self._sieve = Sieve(anchors=array("q", sorted({self.needs_synced - 1, *anchors})))
+        self._rules = FilterRules(anchors=array("q", sorted({self.needs_synced - 1, *anchors})))
 
     def finish(self) -> None:
         """What was clean is still clean."""
@@ -59,13 +59,13 @@ class Erasure(Rewrite):
     def _prepare(self) -> list[Sequence[Segment]]:
         return [[segment] for segment in self._segments]
 
-    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
+    def _filter_segment(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         self._aborts += segment.aborted_from(segment.base_offset)
         for chunk in self._read(segment, 0, segment.size):
             pieces = split(chunk, compressed_spots(chunk))
-            sifted = [sift(*each, self._latest, self._sieve) for each in pieces]
-            self.records_removed += sum(removed for _, removed in sifted)
-            yield chunk, b"".join(left for left, _ in sifted)
+            filtered = [filter_piece(*each, self._latest, self._rules) for each in pieces]
+            self.records_removed += sum(removed for _, removed in filtered)
+            yield chunk, b"".join(left for left, _ in filtered)
 
 
 def remove_copies(log: Log) -> int:

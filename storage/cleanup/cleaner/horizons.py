@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from protocol.records.batch import DELETE_HORIZON, INT64_MAX, read_header
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import OffsetMap, filter_batches, list_batches
-from storage.cleanup.cleaner.chunks import inflated, sound_chunks
+from storage.cleanup.cleaner.chunks import decompressed, sound_chunks
 from storage.cleanup.cleaner.pace import Pace
 from storage.fs.folder import File
 from storage.log.log import Log
@@ -44,13 +44,18 @@ def _cleaned(log: Log) -> list[Segment]:
 
 def _earliest_horizon(segment: Segment, pace: Pace) -> int | None:
     earliest = INT64_MAX
-    no_keys, drop_tombstones = OffsetMap(2, 1, b""), Sieve(anchors=array("q"), expired_by=INT64_MAX)
+    no_keys, drop_tombstones = (
+        OffsetMap(2, 1, b""),
+        FilterRules(anchors=array("q"), expired_by=INT64_MAX),
+    )
     for chunk in sound_chunks(segment, 0, segment.size):
         pace.spend(len(chunk))
         for start, end, _, _, _ in list_batches(chunk, DELETE_HORIZON):
             if (horizon := read_header(chunk, start).base_timestamp) < earliest:
                 # A batch keeps its horizon after its tombstones are gone.
-                _, read, kept = filter_batches(inflated(chunk[start:end]), no_keys, drop_tombstones)
+                _, read, kept = filter_batches(
+                    decompressed(chunk[start:end]), no_keys, drop_tombstones
+                )
                 if kept < read:
                     earliest = horizon
     return None if earliest == INT64_MAX else earliest

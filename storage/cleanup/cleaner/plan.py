@@ -115,7 +115,7 @@ def may_need_cleaning(log: Log) -> bool:
 
 
 def group_segments(segments: Sequence[SegmentSummary], config: LogConfig) -> list[range]:
-    """The runs of segments that each become one, judged by their sizes before cleaning."""
+    """The groups of segments that each become one, judged by their sizes before cleaning."""
     groups: list[range] = []
     size = offset_index_size = time_index_size = 0
     for slot, segment in enumerate(segments):

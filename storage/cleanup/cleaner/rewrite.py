@@ -54,7 +54,7 @@ class Rewrite(ABC):
         """Returns the groups that each become one segment."""
 
     @abstractmethod
-    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
+    def _filter_segment(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         """Each chunk of the segment, with what is left of it."""
 
     def _is_wanted(self) -> bool:
@@ -77,7 +77,7 @@ class Rewrite(ABC):
         unchanged_bytes = 0
         try:
             for segment in group:
-                for chunk, left in self._sift(segment):
+                for chunk, left in self._filter_segment(segment):
                     if new is None:
                         if is_same(left, chunk):
                             unchanged_bytes += len(left)

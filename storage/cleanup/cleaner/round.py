@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from protocol.records.batch import INT64_MAX, INT64_MIN, emptied, read_header
 from protocol.records.compression import Buffer
-from protocol.records.filter_rules import SLOT_BYTES, Sieve
+from protocol.records.filter_rules import SLOT_BYTES, FilterRules
 from protocol.records.kernel import OffsetMap
-from storage.cleanup.cleaner.chunks import CHUNK_BYTES, Piece, inflated, sift, split
+from storage.cleanup.cleaner.chunks import CHUNK_BYTES, Piece, decompressed, filter_piece, split
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.cleaner.plan import CleaningPlan, group_segments
 from storage.cleanup.cleaner.rewrite import Rewrite
@@ -88,7 +88,7 @@ class Round(Rewrite):
         return [
             (
                 sum(segment.size for segment in group),
-                sum(len(left) for segment in group for _, left in self._sift(segment)),
+                sum(len(left) for segment in group for _, left in self._filter_segment(segment)),
             )
             for group in self._prepare()
         ]
@@ -104,7 +104,7 @@ class Round(Rewrite):
         first = self.plan.segments[0].base_offset if covered else 0
         self.coverage = (self.end_offset - first) / max(self.plan.first_uncleanable - first, 1)
         self._transactions = Transactions(self._segments, 0, self.plan.first_uncleanable)
-        self._sieve = Sieve(
+        self._rules = FilterRules(
             anchors=array("q", sorted(self._anchors)),
             keep_from=self.end_offset,
             keep_keyless=False,
@@ -122,8 +122,8 @@ class Round(Rewrite):
         for segment in self._segments[: len(self.plan.segments)]:
             for chunk in self._read(segment, position_of(segment, start), segment.size):
                 for piece, batches in split(chunk, transactions.spots(chunk, [])):
-                    if piece in (Piece.RUN, Piece.COMPRESSED):
-                        flat = batches if piece is Piece.RUN else inflated(batches)
+                    if piece in (Piece.UNCOMPRESSED, Piece.COMPRESSED):
+                        flat = batches if piece is Piece.UNCOMPRESSED else decompressed(batches)
                         last_offset, full = self._latest.fill(flat, start, end)
                         covered = max(covered, last_offset)
                         if full:
@@ -131,32 +131,32 @@ class Round(Rewrite):
             covered = max(covered, segment.next_offset - 1)
         return end
 
-    def _sift(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
+    def _filter_segment(self, segment: Segment) -> Iterator[tuple[memoryview, bytes]]:
         middle = position_of(segment, self._forget_below)
-        for sieve, start, end in (
-            (self._sieve, 0, middle),
-            (replace(self._sieve, expired_by=INT64_MIN), middle, segment.size),
+        for rules, start, end in (
+            (self._rules, 0, middle),
+            (replace(self._rules, expired_by=INT64_MIN), middle, segment.size),
         ):
             for chunk in self._read(segment, start, end):
-                yield chunk, self._sift_chunk(chunk, sieve)
+                yield chunk, self._filter_chunk(chunk, rules)
 
-    def _sift_chunk(self, chunk: memoryview, sieve: Sieve) -> bytes:
+    def _filter_chunk(self, chunk: memoryview, rules: FilterRules) -> bytes:
         parts: list[Buffer] = []
         for piece, batches in split(chunk, self._transactions.spots(chunk, self._aborts)):
             if piece is Piece.SPENT_MARKER:
-                parts.append(self._sift_spent_marker(batches, sieve.expired_by))
+                parts.append(self._filter_spent_marker(batches, rules.expired_by))
             elif piece is Piece.ABORTED:
                 header = read_header(batches)
                 self.records_removed += header.record_count
                 if header.last_offset in self._anchors:
                     parts.append(emptied(header))
             else:
-                left, removed = sift(piece, batches, self._latest, sieve)
+                left, removed = filter_piece(piece, batches, self._latest, rules)
                 self.records_removed += removed
                 parts.append(left)
         return b"".join(parts)
 
-    def _sift_spent_marker(self, marker: memoryview, expired_by: int) -> Buffer:
+    def _filter_spent_marker(self, marker: memoryview, expired_by: int) -> Buffer:
         """A marker stays whole or goes: some clients fail on an emptied one."""
         header = read_header(marker)
         horizon = header.delete_horizon

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from protocol.records.batch import INT64_MAX, BatchHeader, iter_batches, read_header
 from protocol.records.compression import Buffer
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import filter_batches
 from protocol.records.record import Record, read_records
-from storage.cleanup.cleaner.chunks import Piece, inflated, sound_chunks, split
+from storage.cleanup.cleaner.chunks import Piece, decompressed, sound_chunks, split
 from storage.cleanup.cleaner.erasure import Fingerprint
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.cleaner.transactions import Transactions
@@ -62,17 +62,17 @@ def _records_of_key(
 ) -> Iterator[tuple[BatchHeader, Record, bool]]:
     end_offset = segments[-1].next_offset
     transactions = Transactions(segments, 0, end_offset)
-    latest, sieve = Fingerprint.of(key).superseded_at(end_offset), Sieve(anchors=array("q"))
+    latest, rules = Fingerprint.of(key).superseded_at(end_offset), FilterRules(anchors=array("q"))
 
     def holds_key(batches: Buffer) -> bool:
-        _, read, kept = filter_batches(batches, latest, sieve)
+        _, read, kept = filter_batches(batches, latest, rules)
         return kept < read
 
     for segment in segments:
         for chunk in sound_chunks(segment, 0, segment.size):
             pace.spend(0)
             for piece, batches in split(chunk, transactions.spots(chunk, [])):
-                flat = batches if piece is Piece.RUN else inflated(batches)
+                flat = batches if piece is Piece.UNCOMPRESSED else decompressed(batches)
                 for batch in filter(holds_key, iter_batches(flat) if holds_key(flat) else ()):
                     header, aborted = read_header(batch), piece is Piece.ABORTED
                     yield from ((header, r, aborted) for r in read_records(batch) if r.key == key)

@@ -195,13 +195,13 @@ def test_an_operator_removes_a_static_member(member, client, group):
 
 
 def test_a_stable_group_is_described_in_full(member, client, group):
-    only = member(instance="a", protocols={"range": b"wish"}).settle_alone(b"work")
+    only = member(instance="a", protocols={"range": b"meta"}).settle_alone(b"work")
     described = succeeded(describe(client, group))
     assert (described.protocol_type, described.protocol_data) == ("consumer", "range")
     (entry,) = described.members
     assert (entry.member_id, entry.group_instance_id) == (only.id, "a")
     assert (entry.client_id, entry.client_host) == ("tests", "/127.0.0.1")
-    assert (entry.member_metadata, entry.member_assignment) == (b"wish", b"work")
+    assert (entry.member_metadata, entry.member_assignment) == (b"meta", b"work")
 
 
 def test_an_unknown_group_is_dead(client, group):

@@ -58,7 +58,7 @@ def test_any_name_can_hold_offsets(client, topic, name):
     assert describe(client, group).protocol_type == ""
 
 
-def test_each_partition_of_a_commit_has_its_own_fate(client, group, create_topic):
+def test_each_partition_of_a_commit_has_its_own_result(client, group, create_topic):
     topic = create_topic(2)
     request = commit_request(group, {topic: {0: 1, 1: 2, 2: 3}, "absent": {0: 4}})
     request.topics[0].partitions[0].committed_metadata = "é" * 4096

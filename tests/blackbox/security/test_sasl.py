@@ -58,7 +58,7 @@ def test_a_login_names_the_principal(secured, mechanism, listener):
 def test_tokens_are_bare_after_handshake_version_0(secured, mechanism):
     user = user_for(secured, mechanism)
 
-    def converse(password):
+    def exchange_tokens(password):
         client, login, challenge = secured.connect(), login_for(mechanism, user, password), b""
         reply = succeeded(client.call(SaslHandshakeRequest(mechanism), 0))
         assert sorted(reply.mechanisms) == sorted(MECHANISMS)
@@ -67,9 +67,9 @@ def test_tokens_are_bare_after_handshake_version_0(secured, mechanism):
             challenge = client.receive_frame()
         return client
 
-    assert converse(PASSWORD).metadata([]).brokers
+    assert exchange_tokens(PASSWORD).metadata([]).brokers
     with pytest.raises(ConnectionError):
-        converse("wrong")
+        exchange_tokens("wrong")
 
 
 @pytest.mark.parametrize("mechanism", MECHANISMS)

@@ -150,7 +150,7 @@ def test_an_abort_marker_stays_until_an_absent_replica_has_cleaned_past_it(clust
     producer.begin_transaction()
     producer.produce(topic, b"aborted", b"key")
     assert producer.flush(DEADLINE) == 0
-    cluster.brokers[3].stop()  # with the record, and no word of its fate
+    cluster.brokers[3].stop()  # with the record, and no word of its outcome
     producer.abort_transaction(DEADLINE)
     clock = iter(range(now_ms() + 1000, 2**62, 10))
 

@@ -7,7 +7,7 @@ from harness.batches import batch, patched
 DAMAGE = ("crc", "cut", "twice", "empty", "count", "last_offset_delta", "max_timestamp", "control")
 
 
-class Draft(Struct):
+class BatchSpec(Struct):
     """A record batch, still to be given a broker's own id for its producer."""
 
     records: list

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from harness.batches import now_ms, read_batches
 from protocol.uuids import ZERO_UUID
-from tests.compat.differential.batch_specs import Draft
+from tests.compat.differential.batch_specs import BatchSpec
 
 STARTED_MS = now_ms()
 ABSENT = "absent"
@@ -42,7 +42,7 @@ def translated(value, aliases, field=""):
     """A copy of a message with the other broker's ids, and with its batches built."""
     if isinstance(value, Struct):
         copy = type(value)(**{k: translated(v, aliases, k) for k, v in asdict(value).items()})
-        return copy.build() if isinstance(copy, Draft) else copy
+        return copy.build() if isinstance(copy, BatchSpec) else copy
     if isinstance(value, list):
         return [translated(item, aliases, field) for item in value]
     if kind := _MADE_UP.search(field):

@@ -24,7 +24,7 @@ class World:
         self.session = 0, 0  # of fetches: its id and its next epoch
         self.producers = {}  # transactional id, or None -> (producer id, epoch)
         self.sequences = Counter()  # by producer id, epoch, topic and partition
-        self.enrolled = defaultdict(list)  # transactional id -> (topic, partition)
+        self.added = defaultdict(list)  # transactional id -> (topic, partition)
         self.members = defaultdict(dict)  # classic group -> member id -> (its join, version)
         self.leaders = {}
         self.generations = Counter()  # of classic groups, and epochs of consumer groups' members
@@ -79,11 +79,11 @@ class World:
         match request.API_KEY:
             case ApiKey.INIT_PRODUCER_ID:
                 self.producers[request.transactional_id] = reply.producer_id, reply.producer_epoch
-                self.enrolled.pop(request.transactional_id, None)
+                self.added.pop(request.transactional_id, None)
             case ApiKey.END_TXN:
-                self.enrolled.pop(request.transactional_id, None)
+                self.added.pop(request.transactional_id, None)
             case ApiKey.ADD_PARTITIONS_TO_TXN:
-                self.enrolled[request.v3_and_below_transactional_id] += sorted(
+                self.added[request.v3_and_below_transactional_id] += sorted(
                     (topic.name, result.partition_index)
                     for topic in reply.results_by_topic_v3_and_below
                     for result in topic.results_by_partition
@@ -111,6 +111,6 @@ class World:
         for topic in request.topic_data:
             for data in topic.partition_data:
                 if (topic.name, data.index) in written:
-                    draft = data.records
-                    key = draft.producer_id, draft.producer_epoch, topic.name, data.index
-                    self.sequences[key] = draft.base_sequence + len(draft.records)
+                    spec = data.records
+                    key = spec.producer_id, spec.producer_epoch, topic.name, data.index
+                    self.sequences[key] = spec.base_sequence + len(spec.records)

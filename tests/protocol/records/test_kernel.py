@@ -1,4 +1,4 @@
-"""The compiled kernel against its twin, on seeded random batches, sound and damaged."""
+"""The compiled kernel against its Python version, on seeded random batches, sound and damaged."""
 
 import random
 from array import array
@@ -22,7 +22,7 @@ from protocol.records.batch import (
     seal,
 )
 from protocol.records.builder import build_batch
-from protocol.records.filter_rules import SLOT_BYTES, Sieve
+from protocol.records.filter_rules import SLOT_BYTES, FilterRules
 from protocol.records.record import Record, read_records
 
 # Two messages with one MD5, after Wang and Yu's collision of 2004.
@@ -38,9 +38,9 @@ COLLIDING_KEYS = (
 )
 
 
-@pytest.fixture(params=["compiled", "twin"])
+@pytest.fixture(params=["compiled", "python"])
 def either(request):
-    return python_kernel if request.param == "twin" else request.getfixturevalue("compiled")
+    return python_kernel if request.param == "python" else request.getfixturevalue("compiled")
 
 
 def random_keys(rng):
@@ -116,7 +116,7 @@ def check_cleaning(rng):
     keys, chunk, ends = random_chunk(rng)
     max_keys, salt = rng.choice([2, 8, 100]), rng.randbytes(rng.choice([0, 8, 16]))
     window = rng.randrange(5), rng.choice([30, INT64_MAX])
-    sieve = Sieve(
+    rules = FilterRules(
         anchors=array("q", [end for end in ends if rng.random() < 0.5]),
         keep_from=rng.choice([10, INT64_MAX]),
         keep_keyless=rng.random() < 0.5,
@@ -129,18 +129,18 @@ def check_cleaning(rng):
         latest = side.OffsetMap(max_keys + 1, max_keys, salt)
         filled = latest.fill(chunk, *window), len(latest), [latest.get(key) for key in keys]
         refilled = outcome(side.OffsetMap(1001, 1000, salt).fill, suspect, *window)
-        results.append((filled, refilled, outcome(side.filter_batches, suspect, latest, sieve)))
+        results.append((filled, refilled, outcome(side.filter_batches, suspect, latest, rules)))
     assert results[0] == results[1]
     return results[0][-1]
 
 
 @pytest.mark.parametrize("check", [check_scan, check_search, check_cleaning])
-def test_the_kernel_agrees_with_its_twin(compiled, check):
+def test_the_kernel_agrees_with_its_python_version(compiled, check):
     outcomes = [check(random.Random(seed)) for seed in range(400)]
     assert 20 < outcomes.count("corrupt") < 300
 
 
-def test_the_kernel_and_its_twin_find_the_same_batches_flawless(compiled):
+def test_the_kernel_and_its_python_version_find_the_same_batches_valid(compiled):
     verdicts = []
     for seed in range(1500):
         rng = random.Random(seed)
@@ -176,7 +176,7 @@ def test_a_stamp_changes_the_offset_and_the_epoch_alone(either, offset, epoch):
         either.stamp(batch[: HEADER_SIZE - 1], offset, epoch)
 
 
-def test_the_kernel_and_its_twin_encode_records_alike(compiled):
+def test_the_kernel_and_its_python_version_encode_records_alike(compiled):
     rng, times = random.Random(0), [INT64_MIN, -1, 0, 100, INT64_MAX]
 
     def field():
@@ -224,9 +224,9 @@ def test_a_full_map_stops_at_the_next_keyed_record_even_for_a_key_that_it_holds(
 
 def test_a_horizon_leaves_the_records_as_they_were(either):
     records = [Record(b"k", None, 5 + n, n, (("h", b"v"),)) for n in range(500)]
-    sieve = Sieve(anchors=array("q"), new_horizon=INT64_MAX)
+    rules = FilterRules(anchors=array("q"), new_horizon=INT64_MAX)
     output, read, kept = either.filter_batches(
-        build_batch(records), either.OffsetMap(2, 1, b""), sieve
+        build_batch(records), either.OffsetMap(2, 1, b""), rules
     )
     (batch,) = iter_batches(output)
     assert has_valid_crc(batch) and read_header(batch).delete_horizon == INT64_MAX

@@ -59,7 +59,7 @@ def join(
         elif member_id not in group.invited:
             _rejoin(step, group, request, waiter)
         elif request.group_instance_id is None:
-            _admit(step, group, member_id, request, caller, waiter)
+            _add_member(step, group, member_id, request, caller, waiter)
         else:
             member_id = ""
             raise KafkaError(ErrorCode.UNKNOWN_SERVER_ERROR)  # as Kafka answers
@@ -88,10 +88,10 @@ def _join_without_id(
         code = ErrorCode.MEMBER_ID_REQUIRED
         step.answer(waiter, JoinGroupResponse(error_code=code, member_id=member_id))
     else:
-        _admit(step, group, member_id, request, caller, waiter)
+        _add_member(step, group, member_id, request, caller, waiter)
 
 
-def _admit(
+def _add_member(
     step: Step,
     group: ClassicGroup,
     member_id: str,

@@ -8,7 +8,7 @@ from broker.coordinators.groups.classic import join as classic
 from broker.coordinators.groups.classic.group import Waiter
 from broker.coordinators.groups.consumer import departure, migration, sessions
 from broker.coordinators.groups.consumer.group import ConsumerGroup, Member, Progress
-from broker.coordinators.groups.consumer.pending import Draft
+from broker.coordinators.groups.consumer.pending import PendingGroup
 from broker.coordinators.groups.consumer.reconciliation import waits_for_others
 from broker.coordinators.groups.embedded import CONSUMER, read_subscription
 from broker.coordinators.groups.records import ProfileValue
@@ -25,8 +25,8 @@ from protocol.uuids import uuid_to_text
 def join(
     step: Step, group: ConsumerGroup, request: JoinGroupRequest, caller: Caller, waiter: Waiter
 ) -> None:
-    draft = Draft(step, group)
-    draft.check_room(request.member_id, request.group_instance_id)
+    pending = PendingGroup(step, group)
+    pending.check_room(request.member_id, request.group_instance_id)
     if migration.policy(step) == "disabled" or not _shares_a_protocol(group, request):
         raise KafkaError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     member_id = request.member_id or uuid_to_text(step.table.new_uuid())
@@ -39,7 +39,7 @@ def join(
     except MalformedMessage:
         raise KafkaError(ErrorCode.INCONSISTENT_GROUP_PROTOCOL) from None
 
-    before = _admit(draft, request, member_id)
+    before = _joining_member(pending, request, member_id)
     profile = ProfileValue(
         request.group_instance_id or before.profile.instance_id,
         subscription.rack_id or before.profile.rack_id,
@@ -52,16 +52,18 @@ def join(
             request.session_timeout_ms, classic.protocols_of(request)
         ),
     )
-    member = draft.set_profile(before, profile)
+    member = pending.set_profile(before, profile)
     previous = None if request.member_id else group.static_member(request.group_instance_id)
-    if previous and not previous.is_classic and migration.may_downgrade(draft):
-        settled = draft.group.topics_of(member) == group.topics_of(previous) and group.is_at_rest()
-        classic.join(step, migration.downgrade(draft, settled=settled), request, caller, waiter)
+    if previous and not previous.is_classic and migration.may_downgrade(pending):
+        settled = (
+            pending.group.topics_of(member) == group.topics_of(previous) and group.is_at_rest()
+        )
+        classic.join(step, migration.downgrade(pending, settled=settled), request, caller, waiter)
         return
 
     owned = migration.partitions_in(subscription.owned_partitions, step.table.image())
-    member = draft.advance(member, owned)
-    draft.save()
+    member = pending.advance(member, owned)
+    pending.save()
     sessions.stop(step, group.id, member.id)
     sessions.renew(step, group.id, member)
     sessions.expect(step, Timeout.MEMBER_SYNC, group.id, member)
@@ -130,13 +132,13 @@ def _shares_a_protocol(group: ConsumerGroup, request: JoinGroupRequest) -> bool:
     return request.protocol_type == CONSUMER and bool(shared)
 
 
-def _admit(draft: Draft, request: JoinGroupRequest, member_id: str) -> Member:
+def _joining_member(pending: PendingGroup, request: JoinGroupRequest, member_id: str) -> Member:
     instance_id = request.group_instance_id
     if instance_id is not None and request.member_id:
-        return draft.group.identify(member_id, instance_id)
-    if previous := draft.group.static_member(instance_id):
-        return draft.replace(previous, member_id)
-    return draft.group.members.get(member_id) or Member(member_id)
+        return pending.group.identify(member_id, instance_id)
+    if previous := pending.group.static_member(instance_id):
+        return pending.replace(previous, member_id)
+    return pending.group.members.get(member_id) or Member(member_id)
 
 
 def _recognise(group: ConsumerGroup, request: HeartbeatRequest | SyncGroupRequest) -> Member:

@@ -228,8 +228,8 @@ class ConsumerGroup:
 
     def assignor(self, offered: Sequence[str]) -> str:
         """The one that most members ask for, or else the first on offer."""
-        wishes = (member.profile.assignor for member in self.members.values())
-        return most_voted(wish for wish in wishes if wish in offered) or offered[0]
+        preferred = (member.profile.assignor for member in self.members.values())
+        return most_voted(name for name in preferred if name in offered) or offered[0]
 
     def _set_profile(self, member_id: str, profile: ProfileValue) -> None:
         member = self.members.get(member_id) or Member(member_id)

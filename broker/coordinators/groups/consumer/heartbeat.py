@@ -15,7 +15,7 @@ from broker.coordinators.groups.consumer.group import (
     by_topic,
 )
 from broker.coordinators.groups.consumer.migration import upgrade
-from broker.coordinators.groups.consumer.pending import Draft, Matches
+from broker.coordinators.groups.consumer.pending import Matches, PendingGroup
 from broker.coordinators.groups.records import ProfileValue
 from broker.coordinators.groups.table import Caller, GroupTable, Step
 from broker.coordinators.groups.timers import Timeout
@@ -61,13 +61,19 @@ def heartbeat(
     if request.topic_partitions is not None:
         reported = {(t.topic_id, i) for t in request.topic_partitions for i in t.partitions}
     joins = request.member_epoch == _JOINING_EPOCH
-    draft = _draft_to_join(step, request.group_id) if joins else Draft(step, _find(step, request))
-    before = _admit(draft, request) if joins else _recognise(draft.group, request, reported)
+    pending = (
+        _group_to_join(step, request.group_id)
+        if joins
+        else PendingGroup(step, _find(step, request))
+    )
+    before = (
+        _joining_member(pending, request) if joins else _recognise(pending.group, request, reported)
+    )
 
-    member = draft.set_profile(before, _profile(before.profile, request, caller))
-    draft.set_matches(matches, matched_revision)
-    member = draft.advance(member, reported)
-    draft.save()
+    member = pending.set_profile(before, _profile(before.profile, request, caller))
+    pending.set_matches(matches, matched_revision)
+    member = pending.advance(member, reported)
+    pending.save()
 
     sessions.renew(step, request.group_id, member)
     if before.is_classic or member.holding != before.holding:
@@ -137,21 +143,21 @@ def _leave(step: Step, request: Request) -> Response:
     return Response(member_id=member.id, member_epoch=request.member_epoch)
 
 
-def _draft_to_join(step: Step, group_id: str) -> Draft:
+def _group_to_join(step: Step, group_id: str) -> PendingGroup:
     group = step.table.groups.get(group_id) or ConsumerGroup(group_id)
-    return upgrade(step, group) if isinstance(group, ClassicGroup) else Draft(step, group)
+    return upgrade(step, group) if isinstance(group, ClassicGroup) else PendingGroup(step, group)
 
 
-def _admit(draft: Draft, request: Request) -> Member:
-    draft.check_room(request.member_id, request.instance_id)
-    member_id = request.member_id or uuid_to_text(draft.step.table.new_uuid())
-    previous = draft.group.static_member(request.instance_id)
+def _joining_member(pending: PendingGroup, request: Request) -> Member:
+    pending.check_room(request.member_id, request.instance_id)
+    member_id = request.member_id or uuid_to_text(pending.step.table.new_uuid())
+    previous = pending.group.static_member(request.instance_id)
     if previous is None:
-        return draft.group.members.get(member_id) or Member(member_id)
+        return pending.group.members.get(member_id) or Member(member_id)
     if previous.holding.epoch != AWAY_EPOCH and not previous.is_classic:
         message = f"Instance id {request.instance_id} still belongs to member {previous.id}."
         raise KafkaError(ErrorCode.UNRELEASED_INSTANCE_ID, message)
-    return draft.replace(previous, member_id)
+    return pending.replace(previous, member_id)
 
 
 def _recognise(group: ConsumerGroup, request: Request, reported: Set[Partition] | None) -> Member:

@@ -12,7 +12,7 @@ from broker.coordinators.groups.consumer.group import (
     Partition,
     by_topic_name,
 )
-from broker.coordinators.groups.consumer.pending import Draft
+from broker.coordinators.groups.consumer.pending import PendingGroup
 from broker.coordinators.groups.embedded import (
     CONSUMER,
     read_assignment,
@@ -38,12 +38,12 @@ def policy(step: Step) -> str:
     return step.table.settings.group_consumer_migration_policy.lower()
 
 
-def upgrade(step: Step, classic: ClassicGroup) -> Draft:
+def upgrade(step: Step, classic: ClassicGroup) -> PendingGroup:
     """The members stay on as classic members of a consumer group, with what they have."""
-    draft = Draft(step, ConsumerGroup(classic.id))
+    pending = PendingGroup(step, ConsumerGroup(classic.id))
     step.changes += classic.tombstones()
     if classic.is_empty:
-        return draft
+        return pending
     if policy(step) not in ("bidirectional", "upgrade"):
         raise _stays_classic(classic, f"group.consumer.migration.policy is {policy(step)}")
     if not classic.has_consumers:
@@ -52,30 +52,30 @@ def upgrade(step: Step, classic: ClassicGroup) -> Draft:
         raise _stays_classic(classic, "it is larger than group.consumer.max.size")
 
     epoch = classic.generation
-    draft.write(GroupEpochKey(classic.id), GroupEpochValue(epoch))
-    draft.write(TargetEpochKey(classic.id), TargetEpochValue(epoch))
+    pending.write(GroupEpochKey(classic.id), GroupEpochValue(epoch))
+    pending.write(TargetEpochKey(classic.id), TargetEpochValue(epoch))
     for old in classic.members.values():
         profile, owned = _read_member(classic, old, step.table.image())
-        member = draft.set_profile(Member(old.id), profile)
-        draft.set_target(member.id, owned)
-        draft.set_holding(member, Holding(epoch, epoch, assigned=dict.fromkeys(owned, epoch)))
+        member = pending.set_profile(Member(old.id), profile)
+        pending.set_target(member.id, owned)
+        pending.set_holding(member, Holding(epoch, epoch, assigned=dict.fromkeys(owned, epoch)))
     release_all(step, classic, ErrorCode.REBALANCE_IN_PROGRESS)
-    sessions.restart_all(step, draft.group)
-    return draft
+    sessions.restart_all(step, pending.group)
+    return pending
 
 
-def may_downgrade(draft: Draft) -> bool:
-    members = draft.group.members.values()
+def may_downgrade(pending: PendingGroup) -> bool:
+    members = pending.group.members.values()
     return (
-        policy(draft.step) in ("bidirectional", "downgrade")
-        and 0 < len(members) <= draft.step.table.settings.group_max_size
+        policy(pending.step) in ("bidirectional", "downgrade")
+        and 0 < len(members) <= pending.step.table.settings.group_max_size
         and all(member.is_classic for member in members)
     )
 
 
-def downgrade(draft: Draft, *, settled: bool) -> ClassicGroup:
-    """Instead of saving the draft. Unless it is `settled`, the new group starts by rebalancing."""
-    step, group = draft.step, draft.group
+def downgrade(pending: PendingGroup, *, settled: bool) -> ClassicGroup:
+    """Instead of saving it. Unless it is `settled`, the new group starts by rebalancing."""
+    step, group = pending.step, pending.group
     classic = ClassicGroup(group.id, step.now.wall_ms, Phase.STABLE, CONSUMER, None, group.epoch)
     for member in group.members.values():
         profile, details = member.profile, member.profile.classic or ClassicProfile()
@@ -94,7 +94,7 @@ def downgrade(draft: Draft, *, settled: bool) -> ClassicGroup:
         sessions.stop(step, group.id, member.id)
     classic.protocol = classic.elect_protocol()
     classic.read_subscriptions()
-    step.changes += draft.stored.tombstones()
+    step.changes += pending.stored.tombstones()
     step.install(classic)
     store(step, classic)
     resume(step, classic)

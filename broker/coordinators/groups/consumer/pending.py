@@ -38,7 +38,7 @@ from protocol.errors import ErrorCode, KafkaError
 Matches = Mapping[str, frozenset[str]]  # topic names by pattern
 
 
-class Draft:
+class PendingGroup:
     """Most heartbeats change nothing, so the group is copied only at the first write."""
 
     def __init__(self, step: Step, stored: ConsumerGroup) -> None:
@@ -118,7 +118,7 @@ class Draft:
         return self.set_holding(self.group.members[member_id], inherited)
 
     def update_epoch(self) -> None:
-        """Start a new epoch if the members, their wishes or their topics have changed."""
+        """Start a new epoch if the members, their subscriptions or their topics have changed."""
         if not self._outdated and self.group.hashed_revision == self._image.revision:
             return
         for pattern in sorted(self.group.patterns.keys() - self.group.wanted_patterns()):

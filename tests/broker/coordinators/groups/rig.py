@@ -140,11 +140,11 @@ class Rig:
 
 def compacted(log, end, *, drop_tombstones):
     """As a cleaner leaves it that got to `end`, or to the first open transaction."""
-    fates, committed = {}, []
+    outcomes, committed = {}, []
     for entry, producer_id in reversed(log):
         if isinstance(entry, Marker):
-            fates[producer_id] = entry.committed
-        committed.insert(0, True if producer_id < 0 else fates.get(producer_id))
+            outcomes[producer_id] = entry.committed
+        committed.insert(0, True if producer_id < 0 else outcomes.get(producer_id))
     end = min(end, [*committed, None].index(None))
     records = [(i, entry) for i, (entry, _) in enumerate(log[:end]) if isinstance(entry, Record)]
     newest = {record.key: i for i, record in records if committed[i]}

@@ -117,13 +117,17 @@ class Schedule:
         for log in self.rig.log, self._cleaned_log():
             table = self.rig.rebuilt(log).table
             assert _offsets(table) == _offsets(live)
-            twin = table.groups.get(GROUP)
+            replayed = table.groups.get(GROUP)
             if not _is_classic(group):
-                assert twin == group or (group is None and twin.is_empty and not _offsets(table))
+                assert replayed == group or (
+                    group is None and replayed.is_empty and not _offsets(table)
+                )
             elif group.state == "Stable":
-                assert twin.to_record() == group.to_record()
+                assert replayed.to_record() == group.to_record()
             else:  # it is ahead of its records
-                assert twin is None or (_is_classic(twin) and twin.generation <= group.generation)
+                assert replayed is None or (
+                    _is_classic(replayed) and replayed.generation <= group.generation
+                )
 
     def _cleaned_log(self):
         end = self.random.randint(0, len(self.rig.log))

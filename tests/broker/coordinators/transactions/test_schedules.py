@@ -26,7 +26,7 @@ class World(Rig):
         self.holders = {name: [] for name in NAMES}  # every producer, the newest last
         self.batches = {name: [] for name in NAMES}  # of the id's open transaction
         self.open = {}  # (producer id, partition) -> the batches that await a marker there
-        self.fates = {}  # batch -> whether a marker committed it
+        self.outcomes = {}  # batch -> whether a marker committed it
         self.promised = set()  # the batches whose commit was acknowledged
         self.written = 0
         nearly_spent = Transaction(Producer(1, MAX_EPOCH - 6), TIMEOUT_MS, self.now.wall_ms)
@@ -45,7 +45,7 @@ class World(Rig):
         done = [p for p in sorted(self.machine.unmarked(name)) if not self.chance(failure_rate)]
         for partition in done:
             for batch in self.open.pop((transaction.producer.id, partition), []):
-                self.fates[batch] = transaction.commits
+                self.outcomes[batch] = transaction.commits
         self.commit(self.machine.markers_written(name, done, self.now))
 
     def chance(self, probability):
@@ -55,7 +55,13 @@ class World(Rig):
         name = self.random.choice(NAMES)
         holders = self.holders[name] or [NO_PRODUCER]
         producer = self.random.choice(holders) if self.chance(0.15) else holders[-1]
-        steps = {self.start: 1, self.enrol: 4, self.produce: 6, self.conclude: 2, self.wait: 2}
+        steps = {
+            self.start: 1,
+            self.add_partitions: 4,
+            self.produce: 6,
+            self.conclude: 2,
+            self.wait: 2,
+        }
         (step,) = self.random.choices(list(steps), list(steps.values()))
         self.writes_fail = self.chance(0.1)
         with suppress(KafkaError):
@@ -72,7 +78,7 @@ class World(Rig):
         else:
             assert claimed != NO_PRODUCER and given == self.holders[name][-1]
 
-    def enrol(self, name, producer):
+    def add_partitions(self, name, producer):
         self.add(producer, self.random.choice(PARTITIONS), name=name)
         assert producer == self.holders[name][-1], "a zombie joined a transaction"
 
@@ -113,5 +119,5 @@ def test_exactly_the_acknowledged_commits_become_visible_and_nothing_hangs(seed)
 
     assert not world.open
     assert world.machine.next_deadline() is None
-    assert {batch for batch, committed in world.fates.items() if committed} == world.promised
-    assert set(Counter(world.fates.values())) == {True, False}, "the schedule showed too little"
+    assert {batch for batch, committed in world.outcomes.items() if committed} == world.promised
+    assert set(Counter(world.outcomes.values())) == {True, False}, "the schedule showed too little"

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from protocol.api_keys import ApiKey
-from tests.compat.differential.batch_specs import Draft
+from tests.compat.differential.batch_specs import BatchSpec
 from tests.compat.differential.comparing import label
 from tests.protocol.random_messages import random_message
 
@@ -35,7 +35,7 @@ def generate(api, version, world):
 
 
 def _without_repeats(value):
-    if isinstance(value, Struct) and not isinstance(value, Draft):
+    if isinstance(value, Struct) and not isinstance(value, BatchSpec):
         return type(value)(*map(_without_repeats, astuple(value)))
     if isinstance(value, list):
         return list({label(item): _without_repeats(item) for item in value}.values())

@@ -8,7 +8,7 @@ from protocol.messages.describe_topic_partitions import Cursor, TopicRequest
 from protocol.messages.fetch import ReplicaState
 from protocol.messages.produce import PartitionProduceData, TopicProduceData
 from protocol.uuids import ZERO_UUID
-from tests.compat.differential.batch_specs import DAMAGE, Draft
+from tests.compat.differential.batch_specs import DAMAGE, BatchSpec
 from tests.compat.differential.generators.drawing import generates
 
 PAST_MS = now_ms() - DAY  # records are dated just after this, and so before any marker
@@ -33,8 +33,8 @@ TOPIC_SETTINGS = {
 
 @generates("PRODUCE")
 def _produce(w, version):
-    enrolled = [name for name in w.transactions if w.enrolled[name]]
-    name = w.mostly(w.pick(None, *enrolled * 3), *w.transactions)
+    added = [name for name in w.transactions if w.added[name]]
+    name = w.mostly(w.pick(None, *added * 3), *w.transactions)
     producer = w.producer(name) if name or w.pick(False, True) else (-1, -1)
     if name:  # after a refused write from a future epoch, Kafka refuses the right ones too
         producer = producer[0], min(producer[1], w.producers[name][1])
@@ -44,17 +44,17 @@ def _produce(w, version):
         return Record(key, value, PAST_MS + w.rng.randrange(10), w.pick([], [("header", b"h")]))
 
     def topic_data():
-        place = w.pick(*w.enrolled[name] or [(w.topic(), w.partition())])
+        place = w.pick(*w.added[name] or [(w.topic(), w.partition())])
         due = w.sequences[*producer, *place]
         sequence = -1 if producer[0] == -1 else w.mostly(due, due + 1, max(due - 1, 0), 0)
         records = [record() for _ in range(w.pick(1, 1, 3))]
         damage = w.mostly(w.mostly(None, *DAMAGE), *DAMAGE)
         codec = w.pick(*CODECS) if version >= 7 else w.mostly(w.pick(*CODECS[:-1]), "zstd")
         transactional = bool(name) and min(producer) >= 0
-        draft = Draft(records, codec, *producer, sequence, transactional, damage)
+        spec = BatchSpec(records, codec, *producer, sequence, transactional, damage)
         if min(producer) < 0:
-            draft.producer_id = draft.producer_epoch = draft.base_sequence = -1
-        return TopicProduceData(place[0], [PartitionProduceData(place[1], draft)])
+            spec.producer_id = spec.producer_epoch = spec.base_sequence = -1
+        return TopicProduceData(place[0], [PartitionProduceData(place[1], spec)])
 
     return {
         "transactional_id": w.mostly(name, None),

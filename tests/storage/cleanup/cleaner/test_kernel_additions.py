@@ -8,7 +8,7 @@ import pytest
 
 from protocol.records import kernel, python_kernel
 from protocol.records.batch import CODEC_MASK, CorruptBatch, read_header, seal
-from protocol.records.filter_rules import Sieve
+from protocol.records.filter_rules import FilterRules
 from protocol.records.markers import Marker, build_marker
 from storage.segment.segment import Segment
 from tests.storage.rig import NOW, batch_of
@@ -60,7 +60,7 @@ def test_a_marker_is_neither_mapped_nor_judged(side):
     latest = side.OffsetMap(8, 4, b"")
     assert (latest.fill(marker, 0, 1), len(latest)) == ((0, False), 0)
     latest.put_digest(md5(bytes([0, 0, 0, 1])).digest(), 5)
-    assert side.filter_batches(marker, latest, Sieve(anchors=array("q"))) == (marker, 0, 0)
+    assert side.filter_batches(marker, latest, FilterRules(anchors=array("q"))) == (marker, 0, 0)
 
 
 @pytest.mark.parametrize("side", [kernel, python_kernel])
