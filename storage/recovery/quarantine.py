@@ -36,8 +36,8 @@ def remove_damage(segment: Segment, limit: int, synced: int) -> tuple[Note, int 
     if any_sound or (segment.next_offset < min(synced, limit) and not padding):
         moved_to = _quarantine(file, start, data[start:end])
     if end < len(data):
-        # With nothing before the damage, the rest simply takes the file's place.
-        salvaged = read_header(data, end).base_offset if start else segment.base_offset
+        # Even with nothing before the damage, for the journal may still write to the old file.
+        salvaged = read_header(data, end).base_offset
         name = file_name(salvaged, LOG)
         file.folder.write(name + TEMPORARY, data[end:], sync=True)
         File(file.folder, name + TEMPORARY).rename(name)

@@ -4,6 +4,7 @@ The newest snapshot proves that all below its offset is synced (see `flush`). Th
 from the indexes, and only the rest is read. A clean stop leaves a snapshot at the very end.
 """
 
+import os
 from contextlib import suppress
 
 from storage.clock import Timeline
@@ -53,6 +54,7 @@ def recover_log(
             notes.append(Note(Finding.MISSING_OFFSETS, last.file.path, offset=last.next_offset))
         recovery.close_files()
         recovery.skip_to(floor)
+        saved = saved._replace(recovery_point=floor)
 
 
 class _Recovery:
@@ -119,6 +121,9 @@ class _Recovery:
                 self._state.note_roll(self._producers, base)
             segment = self._load_synced_part(base, limit)
             self._scan(segment, limit)
+            is_whole = (segment.next_offset, segment.size) == (limit, segment.file.open().size())
+            if not is_whole and self._undo_unsynced_rolls(waiting):
+                self._scan(segment, limit := _NO_LIMIT)
             if segment.size < segment.file.open().size():
                 synced = max(self.synced, self._saved.recovery_point or 0)
                 note, salvaged = remove_damage(segment, limit, synced)
@@ -137,6 +142,20 @@ class _Recovery:
         for segment in self._doubted_aborts:
             if segment in self.segments:
                 self._rebuild_aborts(segment)
+
+    def _undo_unsynced_rolls(self, later: list[int]) -> bool:
+        """A power cut can spare a new, empty segment, and take the end of the one before."""
+        synced = max(self.synced, self._saved.start or 0, self._saved.recovery_point or 0)
+        if not later or later[-1] <= synced:
+            return False
+        segments = [Segment(self._folder, base) for base in later]
+        if any(os.path.getsize(segment.file.path) for segment in segments):
+            return False
+        for segment in segments:
+            segment.unlink()
+        self._folder.sync()  # before the log grows past their bases
+        later.clear()
+        return True
 
     def _load_synced_part(self, base: int, limit: int) -> Segment:
         segment = Segment(self._folder, base)

@@ -212,6 +212,16 @@ def test_a_closed_segment_that_lost_its_end_is_reported(rig):
     assert rig.offsets() == [*range(6), *range(10, 20)]
 
 
+@pytest.mark.parametrize("torn", [0, 30])
+def test_an_empty_segment_that_outlived_the_unsynced_end_before_it_leaves_no_gap(rig, torn):
+    rig.fill(1)
+    rig.log.roll()
+    os.truncate(rig.file(0), 6 * SIZE + torn)
+    rig.start()
+    assert (rig.findings(), rig.bases()) == ([Finding.CUT_TAIL] * bool(torn), [0])
+    assert rig.append(b"v").base_offset == 6
+
+
 def test_a_log_that_ends_before_its_start_begins_anew_there(rig):
     rig.append(b"00000", producer_id=1, producer_epoch=0, base_sequence=0, transactional=True)
     rig.fill(1)
