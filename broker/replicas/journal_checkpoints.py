@@ -11,8 +11,8 @@ from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from storage.config import UNLIMITED
 
-# So long after a checkpoint, or after the first write, comes one that leaves no file.
-IDLE_SECONDS = 60.0
+# A checkpoint that leaves no file comes this often. It bounds how long removed bytes stay in one.
+EMPTY_SECONDS = 60.0
 # Logs that are flushed at a time. The other threads stay free for those that a client waits for.
 LANES = 4
 
@@ -35,7 +35,7 @@ class JournalCheckpoints:
         writer.on_commit = self._after_commit
 
     async def empty(self) -> None:
-        """Leaves in no file any byte that was appended before the call. Raises KafkaError."""
+        """Leaves in no file any byte that a log which is online has had. Raises KafkaError."""
         async with self._running:
             await self._run(keep_spare=False)
 
@@ -43,8 +43,9 @@ class JournalCheckpoints:
         """Comes before segments with a base below `below` are changed. Raises KafkaError."""
         if self._journal.holds(log_id, below):
             async with self._running:
-                if self._journal.holds(log_id, below):
-                    await self._run(keep_spare=False)
+                if self._journal.holds(log_id, below) and log_id in await self._run(False):
+                    message = "The partition is offline, and the journal keeps its records."
+                    raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, message)
 
     def start(self, keep_spare: bool = False) -> None:
         """Has one run in the background."""
@@ -65,42 +66,49 @@ class JournalCheckpoints:
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
+            self._timer = None
 
     def _after_commit(self, succeeded: bool) -> None:
         if not succeeded or self._journal.is_full:
             self.start(keep_spare=succeeded)
-        elif self._timer is None:
+        if self._timer is None:
             self._set_timer()
 
     def _set_timer(self) -> None:
         self.close()
-        self._timer = None
         if self._journal.has_files:
-            self._timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.start)
+            self._timer = asyncio.get_running_loop().call_later(
+                EMPTY_SECONDS, lambda: self._workers.spawn(self.attempt())
+            )
 
-    async def _run(self, keep_spare: bool) -> None:
-        await self._writer.settled()  # what is appended is now in a file, if it ever will be
-        if not self._journal.has_files:
-            return
-        job = self._journal.prepare_checkpoint(keep_spare)
+    async def _run(self, keep_spare: bool) -> set[bytes]:
+        """Returns the ids of the logs whose entries had to stay."""
         try:
+            await self._writer.settled()  # what is appended is now in a file, if it ever will be
+            if not self._journal.has_files:
+                return set()
+            job = self._journal.prepare_checkpoint(keep_spare)
             await self._writer.settled()  # and no commit is writing to that file
-            replicas = iter([each for each in map(self._find, job.log_ids) if each])
+            log_ids = iter(job.log_ids)
             async with asyncio.TaskGroup() as lanes:
-                failed: list[Flushable] = []
                 for _ in range(LANES):
-                    lanes.create_task(self._flush(replicas, failed))
-            for replica in failed:
-                await self._workers.sync(partial(self._directory.sync_from_journal, replica.log))
-            await self._workers.sync(job.run)
+                    lanes.create_task(self._flush(log_ids, job.kept_ids))
+            await self._writer.volume.using_reserve(partial(self._workers.sync, job.run))
             job.finish()
+            return job.kept_ids
         except OSError as error:
             raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
         finally:
-            self._set_timer()
+            if not keep_spare:
+                self._set_timer()
 
-    async def _flush(self, replicas: Iterator[Flushable], failed: list[Flushable]) -> None:
-        for replica in replicas:
-            await self._writer.flusher.flush(replica)
-            if not (replica.may_flush or replica.log.deleted):
-                failed.append(replica)
+    async def _flush(self, log_ids: Iterator[bytes], kept_ids: set[bytes]) -> None:
+        for log_id in log_ids:
+            try:
+                if replica := self._find(log_id):
+                    await self._writer.flusher.flush(replica)
+                    if not (replica.may_flush or replica.log.deleted):
+                        sync = partial(self._directory.sync_from_journal, replica.log)
+                        await self._workers.sync(sync)
+            except (KafkaError, OSError):  # one partition that is offline must not hold up the rest
+                kept_ids.add(log_id)

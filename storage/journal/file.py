@@ -6,7 +6,7 @@ from functools import cached_property
 
 from storage.fs.files import OpenFile
 from storage.fs.folder import File, Folder
-from storage.journal.frames import GENERATION_BYTES, Contents, format_frame, parse_frames
+from storage.journal.frames import ENTRY, GENERATION_BYTES, Contents, format_frame, parse_frames
 
 JOURNAL, SPARE = ".journal", ".spare"
 # A sync that need not record a new size is quicker, so zeros are written ahead, in growing steps.
@@ -21,6 +21,7 @@ class JournalFile:
         self.file = file
         self.size = 0  # of its frames
         self.first_segments: dict[bytes, int] = {}  # for each log that has entries, by its id
+        self.is_copy = False  # so it has no bytes but its entries
         self._generation = generation
         self._handle: OpenFile | None = None
         self._allocated = 0
@@ -30,6 +31,23 @@ class JournalFile:
         """Touches nothing: the first `append` makes the file."""
         generation = os.urandom(GENERATION_BYTES)
         return cls(spare or File(folder, generation.hex() + JOURNAL), generation)
+
+    @classmethod
+    def copy_of(cls, files: "list[JournalFile]", log_ids: set[bytes]) -> "JournalFile":
+        """A new file, synced, with the entries that `files` have for those logs."""
+        copy, entries = cls.new(files[0].file.folder, None), []
+        copy.is_copy = True
+        for log_id in log_ids:
+            extents = (extent for each in files for extent in each.contents.extents.get(log_id, ()))
+            for base_offset, position, data in sorted(extents):
+                copy.first_segments.setdefault(log_id, base_offset)
+                entries += [bytearray(ENTRY.pack(log_id, base_offset, position, len(data))), data]
+        try:
+            copy.append(entries)
+        except OSError:
+            copy.file.unlink()
+            raise
+        return copy
 
     @cached_property
     def contents(self) -> Contents:

@@ -1,10 +1,11 @@
 """The bytes of a journal file: a frame for each sync, and in it an entry for each write.
 
-    frame   generation (8 bytes), size of the entries (4), their CRC-32C (4), the entries
+    frame   generation (8 bytes), size of the entries (4), CRC-32C (4), the entries
     entry   topic id (16), partition (4), segment base offset (8), position (4), size (4), batches
 
 Files are reused, so older frames may follow the last one. The generation tells them apart. It is
-random, so that no record can pass for a frame either.
+random, so that no record can pass for a frame either. The CRC covers it as well as the entries, or
+a write that is torn just after it would make an older frame look new.
 """
 
 import struct
@@ -33,7 +34,7 @@ class Contents(NamedTuple):
 
 
 def format_frame(generation: bytes, entries: list[bytearray]) -> bytes:
-    crc = 0
+    crc = crc32c(generation)
     for each in entries:
         crc = crc32c(each, crc)
     return b"".join([_FRAME.pack(generation, sum(map(len, entries)), crc), *entries])
@@ -46,7 +47,7 @@ def parse_frames(generation: bytes, content: bytes) -> Contents:
     while 0 <= position <= len(content) - _FRAME.size:
         _, size, crc = _FRAME.unpack_from(content, position)
         entries = view[position + _FRAME.size : position + _FRAME.size + size]
-        if len(entries) != size or crc32c(entries) != crc:
+        if len(entries) != size or crc32c(entries, crc32c(generation)) != crc:
             position = content.find(generation, position + 1)
             continue
         if position != expected:

@@ -126,16 +126,20 @@ class Journal:
     def prepare_checkpoint(self, keep_spare: bool) -> "JournalCheckpoint":
         """One at a time. Unless `keep_spare`, no byte that was committed so far stays in a file."""
         self.close_file()
+        if not keep_spare:  # or else the next commit takes it, while this checkpoint runs
+            self._replace_spare(None)
+        return JournalCheckpoint(self, list(self._closed), keep_spare)
+
+    def _replace_spare(self, spare: JournalFile | None) -> None:
         if self._spare is not None:
             self._closed.insert(0, self._spare)
-            self._spare = None
-        return JournalCheckpoint(self, list(self._closed), keep_spare)
+        self._spare = spare
 
     def _forget(self, freed: list[JournalFile], spare: JournalFile | None) -> None:
         self._closed = [each for each in self._closed if each not in freed]
         if spare is not None:
             spare.first_segments = {}
-            self._spare = spare
+            self._replace_spare(spare)
 
 
 class Commit:
@@ -161,23 +165,35 @@ class Commit:
 class JournalCheckpoint:
     """A job that frees files. Once no commit is writing to them, flush the logs of `log_ids`.
 
-    Then `run` it on a thread, and `finish` it on the loop. What fails is left to the next one.
+    Add to `kept_ids` those that cannot be flushed: their entries move to a file of their own. Then
+    `run` it on a thread, and `finish` it on the loop. What fails is left to the next one.
     """
 
     def __init__(self, journal: Journal, files: list[JournalFile], keep_spare: bool) -> None:
         self.log_ids = {log_id for each in files for log_id in each.first_segments}
+        self.kept_ids: set[bytes] = set()
         self._journal = journal
         self._files = files
-        self._spare = files[-1] if files and keep_spare else None
+        self._keep_spare = keep_spare
+        self._spare: JournalFile | None = None
 
     def run(self) -> None:
-        for each in self._files:
+        kept = self.kept_ids
+        files = self._files = [
+            each for each in self._files if not (each.is_copy and kept >= set(each.first_segments))
+        ]
+        if not files:
+            return
+        if holders := [each for each in files if kept & each.first_segments.keys()]:
+            # Known at once, so that a later checkpoint removes it even if this one fails.
+            self._journal._closed.append(JournalFile.copy_of(holders, kept))
+        self._spare = files[-1] if self._keep_spare else None
+        for each in files:
             if each is self._spare:
                 each.set_aside()
             else:
                 each.file.unlink()
-        if self._files:
-            self._files[0].file.folder.sync()
+        files[0].file.folder.sync()
 
     def finish(self) -> None:
         self._journal._forget(self._files, self._spare)
