@@ -19,11 +19,12 @@ from broker.node import Node
 from broker.replicas.partition import Partition
 from protocol.errors import ErrorCode, KafkaError
 from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
-from storage.directory.layout import META_FILE, METADATA_FILE, format_identity, format_topic_id
+from storage.directory.layout import META_FILE, format_identity
 from storage.fs.files import FileRange, UnsyncedFiles
 from storage.log.checkpoint_format import format_offsets
 from storage.log.epochs import EPOCHS_FILE, format_epochs
 from storage.log.snapshots import format_snapshot
+from storage.log.topic_id import METADATA_FILE, format_topic_id
 from storage.segment.index import Index
 from storage.segment.segment import (
     INDEX,

@@ -13,10 +13,11 @@ from protocol.records.batch import MAGIC, MAGIC_POSITION
 from protocol.topic_partition import TopicPartition
 from storage.directory.checkpoints import CHECKPOINT_FILES
 from storage.directory.directory import CLEAN_MARKER, LOCK_FILE
-from storage.directory.layout import META_FILE, list_partitions, read_topic_id
+from storage.directory.layout import META_FILE, list_partitions
 from storage.fs.folder import DELETED
 from storage.log.checkpoint_format import Offsets, parse_offsets
 from storage.log.epochs import EPOCHS_FILE, NO_EPOCH, parse_epochs
+from storage.log.topic_id import read_topic_id
 from storage.segment.segment import INDEX, LOG, TIME_INDEX, parse_file_name
 
 

@@ -19,17 +19,11 @@ from broker.metadata.store import Changes, StoreUnavailable
 from storage.clock import Clock
 from storage.directory.checkpoints import CHECKPOINT_FILES
 from storage.directory.directory import CLEAN_MARKER, LOCK_FILE, DirectoryRefused, LogDirectory
-from storage.directory.layout import (
-    META_FILE,
-    METADATA_FILE,
-    UNFINISHED_KEY,
-    format_identity,
-    format_topic_id,
-    list_partitions,
-)
+from storage.directory.layout import META_FILE, UNFINISHED_KEY, format_identity, list_partitions
 from storage.fs.files import Files
 from storage.fs.folder import TEMPORARY, File, Folder, OpenFiles
 from storage.log.checkpoint_format import format_offsets
+from storage.log.topic_id import METADATA_FILE, format_topic_id
 
 UNFINISHED = f"{UNFINISHED_KEY}=true\n".encode()
 

@@ -12,7 +12,6 @@ from protocol.records.compression import MAX_INFLATED_BYTES, Buffer, decompress
 MAGIC = 2
 HEADER_SIZE = 61
 PREFIX_SIZE = 12  # the base offset and the length, which the length does not count
-LEADER_EPOCH_POSITION = 12
 MAGIC_POSITION = 16
 CRC_POSITION = 17
 CRC_START = 21  # what lies before it can be stamped without a new checksum

@@ -11,18 +11,15 @@ from storage.config import LogConfig
 from storage.directory.checkpoints import Checkpoints
 from storage.directory.layout import (
     META_FILE,
-    METADATA_FILE,
     Contents,
     DirectoryRefused,
     KafkaDirectory,
     discarded_name,
     format_identity,
-    format_topic_id,
     inspect_directory,
     is_blank,
     list_discarded,
     list_partitions,
-    read_topic_id,
     upgrade_identity,
 )
 from storage.fs import platform
@@ -33,6 +30,7 @@ from storage.log.epochs import LeaderEpochs
 from storage.log.flush import Durability, sync_topic_id
 from storage.log.log import Log, log_id
 from storage.log.producers import Producers
+from storage.log.topic_id import METADATA_FILE, format_topic_id, read_topic_id
 from storage.recovery.startup import recover_log
 from storage.segment.segment import Segment
 

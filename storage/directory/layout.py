@@ -3,25 +3,23 @@
 import os
 import re
 import uuid
-from contextlib import suppress
 
 import javaproperties
 from msgspec import Struct
 
 from protocol.topic_partition import TopicPartition
-from protocol.uuids import random_uuid, uuid_from_text, uuid_to_text
+from protocol.uuids import random_uuid, uuid_to_text
+from storage.log.topic_id import read_topic_id
 from storage.segment.segment import LOG, file_name
 
 FORMAT_VERSION = 2
 META_FILE = "meta.properties"
-METADATA_FILE = "partition.metadata"
 UNFINISHED_KEY = "cordwood.import.unfinished"
 
 _FORMAT_KEY = "cordwood.format.version"
 _MAX_NAME_LENGTH = 255
 _PARTITION_NAME = re.compile(r"([A-Za-z0-9._-]+)-(0|[1-9][0-9]{0,9})")
 _DISCARDED_NAME = re.compile(r".+-[0-9]+\.[0-9a-f]{32}-delete")
-_TOPIC_ID = re.compile(rb"version: *0\s+topic_id: *([A-Za-z0-9_=-]+)\s*")
 
 
 class DirectoryRefused(Exception):
@@ -92,20 +90,6 @@ def upgrade_identity(content: bytes) -> bytes | None:
     if int(meta[_FORMAT_KEY]) == FORMAT_VERSION:
         return None
     return javaproperties.dumps(meta | {_FORMAT_KEY: str(FORMAT_VERSION)}, timestamp=False).encode()
-
-
-def format_topic_id(topic_id: bytes) -> bytes:
-    return f"version: 0\ntopic_id: {uuid_to_text(topic_id)}".encode()
-
-
-def read_topic_id(partition_path: str) -> bytes | None:
-    with (
-        suppress(FileNotFoundError, ValueError),
-        open(f"{partition_path}/{METADATA_FILE}", "rb", buffering=0) as file,
-    ):
-        if match := _TOPIC_ID.fullmatch(file.read()):
-            return uuid_from_text(match[1].decode())
-    return None
 
 
 def is_blank(partition_path: str) -> bool:

@@ -5,12 +5,12 @@ then writes producer snapshots. So a snapshot on disk proves that all below its 
 and recovery builds on that.
 """
 
-from storage.directory.layout import METADATA_FILE
 from storage.fs.files import unless_disk_full
 from storage.fs.folder import File, Folder
 from storage.log.epochs import EPOCHS_FILE, EpochStart, LeaderEpochs, format_epochs
 from storage.log.producers import Producers
 from storage.log.snapshots import format_snapshot
+from storage.log.topic_id import METADATA_FILE
 from storage.segment.seek import slot_of
 from storage.segment.segment import SNAPSHOT, Segment, file_name
 

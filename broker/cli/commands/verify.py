@@ -12,10 +12,11 @@ from broker.cli.output import Exit, Failure, counted, json_option, print_json, p
 from broker.cli.stored_files import INDEX_LAYOUTS, Damage, TornTail, batches_in, entries_in
 from protocol.records.batch import BatchHeader, has_valid_crc
 from protocol.records.record import read_records
-from storage.directory.layout import META_FILE, METADATA_FILE, list_partitions, read_topic_id
+from storage.directory.layout import META_FILE, list_partitions
 from storage.log.checkpoint_format import parse_checkpoint, parse_offsets
 from storage.log.epochs import EPOCHS_FILE
 from storage.log.snapshots import parse_snapshot
+from storage.log.topic_id import METADATA_FILE, read_topic_id
 from storage.segment.index import Entry
 from storage.segment.segment import INDEX, LOG, SNAPSHOT, TIME_INDEX, TXN_INDEX, parse_file_name
 

@@ -1,1 +1,0 @@
-"""Reading for Fetch: what each reader wants, and what it has been told."""
