@@ -1,4 +1,4 @@
-"""Retention and compaction as the rest of the broker sees them: timers, questions and commands.
+"""Runs retention and compaction on timers, and takes questions and commands about them.
 
 Every public method refuses with a KafkaError whose message is for people. A command that has
 begun runs to its end, even if its caller is cancelled.

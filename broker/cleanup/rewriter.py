@@ -1,4 +1,4 @@
-"""The cleaner's threads, and the loop's part in replacing segments."""
+"""Runs the cleaner on its threads, and puts the segments that it writes into their logs."""
 
 import asyncio
 from collections.abc import Callable

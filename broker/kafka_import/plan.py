@@ -1,4 +1,4 @@
-"""Decides what the new directory will hold. It writes nothing."""
+"""Decides what an import from Kafka will put in the new data directory. It writes nothing."""
 
 from collections.abc import Mapping
 

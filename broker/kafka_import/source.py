@@ -1,4 +1,4 @@
-"""Kafka's directories. Nothing here opens a file for writing."""
+"""Finds and reads Kafka's data directories. Nothing here opens a file for writing."""
 
 import fcntl
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Fills the new directory.
+"""Writes the data directory that an import from Kafka creates.
 
 Its `meta.properties` comes first, in a form that no broker starts on, and is replaced last.
 """

@@ -1,4 +1,4 @@
-"""What a connection needs from whoever understands its frames."""
+"""What a connection needs from the code that answers its frames."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol

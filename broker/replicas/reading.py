@@ -1,4 +1,4 @@
-"""One pass over a session's partitions: what there is to send now."""
+"""Reads the partitions of a Fetch request once, to find what there is to send now."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What DescribeConfigs, AlterConfigs and IncrementalAlterConfigs share."""
+"""Checks and changes the settings of the topics and brokers that a request names."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""What a TLS or SASL listener puts between a new connection and its dispatcher."""
+"""The TLS and the SASL login that a listener requires before it serves a connection."""
 
 import asyncio
 from functools import partial

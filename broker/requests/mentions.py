@@ -1,4 +1,4 @@
-"""Kafka answers each mention of a thing, so a small request could ask for gigabytes."""
+"""Refuses a request that names one thing many times, whose answer could run to gigabytes."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable

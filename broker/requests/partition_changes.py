@@ -1,4 +1,4 @@
-"""What the requests that move leaders and replicas have in common."""
+"""Applies a request's changes to partitions' leaders or replicas, with a result for each."""
 
 from collections.abc import Callable, Collection
 

@@ -1,4 +1,4 @@
-"""What the rest of the broker may ask about security without loading any of it."""
+"""Whether the broker is set up to keep anybody out. Asking loads no security code."""
 
 from broker.config.settings import Settings
 

@@ -1,4 +1,4 @@
-"""Injected faults, and the interceptor that lets them strike."""
+"""Faults that a test injects: errors, delays and drops for the requests that match a rule."""
 
 import asyncio
 import secrets

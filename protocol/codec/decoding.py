@@ -1,4 +1,4 @@
-"""Compiles a layout to a function that reads it."""
+"""Generates the Python function that reads one version of a message."""
 
 import struct
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""Compiles a layout to a function that writes it."""
+"""Generates the Python function that writes one version of a message."""
 
 import struct
 from collections.abc import Callable, Iterator

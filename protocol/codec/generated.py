@@ -1,4 +1,4 @@
-"""A codec in Python: the native one's oracle, its voice for errors, and its stand-in."""
+"""The codec in Python. It words the C codec's errors, and serves where that is not compiled."""
 
 import struct
 from collections.abc import Callable

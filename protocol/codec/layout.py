@@ -1,4 +1,4 @@
-"""What a declaration means at one version: the tree from which both directions are compiled."""
+"""The fields of a message at one version, as a tree from which its reader and writer are built."""
 
 import struct
 from collections.abc import Callable, Sized

@@ -1,4 +1,4 @@
-"""What compiled codecs call when they leave their straight path: varints, tags and refusals."""
+"""Helpers that generated readers and writers call: varints, tagged fields and errors."""
 
 from protocol.errors import MalformedMessage, UnencodableMessage
 

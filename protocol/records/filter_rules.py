@@ -1,4 +1,4 @@
-"""What the kernel is told about which records to keep."""
+"""Which records compaction keeps when it filters a batch."""
 
 from array import array
 

@@ -1,4 +1,4 @@
-"""The kernel in plain Python: its specification, its test oracle, and its stand-in.
+"""The loops over a batch's records, in plain Python. The compiled ones are tested against these.
 
 Wherever `batches` is taken, it is any number of whole, uncompressed batches (see `flatten`).
 Bytes that do not parse raise CorruptBatch.

@@ -1,1 +1,5 @@
-"""A data directory: its identity, its checkpoints and its logs."""
+"""A data directory: its identity, its checkpoints and its logs.
+
+`layout` reads what is there. `directory` creates, opens and discards logs, and keeps their offsets
+in `checkpoints`. `truncation` cuts a log back, and `reserve` keeps space for a full disk.
+"""

@@ -1,1 +1,7 @@
-"""One partition's log."""
+"""One partition's log.
+
+`log` holds the segments. A batch passes `validation`, or `replicated` on a follower. `append` then
+asks `producers` whether it is a duplicate, asks `rolling` whether it needs a new segment, and
+writes it. `flush` syncs the log, with its `epochs` and producer `snapshots`. Cleanup plans from a
+`summary`, and replaces segments by a `swap`.
+"""

@@ -1,1 +1,5 @@
-"""Puts the plans of retention and the cleaner into words, for `cordwood explain`."""
+"""Puts the plans of retention and the cleaner into words, for `cordwood explain`.
+
+`explaining` gathers the facts, and fills an `explanation` from `reasons`, for segments, and
+`key_versions`, for one key's records. `wording` writes sizes and times.
+"""

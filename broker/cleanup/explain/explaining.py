@@ -1,4 +1,4 @@
-"""Gathers what an explanation needs on the loop, and has a thread write it."""
+"""Answers why a topic's records are still on disk, wording the answer on a thread."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Puts one partition's plans into words. It decides nothing, and can run on any thread."""
+"""Puts what retention and compaction plan for one partition into words, on any thread."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""`cordwood backup`."""
+"""`cordwood backup`: saves a copy of a running broker's data."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`cordwood cleanup`."""
+"""`cordwood cleanup`: pauses and resumes retention and compaction."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`cordwood compact`."""
+"""`cordwood compact`: compacts a topic now."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`cordwood consume`."""
+"""`cordwood consume`: prints a topic's records."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -1,4 +1,4 @@
-"""`cordwood dump`."""
+"""`cordwood dump`: shows what a data directory's files hold."""
 
 from collections.abc import Iterator
 from pathlib import Path

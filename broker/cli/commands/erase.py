@@ -1,4 +1,4 @@
-"""`cordwood erase`."""
+"""`cordwood erase`: removes every record of one key from a topic."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`cordwood expire`."""
+"""`cordwood expire`: applies a topic's retention now."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`cordwood explain`."""
+"""`cordwood explain`: says why a topic's records are still on disk."""
 
 from typing import Any
 

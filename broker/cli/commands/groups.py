@@ -1,4 +1,4 @@
-"""`cordwood groups`."""
+"""`cordwood groups`: shows and manages consumer groups and their offsets."""
 
 import re
 from datetime import datetime

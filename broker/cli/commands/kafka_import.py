@@ -1,4 +1,4 @@
-"""`cordwood import`."""
+"""`cordwood import`: makes a data directory from those of a stopped Apache Kafka."""
 
 import os
 from collections import defaultdict

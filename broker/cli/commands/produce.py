@@ -1,4 +1,4 @@
-"""`cordwood produce`."""
+"""`cordwood produce`: writes records to a topic."""
 
 import asyncio
 import codecs

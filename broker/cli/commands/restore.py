@@ -1,4 +1,4 @@
-"""`cordwood restore`."""
+"""`cordwood restore`: brings data back from a backup."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""`cordwood roll`."""
+"""`cordwood roll`: closes a topic's active segments, so that cleanup can reach them."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`cordwood serve`."""
+"""`cordwood serve`: runs a broker."""
 
 import gc
 

@@ -1,4 +1,4 @@
-"""`cordwood topics`."""
+"""`cordwood topics`: lists, creates, changes and deletes topics."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`cordwood users`."""
+"""`cordwood users`: adds a SCRAM user to a stopped broker."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`cordwood verify`."""
+"""`cordwood verify`: checks a data directory's files for damage."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

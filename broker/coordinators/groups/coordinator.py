@@ -1,4 +1,4 @@
-"""Runs requests on the groups' machines. The protocols' code loads with the first shard."""
+"""The group coordinator: takes each request to the state machine that holds its group."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Everything that one partition of `__consumer_offsets` holds, and one step taken on it."""
+"""The groups and offsets of one partition of `__consumer_offsets`, and changes to them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""How members that want different things settle on one."""
+"""Picks the protocol or the assignor that most members of a group prefer."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Finds, loads and drops the shards of one internal topic."""
+"""Keeps a state machine loaded for each partition of an internal topic that this broker leads."""
 
 import asyncio
 from collections.abc import Callable

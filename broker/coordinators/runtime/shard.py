@@ -1,4 +1,4 @@
-"""One state machine, and the partition that its records live in."""
+"""A shard: a coordinator's state machine, and the partition that its records are written to."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Carries out the transaction machines' decisions: their records, then markers, then completion."""
+"""The transaction coordinator: records each decision, and then writes the markers that it needs."""
 
 from collections.abc import Iterable
 from typing import TypeVar

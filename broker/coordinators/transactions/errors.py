@@ -1,4 +1,4 @@
-"""The coordinator's refusals, in terms that a client's version knows."""
+"""The transaction coordinator's errors, as codes that a client's version knows."""
 
 from protocol.errors import ErrorCode, KafkaError
 

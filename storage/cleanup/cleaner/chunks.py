@@ -1,4 +1,4 @@
-"""Reading segments in pieces that the kernel can take whole.
+"""Reads segments in chunks of whole batches, and filters their records.
 
 Python takes out only the batches that need it. Those between them pass from the file to the
 kernel, however small their batches are.

@@ -1,4 +1,4 @@
-"""What compacting and erasing share: replacing closed segments, oldest first.
+"""Replaces closed segments, oldest first, with copies that leave some records out.
 
     loop    job = Round(...) or Erasure(...); flush until log.recovery_point >= job.needs_synced
     thread  new = job.stage_next()      until it returns None

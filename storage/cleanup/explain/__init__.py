@@ -1,1 +1,1 @@
-"""What only explanations need: looking ahead in time, and looking for records."""
+"""What only explanations need: `forecast` looks ahead in time, and `records` looks for records."""

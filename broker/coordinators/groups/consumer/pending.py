@@ -1,4 +1,4 @@
-"""A consumer group as it will be once a step's records are replayed."""
+"""A consumer group as it will be once the records of the request under way are written."""
 
 from collections.abc import Mapping, Set
 from hashlib import blake2b

@@ -1,4 +1,4 @@
-"""Moves one member towards its target so that no partition ever has two owners.
+"""Moves a group's member towards its assignment so that no partition ever has two owners.
 
 A member first gives up what it is to lose, staying at its epoch. Once it reports that done it
 moves to the target's epoch, and gets each new partition as soon as nobody else holds it.
