@@ -101,14 +101,14 @@ def reassign(state: PartitionState, target: Replicas, outlook: Outlook) -> Parti
 
 
 def cancel_reassignment(state: PartitionState, outlook: Outlook) -> PartitionState:
+    """Move back. A new replica that is in sync stays until enough of the original ones are."""
     if not (state.adding or state.removing):
         raise KafkaError(ErrorCode.NO_REASSIGNMENT_IN_PROGRESS)
     original = _without(state.replicas, state.adding)
-    new = _confined(state, original, outlook)
-    if not new.in_sync:
+    if set(original).isdisjoint(state.in_sync):
         message = "None of the original replicas is in sync, so going back would lose records."
         raise KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
-    return _successor(state, new)
+    return reassign(state, original, outlook)
 
 
 def _with_in_sync(state: PartitionState, members: list[int], min_in_sync: int) -> PartitionState:

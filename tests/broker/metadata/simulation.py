@@ -1,6 +1,8 @@
 """One partition on four brokers, with late news, late writes, crashes and lost leases.
 
 The decisions are the broker's own (`leadership` and `Followers`); only logs and etcd are modelled.
+Where replicas sync before they count, nothing that was committed may ever be lost. Where they do
+not, records may go once every replica that was trusted with them has crashed.
 """
 
 from contextlib import suppress
@@ -25,6 +27,7 @@ class Replica:
     seen: int = 0  # how much of the history it has heard
     followers: Followers | None = None
     high_watermark: int = 0
+    synced: int = 0  # how much of the log survives a crash
 
     @property
     def position(self):
@@ -32,13 +35,14 @@ class Replica:
 
 
 class Simulation:
-    def __init__(self, random):
-        self.random = random
+    def __init__(self, random, syncs):
+        self.random, self.syncs = random, syncs
         self.history = [PartitionState((1, 2, 3), (1, 2, 3), 1, 0)]
         self.replicas = {node: Replica() for node in (1, 2, 3, 4)}
         self.replicas[1].followers = Followers(self.state, 0)
         self.committed = []
         self.late_writes = []
+        self.given_up = []  # for each election among suspects: its epoch, and the log that won
         self.written = 0
 
     @property
@@ -70,7 +74,9 @@ class Simulation:
             # Every trusted copy is gone, so the promise is only that the best of the rest leads.
             winner = self.replicas[new.leader]
             assert all(winner.position >= self.replicas[node].position for node in old.suspect)
-            self.committed = _common_start(self.committed, winner.log)
+            if not self.syncs:
+                self.committed = _common_start(self.committed, winner.log)
+                self.given_up.append((new.leader_epoch, list(winner.log)))
         self.history.append(new)
 
     def check(self):
@@ -84,7 +90,7 @@ class Simulation:
         replica.seen = self.random.randint(replica.seen, len(self.history) - 1)
         new = self.view(node)
         if node not in new.replicas:
-            replica.log = []
+            replica.log, replica.synced = [], 0
         if new.leader != node:
             replica.followers = None
         elif replica.followers is None or new.leader_epoch != old.leader_epoch:
@@ -107,8 +113,9 @@ class Simulation:
         if node not in view.replicas or self.view(view.leader).leader_epoch != view.leader_epoch:
             return
         if (shared := _common_start(replica.log, leader.log)) != replica.log:
-            replica.log = shared
+            replica.log, replica.synced = shared, min(replica.synced, len(shared))
             return
+        self._sync(replica)
         leader.followers.fetched(node, replica.incarnation, 0, len(replica.log))
         self._advance(view.leader)
         replica.log = leader.log[: len(replica.log) + self.random.randint(1, 5)]
@@ -158,11 +165,11 @@ class Simulation:
     def crash(self, node):
         replica = self.replicas[node]
         replica.running, replica.followers, replica.high_watermark = False, None, 0
-        del replica.log[self.random.randint(0, len(replica.log)) :]
+        del replica.log[self.random.randint(replica.synced, len(replica.log)) :]
         # One disk may go, as long as the records are on another.
         replica.wiped = node == 1 and self.random.random() < 0.3
         if replica.wiped:
-            replica.log = []
+            replica.log, replica.synced = [], 0
 
     def restart(self, node):
         replica = self.replicas[node]
@@ -173,15 +180,25 @@ class Simulation:
         replica.incarnation += 1
         replica.seen = len(self.history) - 1
 
+    def _sync(self, replica):
+        if self.syncs:
+            replica.synced = len(replica.log)
+
     def _advance(self, node):
         leader = self.replicas[node]
         if leader.followers:
+            self._sync(leader)
             least = self.view(node).quorum(MIN_IN_SYNC)
             offset = leader.followers.replicated(len(leader.log), least)
             leader.high_watermark = max(leader.high_watermark, offset)
-            if offset > len(self.committed):
-                assert leader.log[: len(self.committed)] == self.committed
-                self.committed = leader.log[:offset]
+            acknowledged = leader.log[: max(offset, 0)]
+            # A deposed leader's late answers rest on copies that those crashes took as well.
+            for epoch, log in self.given_up:
+                if self.view(node).leader_epoch < epoch:
+                    acknowledged = _common_start(acknowledged, log)
+            if len(acknowledged) > len(self.committed):
+                assert acknowledged[: len(self.committed)] == self.committed
+                self.committed = acknowledged
 
 
 def _common_start(first, second):

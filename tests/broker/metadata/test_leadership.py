@@ -11,7 +11,7 @@ from broker.metadata.topics import NO_LEADER, PartitionState
 from broker.replicas.followers import Followers
 from tests.broker.metadata.simulation import Simulation
 
-SEEDS = range(120)
+SEEDS = [*range(120), 4286, 4899, 19356]  # the last have found faults
 WEIGHTS = {
     "hear": 30, "write": 20, "fetch": 40, "propose": 10, "land": 6, "settle": 8, "register": 6,
     "administer": 1, "lose_lease": 1,
@@ -19,10 +19,10 @@ WEIGHTS = {
 HEALTHY = PartitionState((1, 2, 3), (1, 2, 3), 1, 0)
 
 
-def simulate(seed, crashes=0.7):
+def simulate(seed, crashes=0.7, syncs=False):
     weights = WEIGHTS | {"crash": crashes}
     random = Random(seed)
-    world = Simulation(random)
+    world = Simulation(random, syncs)
     for step in random.choices(list(weights), list(weights.values()), k=600):
         node = random.randint(1, 4)
         if world.replicas[node].running or step in ("land", "settle", "lose_lease"):
@@ -44,16 +44,19 @@ def heal(world):
             world.check()
 
 
+def committed_after_healing(seed, crashes, syncs):
+    print("seed", seed)
+    heal(world := simulate(seed, crashes, syncs))
+    state = world.state
+    assert set(state.in_sync) == set(state.replicas) and not state.adding + state.removing
+    assert all(world.replicas[node].log == world.committed for node in state.replicas)
+    return len(world.committed)
+
+
+@pytest.mark.parametrize("syncs", [True, False])
 @pytest.mark.parametrize(("crashes", "least_committed"), [(0.7, 10), (3, 5)])
-def test_nothing_committed_is_lost_and_a_healed_cluster_converges(crashes, least_committed):
-    committed = 0
-    for seed in SEEDS:
-        print("seed", seed)
-        heal(world := simulate(seed, crashes))
-        state = world.state
-        assert set(state.in_sync) == set(state.replicas) and not state.adding + state.removing
-        assert all(world.replicas[node].log == world.committed for node in state.replicas)
-        committed += len(world.committed)
+def test_nothing_committed_is_lost_and_a_healed_cluster_converges(crashes, least_committed, syncs):
+    committed = sum(committed_after_healing(seed, crashes, syncs) for seed in SEEDS)
     assert committed > least_committed * len(SEEDS)
 
 
@@ -114,6 +117,15 @@ def test_an_unclean_election_passes_over_a_replica_that_reports_nothing():
     state = replace(HEALTHY, leader=NO_LEADER, in_sync=(), suspect=(1,))
     outlook = Outlook({1, 2, 3}, unclean=True, positions={3: Position(0, 5)})
     assert leadership.settle(state, outlook).leader == 3
+
+
+def test_a_cancelled_move_keeps_a_new_replica_until_enough_old_ones_are_in_sync():
+    outlook = Outlook({1, 2, 3, 4, 5}, min_in_sync=2)
+    moving = replace(leadership.reassign(HEALTHY, (1, 4, 5), outlook), in_sync=(1, 4))
+    state = leadership.cancel_reassignment(moving, outlook)
+    assert (state.replicas, state.in_sync, state.removing) == ((1, 2, 3, 4), (1, 4), (4,))
+    state = leadership.settle(leadership.with_followers(state, {2}, set(), 2), outlook)
+    assert (state.replicas, state.in_sync, state.removing) == ((1, 2, 3), (1, 2), ())
 
 
 def test_adding_replicas_does_not_stop_writes():
