@@ -48,7 +48,7 @@ class Membership(Protocol):
 
     def transactions(self, services: Services) -> TransactionCoordinator: ...
 
-    async def enter(self, node: Node, addresses: Mapping[str, Address]) -> None:
+    async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """The broker is serving."""
 
     async def leave(self) -> None:
@@ -104,7 +104,7 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
 
     await listeners.start(node, directories.open_files.limit)
     stack.push_async_callback(listeners.close)
-    await membership.enter(node, listeners.advertised if metadata.image.clustered else {})
+    await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
     await _create_wished_topics(node)
     await admin.start(node)

@@ -8,18 +8,19 @@ from msgspec.structs import replace
 from broker.config.loading import StaticConfig
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.brokers import Address
+from broker.metadata.copies import COPY_FILE
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
-from broker.node import Node
 from broker.replicas.data_directories import DataDirectories
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services
 from protocol.errors import KafkaError
 from protocol.uuids import random_uuid, uuid_to_text
+from storage.fs.folder import File
 
 log = structlog.get_logger()
 
@@ -36,6 +37,11 @@ class Standalone:
     async def prepare(self) -> tuple[Metadata, str]:
         directories, settings = self._directories, self._static.settings
         if not directories.metadata_path.exists():
+            if any(File(folder, COPY_FILE).exists() for folder in directories.folders):
+                raise StartupError(
+                    f"{directories.metadata_path.parent} belongs to a cluster, whose metadata is "
+                    "in etcd: set cordwood.etcd.endpoints"
+                )
             directories.refuse_strays(None)
         try:
             metadata = Metadata(self._static, self._store, await self._store.list(""))
@@ -51,7 +57,7 @@ class Standalone:
     def transactions(self, services: Services) -> TransactionCoordinator:
         return TransactionCoordinator(services)
 
-    async def enter(self, node: Node, addresses: Mapping[str, Address]) -> None:
+    async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """There is nobody to tell."""
 
     async def leave(self) -> None:

@@ -28,6 +28,7 @@ class Identity:
         authority: bool = False,
         address: str = LOOPBACK,
         expired: bool = False,
+        key_usage: bool = True,
     ) -> None:
         name = x509.Name.from_rfc4514_string(subject) if isinstance(subject, str) else subject
         serial, now = x509.random_serial_number(), datetime.datetime.now(datetime.UTC)
@@ -37,7 +38,7 @@ class Identity:
         is_authority = authority or issuer is None
         uses = [True, False, False, False, False, is_authority, is_authority, False, False]
         public, signers = self.key.public_key(), signer.key.public_key()
-        self.certificate: x509.Certificate = (
+        builder = (
             x509.CertificateBuilder()
             .subject_name(name)
             .issuer_name(issuer.certificate.subject if issuer else name)
@@ -46,14 +47,15 @@ class Identity:
             .not_valid_before(now - 2 * _DAY)
             .not_valid_after(now - _DAY if expired else now + _DAY)
             .add_extension(x509.BasicConstraints(is_authority, None), critical=True)
-            .add_extension(x509.KeyUsage(*uses), critical=True)
             .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), False)
             .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signers), False)
             .add_extension(
                 x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))]), False
             )
-            .sign(signer.key, hashes.SHA256())
         )
+        if key_usage:
+            builder = builder.add_extension(x509.KeyUsage(*uses), critical=True)
+        self.certificate: x509.Certificate = builder.sign(signer.key, hashes.SHA256())
         self.chain: list[x509.Certificate] = [self.certificate, *(issuer.chain if issuer else ())]
 
     def issue(self, subject: str | x509.Name, **options) -> "Identity":

@@ -1,14 +1,12 @@
 """etcd and several cordwood brokers, with links between them that a test can cut."""
 
-import json
 import shutil
-from base64 import b64decode, b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from harness.client import new_topic, succeeded, unique_name
 from harness.etcd import Etcd
-from harness.links import ETCD, Links
+from harness.links import Links
 from harness.processes import LOOPBACK, free_port
 from harness.segments import stored_bytes
 from harness.waiting import wait_until
@@ -26,9 +24,9 @@ CLUSTER_SETTINGS = {
 class Cluster:
     """`brokers` is by node id, from 1."""
 
-    def __init__(self, start_broker, home, settings=None, *, cuttable=True):
-        self.etcd = Etcd(home / "etcd")
+    def __init__(self, start_broker, home, settings=None, *, cuttable=True, etcd_size=1):
         self.links = Links() if cuttable else None
+        self.etcd = Etcd(home / "etcd", size=etcd_size, links=self.links)
         self.brokers = {}
         self._start_broker = start_broker
         self._settings = CLUSTER_SETTINGS | dict(settings or {})
@@ -44,9 +42,10 @@ class Cluster:
         )
 
     def adopt(self, broker, settings=None):
-        node, etcd_url = broker.node_id, self.etcd.url
+        node, urls = broker.node_id, [each.url for each in self.etcd.members]
         if self.links:
-            etcd_url = f"{LOOPBACK}:{self.links.relay(ETCD, self.etcd.port, node)}"
+            ports = [self.links.relay(each.node, each.port, node) for each in self.etcd.members]
+            urls = [f"{LOOPBACK}:{port}" for port in ports]
             inner = free_port()
             relayed = self.links.relay(node, inner)
             outer = f"PLAINTEXT://{broker.bootstrap}"
@@ -56,7 +55,8 @@ class Cluster:
                 "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,INNER:PLAINTEXT",
                 "inter.broker.listener.name": "INNER",
             }
-        broker.settings |= {"cordwood.etcd.endpoints": etcd_url} | self._settings | (settings or {})
+        broker.settings["cordwood.etcd.endpoints"] = ",".join(urls)
+        broker.settings |= self._settings | (settings or {})
         self.brokers[node] = broker
         return broker
 
@@ -68,17 +68,19 @@ class Cluster:
 
     def controller(self):
         """Its node id, or None."""
-        found = self.etcd.call("kv/range", key=b64encode(b"/cordwood/controller/id").decode())
-        return json.loads(b64decode(found["kvs"][0]["value"]))[0] if "kvs" in found else None
+        return self.etcd.rows("controller").get("id", [None])[0]
 
     def registered(self):
         """How many brokers etcd has. A broker's Metadata may be stale, and always has itself."""
-        start, end = (b64encode(b"/cordwood/brokers" + last).decode() for last in (b"/", b"0"))
-        return int(self.etcd.call("kv/range", key=start, range_end=end).get("count", 0))
+        return len(self.etcd.rows("brokers"))
 
     def isolate(self, node):
         """Cut it off from etcd and from the other brokers, but not from clients."""
-        self.links.cut(*((node, other) for other in (ETCD, *self.brokers) if other != node))
+        self.cut_from_etcd(node)
+        self.links.cut(*((node, other) for other in self.brokers if other != node))
+
+    def cut_from_etcd(self, *nodes):
+        self.links.cut(*((node, each.node) for node in nodes for each in self.etcd.members))
 
     def wipe(self, node):
         self.brokers[node].kill()

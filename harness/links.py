@@ -4,11 +4,19 @@ import asyncio
 import re
 import threading
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from harness.processes import LOOPBACK, free_port
 
-ETCD = 0  # its place among the node ids
+ETCD = 0  # its place among the node ids; further members count down from there
 _CLIENT_ID = re.compile(rb"broker-(\d)")
+
+
+@dataclass
+class _Connection:
+    link: frozenset
+    sent: bytearray = field(default_factory=bytearray)  # by a broker that calls etcd
+    frozen: bool = False
 
 
 class Links:
@@ -17,6 +25,8 @@ class Links:
     def __init__(self):
         self._cut = frozenset()
         self._tripwires = {}
+        self._signatures = {}
+        self._connections = []
         self._loop = asyncio.new_event_loop()
         self._changed = asyncio.Event()
         self._servers = []
@@ -35,12 +45,27 @@ class Links:
         self._servers.append(self._run(asyncio.start_server(serve, LOOPBACK, entrance)))
         return entrance
 
+    def recognise(self, node, words):
+        """A caller whose first bytes contain these is that node."""
+        self._signatures[words] = node
+
     def cut(self, *pairs):
         self._set(self._cut | {frozenset(pair) for pair in pairs})
 
     def hold(self, words, *pair):
-        """Cut the link just before it carries something that starts with these bytes."""
+        """Cut the link just before it carries these bytes."""
         self._tripwires[frozenset(pair)] = words
+
+    def freeze(self, words, node):
+        """The broker's connections to etcd that have sent these bytes go silent. New ones work."""
+        found = [each for each in self._connections if node in each.link and words in each.sent]
+        assert found, f"no connection has sent {words}"
+        for each in found:
+            each.frozen = True
+
+    def count(self, words, node):
+        """How often the broker has sent these bytes to etcd."""
+        return sum(each.sent.count(words) for each in self._connections if node in each.link)
 
     def is_cut(self, *pair):
         return frozenset(pair) in self._cut
@@ -74,30 +99,40 @@ class Links:
 
     async def _carry(self, reader, writer, source, target, port):
         first = await reader.read(1 << 16)
-        named = _CLIENT_ID.search(first)
-        link = frozenset({int(named[1]) if named else source, target})
-        await self._passable(link, first)
+        if named := _CLIENT_ID.search(first):
+            source = int(named[1])
+        source = next((node for words, node in self._signatures.items() if words in first), source)
+        connection = _Connection(frozenset({source, target}))
+        sent = None
+        if source is not None and target <= ETCD < source:
+            sent = connection.sent = bytearray(first)
+            self._connections.append(connection)
+        await self._passable(connection, first)
         far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
         far_writer.write(first)
         try:
             await asyncio.gather(
-                self._pump(link, reader, far_writer), self._pump(link, far_reader, writer)
+                self._pump(connection, reader, far_writer, sent),
+                self._pump(connection, far_reader, writer),
             )
         finally:
             far_writer.transport.abort()
 
-    async def _pump(self, link, reader, writer):
+    async def _pump(self, connection, reader, writer, record=None):
         with suppress(OSError):
             while data := await reader.read(1 << 18):
-                await self._passable(link, data)
+                if record is not None:
+                    record += data
+                await self._passable(connection, data)
                 writer.write(data)
                 await writer.drain()
-        await self._passable(link)
+        await self._passable(connection)
         writer.close()
 
-    async def _passable(self, link, data=b""):
-        if link in self._tripwires and data.startswith(self._tripwires[link]):
+    async def _passable(self, connection, data=b""):
+        link = connection.link
+        if link in self._tripwires and self._tripwires[link] in data:
             del self._tripwires[link]
             self._cut |= {link}
-        while link in self._cut:
+        while link in self._cut or connection.frozen:
             await self._changed.wait()

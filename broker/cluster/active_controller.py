@@ -6,7 +6,7 @@ from time import monotonic
 
 import structlog
 
-from broker.cluster.registration import Presence
+from broker.cluster.registration import BrokerLease
 from broker.metadata import leadership, placement
 from broker.metadata.brokers import CONTROLLER
 from broker.metadata.image import Image
@@ -22,15 +22,15 @@ from protocol.errors import KafkaError
 
 log = structlog.get_logger()
 
-SEAT = "id"
+CONTROLLER_ROW = "id"
 RETRY_SECONDS = 0.5
 
 
-class Steward:
-    def __init__(self, metadata: Metadata, presence: Presence) -> None:
+class ActiveController:
+    def __init__(self, metadata: Metadata, lease: BrokerLease) -> None:
         self._metadata = metadata
-        self._presence = presence
-        self._identity = presence.node_id, presence.incarnation
+        self._lease = lease
+        self._identity = lease.node_id, lease.incarnation
         self._settled: Image | None = None  # an image in which nothing was left to do
         self._rebalanced_at = monotonic()
 
@@ -38,41 +38,41 @@ class Steward:
         while True:
             image = self._metadata.image
             try:
-                pause = await self._turn(image)
+                pause = await self._act(image)
             except KafkaError:
                 pause = RETRY_SECONDS
             if self._metadata.image is image:
                 await wait_at_most(pause, self._metadata.next_image())
 
-    async def _turn(self, image: Image) -> float | None:
-        """Returns how long it may rest if the metadata stays as it is."""
-        if not self._holds_seat(image):
+    async def _act(self, image: Image) -> float | None:
+        """Returns how long it may pause if the metadata stays as it is."""
+        if not self._is_controller(image):
             self._settled = None
-            await self._metadata.change(self._taking_seat)
+            await self._metadata.change(self._becoming_controller)
             return None
         # If our own lease ran out, the others' probably did, and they deserve time to come back.
-        grace = self._presence.lapsed_at + self._presence.session_seconds - monotonic()
+        grace = self._lease.lapsed_at + self._lease.session_seconds - monotonic()
         if grace > 0 and len(image.brokers) < len(image.members):
             return grace
-        await self._revise(self._unsettled(image), self._settle)
+        await self._update(self._unsettled(image), self._settle)
         self._settled = image
         settings = image.config.settings
         if not settings.auto_leader_rebalance_enable:
             return None
         interval: int = settings.leader_imbalance_check_interval_seconds
         if monotonic() >= self._rebalanced_at + interval:
-            await self._revise(list(image.topics), _prefer)
+            await self._update(list(image.topics), _prefer)
             self._rebalanced_at = monotonic()
         return self._rebalanced_at + interval - monotonic()
 
-    def _holds_seat(self, image: Image) -> bool:
-        return image.rows(CONTROLLER).get(SEAT) == self._identity
+    def _is_controller(self, image: Image) -> bool:
+        return image.rows(CONTROLLER).get(CONTROLLER_ROW) == self._identity
 
-    def _taking_seat(self, image: Image) -> Changes:
-        if SEAT in image.rows(CONTROLLER) or self._presence.node_id not in image.brokers:
+    def _becoming_controller(self, image: Image) -> Changes:
+        if CONTROLLER_ROW in image.rows(CONTROLLER) or self._lease.node_id not in image.brokers:
             return {}
         log.info("standing for controller")
-        return CONTROLLER.put(SEAT, self._identity)
+        return CONTROLLER.put(CONTROLLER_ROW, self._identity)
 
     def _unsettled(self, image: Image) -> list[str]:
         before = self._settled
@@ -87,14 +87,14 @@ class Steward:
             name for name, topic in image.topics.items() if topic is not before.topics.get(name)
         ]
 
-    async def _revise(
+    async def _update(
         self, topics: list[str], decide: Callable[[Topic, int, Outlook], PartitionState]
     ) -> None:
-        def while_seated(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
-            seated = self._holds_seat(self._metadata.image)
-            return decide(topic, index, outlook) if seated else topic.partitions[index]
+        def while_active(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+            active = self._is_controller(self._metadata.image)
+            return decide(topic, index, outlook) if active else topic.partitions[index]
 
-        await revise(self._metadata, topics, while_seated, [CONTROLLER.key(SEAT)])
+        await revise(self._metadata, topics, while_active, [CONTROLLER.key(CONTROLLER_ROW)])
 
     def _settle(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
         state = topic.partitions[index]

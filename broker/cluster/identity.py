@@ -1,110 +1,94 @@
-"""A cluster's identity: how it gets one, and how a single node's metadata becomes its first."""
+"""Whether a broker may join the cluster that etcd holds, and how a new cluster gets its id."""
 
-import asyncio
-from contextlib import AsyncExitStack
+import hashlib
 
-from broker.cluster.etcd import Etcd
-from broker.cluster.store import EtcdStore
-from broker.config.loading import StaticConfig
-from broker.metadata.brokers import MEMBERS, Member
+from msgspec import json
+
+from broker.metadata import copies
+from broker.metadata.copies import COPIES, RECOVERY_ADVICE
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.metadata.sqlite import SqliteStore
-from broker.metadata.store import MAX_BYTES_PER_WRITE, MAX_KEYS_PER_WRITE, Changes, StoreUnavailable
+from broker.metadata.store import Changes
 from broker.metadata.table import Table
-from broker.replicas.data_directories import DataDirectories, claim
+from broker.replicas.data_directories import DataDirectories
 from broker.runtime.errors import StartupError
-from protocol.errors import KafkaError
 from protocol.uuids import random_uuid, uuid_to_text
-from storage.clock import Clock
 
-# The row ID names the cluster. While only FOUNDING does, a single node is being copied in.
 IDENTITY = Table("cluster", str)
-ID, FOUNDING = "id", "founding"
+ID = "id"
+COPYING = "founding"  # holds the id in its place while a command copies metadata in
+SOURCE = "source"  # the digest of the single node's metadata that the cluster began with
 
 
-async def cluster_id_for(metadata: Metadata, directories: DataDirectories) -> str:
-    """The id of the cluster that this broker may join. An empty etcd gets a new one."""
+async def cluster_id_for(
+    metadata: Metadata, directories: DataDirectories, copy: Image | None
+) -> str:
+    """An empty etcd gets a new id. Raises StartupError, with no file changed."""
     settings, ours = metadata.image.config.settings, directories.cluster_id
-    if directories.metadata_path.exists():
-        raise StartupError(
-            f"{directories.metadata_path.parent} holds a single node's data. To found a cluster "
-            "on it, run `cordwood cluster init` with the same settings first"
-        )
+    single_node = directories.metadata_path.exists()
 
     def name_it(image: Image) -> Changes:
-        if image.rows(IDENTITY) or ours:
+        if image.rows(IDENTITY) or ours or single_node:
             return {}
         return IDENTITY.put(ID, settings.cordwood_cluster_id or uuid_to_text(random_uuid()))
 
-    await metadata.change(name_it, [IDENTITY.key(FOUNDING)])
-    theirs = metadata.image.rows(IDENTITY).get(ID)
-    if theirs is None and FOUNDING in metadata.image.rows(IDENTITY):
-        raise StartupError("`cordwood cluster init` has not finished; run it again")
-    if theirs is None or ours not in (None, theirs):
-        held = f"cluster {theirs}" if theirs else "no cluster"
+    await metadata.change(name_it, [IDENTITY.key(COPYING)])
+    image, where = metadata.image, f"under {settings.cordwood_etcd_prefix}"
+    theirs = image.rows(IDENTITY).get(ID)
+    if theirs is None and COPYING in image.rows(IDENTITY):
+        raise StartupError("`cordwood cluster init` or `recover` has not finished; run it again")
+    if theirs and ours not in (None, theirs):
         raise StartupError(
-            f"The data directory belongs to cluster {ours}, and etcd holds {held} "
-            f"under {settings.cordwood_etcd_prefix}"
+            f"The data directory belongs to cluster {ours}, and etcd holds cluster {theirs} "
+            f"{where}: check cordwood.etcd.endpoints, cordwood.etcd.prefix and log.dirs"
         )
+    if single_node:
+        await _check_single_node(image, directories)
+    if theirs is None:
+        raise StartupError(
+            f"The data directory belongs to cluster {ours}, and etcd holds no cluster {where}. "
+            + RECOVERY_ADVICE
+        )
+    if copy and copies.is_ahead(copy, image, {key.topic for key in directories.partitions}):
+        raise StartupError(f"etcd's metadata is older than this broker's. {RECOVERY_ADVICE}")
     return theirs
 
 
-def found(static: StaticConfig) -> str:
-    """Copy a stopped node's metadata into an empty etcd. If interrupted, it can be run again."""
-    if not static.settings.cordwood_etcd_endpoints:
-        raise StartupError("cordwood.etcd.endpoints is not set")
-    with claim(static.settings, Clock()) as directories:
-        try:
-            return asyncio.run(_connect_and_found(static, directories))
-        except (StoreUnavailable, KafkaError) as error:
-            raise StartupError(f"The metadata was not copied: {error.__cause__ or error}") from None
+async def single_node_rows(directories: DataDirectories) -> Changes:
+    store = SqliteStore(directories.metadata_path, directories.files)
+    try:
+        return (await store.list("")).changes
+    finally:
+        await store.close()
 
 
-async def _connect_and_found(static: StaticConfig, directories: DataDirectories) -> str:
-    store = EtcdStore(Etcd(static.settings), static.settings.cordwood_etcd_prefix)
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback(store.close)
-        metadata = Metadata(static, store, await store.list(""))
-        stack.callback(asyncio.create_task(metadata.follow()).cancel)
-        return await _found_on(metadata, directories)
+def digest_of(rows: Changes) -> str:
+    return hashlib.sha256(json.encode(rows, order="sorted")).hexdigest()
 
 
-async def _found_on(metadata: Metadata, directories: DataDirectories) -> str:
-    path, cluster_id = directories.metadata_path, directories.cluster_id
-    if cluster_id is None or not path.exists():
-        raise StartupError(f"{path.parent} holds no single node's metadata")
-
-    def begin(image: Image) -> Changes:
-        if others := set(image.rows(IDENTITY).values()) - {cluster_id}:
-            raise StartupError(f"etcd already holds cluster {others.pop()}")
-        return {} if ID in image.rows(IDENTITY) else IDENTITY.put(FOUNDING, cluster_id)
-
-    await metadata.change(begin, [IDENTITY.key(ID)])
-    if ID not in metadata.image.rows(IDENTITY):
-        source = SqliteStore(path)
-        try:
-            rows = dict((await source.list("")).changes)
-        finally:
-            await source.close()
-        settings = metadata.image.config.settings
-        rows |= MEMBERS.put(settings.node_id, Member(settings.broker_rack))
-        # What an interrupted run copied, and the node has deleted since, must go.
-        leftovers = dict.fromkeys(metadata.image.stored_keys() - {IDENTITY.key(FOUNDING)})
-        await _copy(metadata, leftovers | rows)
-        await metadata.change(lambda _: IDENTITY.put(ID, cluster_id) | IDENTITY.delete(FOUNDING))
-    # From here on the node must not start alone, on metadata that the cluster has left behind.
-    for each in path.parent.glob(f"{path.name}*"):
-        each.unlink()
-    return cluster_id
+def has_run(image: Image) -> bool:
+    """False until a broker has started on what `cordwood cluster init` copied."""
+    identity = image.rows(IDENTITY)
+    return ID in identity and (SOURCE not in identity or bool(image.rows(COPIES)))
 
 
-async def _copy(metadata: Metadata, rows: dict[str, bytes | None]) -> None:
-    portion: dict[str, bytes | None] = {}
-    while rows:
-        size = 0
-        while rows and len(portion) < MAX_KEYS_PER_WRITE and size < MAX_BYTES_PER_WRITE:
-            key, portion[key] = rows.popitem()
-            size += len(portion[key] or b"")
-        await metadata.change(lambda _: portion)
-        portion.clear()
+def two_histories(directories: DataDirectories) -> StartupError:
+    return StartupError(
+        f"The cluster in etcd has run, and {directories.metadata_path} is a single node's metadata "
+        "that it did not begin with. Both are unchanged. To keep this node's topics, remove "
+        "cordwood.etcd.endpoints, or run `cordwood cluster init` with an unused "
+        "cordwood.etcd.prefix. To join the cluster, give log.dirs an empty directory"
+    )
+
+
+async def _check_single_node(image: Image, directories: DataDirectories) -> None:
+    """It may have run alone since `cordwood cluster init`, and etcd would lack what it did."""
+    if image.rows(IDENTITY).get(SOURCE) == digest_of(await single_node_rows(directories)):
+        return
+    if has_run(image):
+        raise two_histories(directories)
+    raise StartupError(
+        f"{directories.metadata_path.parent} holds a single node's metadata, and etcd has no "
+        "current copy of it. Run `cordwood cluster init` with the same settings first"
+    )

@@ -10,10 +10,11 @@ from broker.metadata import leadership
 from broker.metadata.brokers import REGISTRATIONS
 from broker.metadata.leadership import Outlook
 from broker.metadata.partition_updates import revise
+from broker.metadata.service import Metadata
 from broker.metadata.topics import PartitionState, Topic
+from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
 from broker.runtime.workers import wait_at_most
-from broker.services import Services
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()
@@ -24,12 +25,12 @@ RETRY_SECONDS = 0.2
 
 
 class InSyncSets:
-    def __init__(self, services: Services) -> None:
-        self._metadata, self._partitions = services.metadata, services.partitions
-        self._node_id = services.metadata.image.config.settings.node_id
+    def __init__(self, metadata: Metadata, partitions: Partitions) -> None:
+        self._metadata, self._partitions = metadata, partitions
+        self._node_id = metadata.image.config.settings.node_id
         self._due: set[str] = set()  # topics
         self._wanted = asyncio.Event()
-        services.partitions.on_caught_up = self._consider
+        partitions.on_caught_up = self._consider
 
     async def run(self) -> None:
         checked_at = monotonic()
@@ -48,7 +49,7 @@ class InSyncSets:
             # A follower may join only as the process whose fetches we saw.
             registrations = [REGISTRATIONS.key(each) for each in self._metadata.image.members]
             try:
-                await revise(self._metadata, topics, self._revise, registrations)
+                await revise(self._metadata, topics, self._decide, registrations)
             except KafkaError:
                 await asyncio.sleep(RETRY_SECONDS)
 
@@ -88,7 +89,7 @@ class InSyncSets:
         }
         return joining, late.intersection(partition.state.in_sync)
 
-    def _revise(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    def _decide(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
         state, partition = topic.partitions[index], self._partitions.get(topic.name, index)
         if partition is None:  # not ours, or it could not be opened
             if self._node_id in (*state.in_sync, *state.eligible) and self._partitions.incomplete:

@@ -3,13 +3,15 @@
 import asyncio
 import math
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
 
 import structlog
 from msgspec.structs import replace
 
-from broker.cluster.etcd import Etcd, EtcdUnavailable
+from broker.cluster.etcd import CALL_SECONDS, Etcd
+from broker.cluster.etcd_errors import EtcdUnavailable
 from broker.cluster.store import EtcdStore
 from broker.metadata.brokers import MEMBERS, REGISTRATIONS, Address, Member, Registration
 from broker.metadata.image import Image
@@ -24,27 +26,32 @@ log = structlog.get_logger()
 RENEWALS_PER_SESSION = 6
 
 
-class Presence:
+async def wait_for_leases(metadata: Metadata, have_ended: Callable[[Image], bool]) -> bool:
+    """Waits as long as the lease of a broker that has died can last."""
+    session_ms = metadata.image.config.settings.broker_session_timeout_ms
+    with suppress(TimeoutError):
+        async with asyncio.timeout(3 * session_ms / 1000 + 5):
+            while not have_ended(metadata.image):
+                await metadata.next_image()
+    return have_ended(metadata.image)
+
+
+class BrokerLease:
     def __init__(self, etcd: Etcd, store: EtcdStore, metadata: Metadata) -> None:
         settings = metadata.image.config.settings
         self.node_id: int = settings.node_id
         self.incarnation = secrets.randbits(62)
         self.session_seconds: int = math.ceil(settings.broker_session_timeout_ms / 1000)
         self.lapsed_at = -math.inf  # when it last came back from losing its lease
-        self.leaving = False
         self._etcd, self._store, self._metadata = etcd, store, metadata
         self._member = Member(settings.broker_rack)
         self._registration = Registration(self.incarnation, rack=settings.broker_rack)
         self._log = RateLimitedLog()
 
-    async def wait_for_vacancy(self) -> None:
+    async def wait_for_node_id(self) -> None:
         """A predecessor that was killed keeps the node id until its lease runs out."""
-        try:
-            async with asyncio.timeout(3 * self.session_seconds + 5):
-                while self.node_id in self._metadata.image.brokers:
-                    await self._metadata.next_image()
-        except TimeoutError:
-            raise StartupError(f"Another running broker has node.id {self.node_id}") from None
+        if not await wait_for_leases(self._metadata, lambda now: self.node_id not in now.brokers):
+            raise StartupError(f"Another running broker has node.id {self.node_id}")
 
     async def register(self, addresses: dict[str, Address]) -> None:
         self._registration = replace(self._registration, addresses=addresses)
@@ -52,16 +59,15 @@ class Presence:
         await self._metadata.change(self._registering)
 
     async def announce_leaving(self) -> None:
-        self.leaving = True
         self._registration = replace(self._registration, leaving=True)
         await self._metadata.change(self._registering)
 
-    async def withdraw(self) -> None:
+    async def revoke(self) -> None:
         if self._store.lease_id:
             with suppress(EtcdUnavailable):
                 await self._etcd.call("lease/revoke", {"ID": str(self._store.lease_id)}, 1.0)
 
-    async def keep(self) -> None:
+    async def keep_alive(self) -> None:
         """Runs until cancelled. It never waits for other metadata, which can be slow."""
         pause = self.session_seconds / RENEWALS_PER_SESSION
         while True:
@@ -71,7 +77,7 @@ class Presence:
                 reply = await self._etcd.call("lease/keepalive", lease, 2 * pause)
                 if int(reply.get("TTL", 0)) <= 0:
                     log.warning("lease lost, registering again")
-                    await self._take_lease()
+                    await self._take_lease(2 * pause)
             except EtcdUnavailable as error:
                 self._log.warning("lease not renewed", cause=str(error))
 
@@ -90,8 +96,8 @@ class Presence:
         found = image.brokers.get(self.node_id)
         return found is not None and found.incarnation == self.incarnation
 
-    async def _take_lease(self) -> None:
-        reply = await self._etcd.call("lease/grant", {"TTL": self.session_seconds})
+    async def _take_lease(self, seconds: float = CALL_SECONDS) -> None:
+        reply = await self._etcd.call("lease/grant", {"TTL": self.session_seconds}, seconds)
         self._store.lease_id = int(reply["ID"])
 
     def _registering(self, image: Image) -> Changes:

@@ -6,20 +6,21 @@ from contextlib import suppress
 from broker.metadata.image import Image
 from broker.metadata.leadership import Position
 from broker.metadata.reports import CLEANED, POSITIONS, Positions, label
+from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
 from broker.metadata.topics import NO_LEADER, TOPICS
+from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
 from broker.runtime.workers import wait_at_most
-from broker.services import Services
 from protocol.errors import KafkaError
 
 PAUSE_SECONDS = 1.0
 
 
 class Reporter:
-    def __init__(self, services: Services, incarnation: int) -> None:
-        self._metadata, self._partitions = services.metadata, services.partitions
-        self._node_id: int = services.metadata.image.config.settings.node_id
+    def __init__(self, metadata: Metadata, partitions: Partitions, incarnation: int) -> None:
+        self._metadata, self._partitions = metadata, partitions
+        self._node_id: int = metadata.image.config.settings.node_id
         self._incarnation = incarnation
         self._topics_changed = asyncio.Event()
         self._metadata.listeners.append(self._on_image)

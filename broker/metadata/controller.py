@@ -33,6 +33,7 @@ log = structlog.get_logger()
 DEFAULT = -1
 MAX_NEW_PARTITIONS = 10_000  # in one request
 PRODUCER_ID_BLOCK = 1000
+PRODUCER_ID_SECONDS = 3  # how long a client is kept waiting for etcd
 COUNTERS = Table("counters", int)
 NEXT_PRODUCER_ID = "next-producer-id"
 
@@ -52,7 +53,7 @@ class Controller:
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
         self._producer_ids = iter(range(0))
-        self._reserving_ids = asyncio.Lock()
+        self._reserving_ids: asyncio.Task[KafkaError | None] | None = None
 
     async def create_topic(self, new: NewTopic, *, validate_only: bool = False) -> Topic:
         topic = _plan_topic(self._metadata.image, new)
@@ -124,6 +125,21 @@ class Controller:
         await self._metadata.change(decide)
 
     async def next_producer_id(self) -> int:
+        """While etcd is slow or down it answers as Kafka does, with an error that clients retry."""
+        patience = PRODUCER_ID_SECONDS if self._metadata.image.clustered else None
+        while (producer_id := next(self._producer_ids, None)) is None:
+            if self._reserving_ids is None or self._reserving_ids.done():
+                self._reserving_ids = asyncio.create_task(self._reserve_producer_ids())
+            done, _ = await asyncio.wait([self._reserving_ids], timeout=patience)
+            failure = done.pop().result() if done else KafkaError(ErrorCode.REQUEST_TIMED_OUT)
+            if failure and failure.code == ErrorCode.REQUEST_TIMED_OUT:
+                raise KafkaError(ErrorCode.COORDINATOR_LOAD_IN_PROGRESS, failure.message)
+            if failure:
+                raise failure
+        return producer_id
+
+    async def _reserve_producer_ids(self) -> KafkaError | None:
+        """Returns its failure, since everybody may have stopped waiting for it."""
         block = range(0)
 
         def reserve(image: Image) -> Changes:
@@ -132,11 +148,12 @@ class Controller:
             block = range(first, first + PRODUCER_ID_BLOCK)
             return COUNTERS.put(NEXT_PRODUCER_ID, block.stop)
 
-        async with self._reserving_ids:
-            while (producer_id := next(self._producer_ids, None)) is None:
-                await self._metadata.change(reserve)
-                self._producer_ids = iter(block)
-            return producer_id
+        try:
+            await self._metadata.change(reserve)
+        except KafkaError as error:
+            return error
+        self._producer_ids = iter(block)
+        return None
 
 
 def check_new_partition_count(count: int) -> None:

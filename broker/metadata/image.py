@@ -33,9 +33,10 @@ class Image:
         self.clustered = bool(settings.cordwood_etcd_endpoints)
         if self.clustered:
             self.brokers = {int(row): each for row, each in self.rows(REGISTRATIONS).items()}
-            # A running broker is a member even if somebody has removed its row.
+            # This broker is a member before it has registered, and a running one without its row.
             running = {node_id: Member(each.rack) for node_id, each in self.brokers.items()}
-            self.members = running | {int(row): each for row, each in self.rows(MEMBERS).items()}
+            joined = {int(row): each for row, each in self.rows(MEMBERS).items()}
+            self.members = {**self.members, **running, **joined}
         self.config: EffectiveConfig
         if previous and not self.differs(previous, BROKER_CONFIGS):
             self.config = previous.config
@@ -57,6 +58,10 @@ class Image:
 
     def differs(self, other: "Image", table: Table[Any]) -> bool:
         return self._stored.get(table.name) is not other._stored.get(table.name)
+
+    def changed_tables(self, other: "Image") -> set[str]:
+        names = self._stored.keys() | other._stored
+        return {name for name in names if self._stored.get(name) is not other._stored.get(name)}
 
     def stored_keys(self) -> set[str]:
         return {f"{name}/{row}" for name, rows in self._stored.items() for row in rows}

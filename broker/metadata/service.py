@@ -60,10 +60,10 @@ class Metadata:
             await changing
         except (StoreUnavailable, TimeoutError) as error:
             self._log.warning("metadata could not be written", cause=str(error) or "timed out")
-            code = (
-                error.code if isinstance(error, StoreUnavailable) else ErrorCode.REQUEST_TIMED_OUT
-            )
-            raise KafkaError(code, "The metadata could not be written.") from error
+            code, message = ErrorCode.REQUEST_TIMED_OUT, "The metadata could not be written"
+            if isinstance(error, StoreUnavailable):
+                code, message = error.code, message + (f": {error.reason}" if error.reason else "")
+            raise KafkaError(code, f"{message}.") from error
 
     async def _change(self, decide: Callable[[Image], Changes], reading: Iterable[str]) -> None:
         patience = CLUSTER_PATIENCE_SECONDS if self.image.clustered else None

@@ -20,11 +20,16 @@ class Update(NamedTuple):
 
 
 class StoreUnavailable(Exception):
-    """The store could not be read or written. `code` is what a client is told."""
+    """The store could not be read or written. `code` and `reason` are what a client is told."""
 
-    def __init__(self, message: str, code: ErrorCode = ErrorCode.KAFKA_STORAGE_ERROR) -> None:
+    def __init__(
+        self,
+        message: str,
+        code: ErrorCode = ErrorCode.KAFKA_STORAGE_ERROR,
+        reason: str | None = None,
+    ) -> None:
         super().__init__(message)
-        self.code = code
+        self.code, self.reason = code, reason
 
 
 class Store(Protocol):

@@ -40,6 +40,7 @@ class DataDirectories:
     def __init__(self, contents: dict[LogDirectory, Contents], open_files: OpenFiles) -> None:
         self.open_files = open_files
         self.files = next(iter(contents)).folder.files
+        self.folders = [directory.folder for directory in contents]
         self._contents = contents
         self.cluster_id = _only_cluster_id(contents)
         self.has_new_disk = any(each.cluster_id is None for each in contents.values())

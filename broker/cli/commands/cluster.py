@@ -1,16 +1,21 @@
 """`cordwood cluster`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from broker.cli.settings_options import Load, settings_options
 from broker.runtime.errors import StartupError
 
+if TYPE_CHECKING:
+    from broker.cluster.filling import Keep
+    from broker.config.loading import StaticConfig
+
 
 @click.group("cluster")
 def command() -> None:
-    """Found a cluster, or try one on this machine.
+    """Start a cluster from a single node, recover its metadata, or try one on this machine.
 
     \b
     Example:
@@ -21,18 +26,57 @@ def command() -> None:
 @command.command("init")
 @settings_options
 def init(load: Load) -> None:
-    """Found a cluster on a stopped single node's data, with the settings in FILE.
+    """Make a stopped single node the first broker of a cluster, with the settings in FILE.
 
     Its topics, settings, producer ids, ACLs and users are copied to an empty etcd. Start the node
-    with the same settings afterwards, and then the other brokers.
+    with the same settings afterwards, and then the other brokers. Until it has started, it can
+    still run alone.
 
     \b
     Example:
       cordwood cluster init server.properties --override cordwood.etcd.endpoints=http://etcd:2379
     """
-    from broker.cluster.identity import found
+    from broker.cluster.filling import init_cluster
 
-    click.echo(f"Cluster {found(load())} is in etcd. Start this node with the same settings.")
+    cluster_id = init_cluster(load(), _check_start)
+    click.echo(f"Cluster {cluster_id} is in etcd. Start this node with the same settings.")
+
+
+def _check_start(static: "StaticConfig") -> None:
+    """Binds the ports and loads the keys as a start does. They are freed when the command ends."""
+    from broker.admin.listener import AdminListener
+    from broker.listeners import Listeners
+
+    Listeners(static)
+    AdminListener(static.settings)
+
+
+@command.command("recover")
+@click.option(
+    "--keep",
+    type=click.Choice(["broker", "etcd"]),
+    help="Whose metadata wins, where each has something that the other lacks.",
+)
+@settings_options
+def recover(load: Load, keep: "Keep") -> None:
+    """Refill an etcd that was emptied or restored, from this broker's copy of the metadata.
+
+    Stop every broker, run this on each with its settings in FILE, and only then start them. The
+    newest copy wins, in whatever order you go.
+
+    \b
+    Example:
+      cordwood cluster recover server.properties
+    """
+    from broker.cluster.filling import recover_cluster
+
+    if recover_cluster(load(), keep):
+        outcome = "etcd now holds this broker's copy of the metadata."
+    elif keep:
+        outcome = "This broker's copy is removed, and it will take what etcd holds."
+    else:
+        outcome = "etcd holds all that this broker has seen."
+    click.echo(f"{outcome} Start the brokers when this has run on each.")
 
 
 @command.command("local")

@@ -1,8 +1,7 @@
 """Topics, moves and growth, through any broker."""
 
 import json
-import subprocess
-import sys
+from base64 import b64decode
 from contextlib import closing
 
 import pytest
@@ -10,8 +9,8 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 
 from harness.brokers import StartFailed
 from harness.client import new_topic, succeeded, unique_name
+from harness.etcd import under
 from harness.kafka import run_tool
-from harness.processes import REPOSITORY
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.alter_partition_reassignments import (
@@ -20,6 +19,7 @@ from protocol.messages.alter_partition_reassignments import (
     ReassignableTopic,
 )
 from protocol.messages.list_partition_reassignments import ListPartitionReassignmentsRequest
+from tests.compat.cluster.commands import cluster_command
 
 NOTES_CONFIG = [
     "cleanup.policy=compact",
@@ -85,9 +85,13 @@ def test_one_key_commits_a_thousand_partitions_and_an_absent_broker_hears_of_the
 ):
     cluster = start_cluster(settings={"broker.session.timeout.ms": 20_000}, cuttable=False)
     topic, client = unique_name(), cluster.brokers[3].connect()
-    before = int(cluster.etcd.call("maintenance/status")["header"]["revision"])
+    before = cluster.etcd.revision()
     succeeded(client.try_create_topic(new_topic(topic, 1000, replication_factor=3)))
-    assert int(cluster.etcd.call("maintenance/status")["header"]["revision"]) == before + 1
+    written = cluster.etcd.call("kv/range", **under("/cordwood"), min_mod_revision=before + 1)
+    versions = {b64decode(each["key"]).decode(): each["version"] for each in written["kvs"]}
+    assert {key: n for key, n in versions.items() if "/copies/" not in key} == {
+        f"/cordwood/topics/{topic}": "1"
+    }
     last = cluster.partitions(topic, seen_by=3)[999]
     cluster.wait_for(topic, 999, seen_by=last.leader_id)
     cluster.brokers[last.leader_id].connect().produce(topic, b"x", partition=999)
@@ -113,7 +117,7 @@ def test_replicas_are_spread_over_racks_and_never_clamped(start_cluster):
     assert refused.error_code == ErrorCode.INVALID_REPLICATION_FACTOR
 
 
-def test_a_single_node_founds_a_cluster_and_its_internal_topics_gain_replicas(
+def test_a_single_node_starts_a_cluster_and_its_internal_topics_gain_replicas(
     start_cluster, start_cordwood
 ):
     def consumer(broker):
@@ -132,15 +136,7 @@ def test_a_single_node_founds_a_cluster_and_its_internal_topics_gain_replicas(
     cluster.adopt(first)
     with pytest.raises(StartFailed, match="cordwood cluster init"):
         first.start()
-    command = [
-        sys.executable,
-        "-m",
-        "cordwood",
-        "cluster",
-        "init",
-        first.home / "server.properties",
-    ]
-    subprocess.run(command, check=True, cwd=REPOSITORY)
+    cluster_command(first, "init")
     first.start()
     cluster.add(), cluster.add()
     cluster.start()
@@ -155,5 +151,5 @@ def test_a_single_node_founds_a_cluster_and_its_internal_topics_gain_replicas(
         assert reader.committed(TopicPartition(topic, 0)) == 1
 
     first.settings["cordwood.etcd.endpoints"] = None
-    with pytest.raises(StartFailed, match="metadata of partition"):
+    with pytest.raises(StartFailed, match="belongs to a cluster, whose metadata is in etcd"):
         first.start()

@@ -7,6 +7,7 @@ import pytest
 from harness.batches import batch
 from harness.brokers import StartFailed
 from harness.client import produce_request, succeeded
+from harness.etcd import encoded
 from harness.links import ETCD
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
@@ -77,7 +78,8 @@ def test_a_deposed_leader_acknowledges_nothing_and_drops_what_only_it_holds(clus
 
 
 def test_after_a_power_cut_the_longest_log_leads_and_never_an_emptied_disk(cluster):
-    topic, client = cluster.create_topic(ALL), cluster.brokers[1].connect()
+    topic = cluster.create_topic(ALL, config={"cordwood.write.caching": True})
+    client = cluster.brokers[1].connect()
     for value in (b"a", b"b", b"c"):
         client.produce(topic, value)
     cluster.etcd.kill()
@@ -117,9 +119,9 @@ def test_a_replica_that_is_out_of_sync_leads_only_if_somebody_says_so(cluster):
 
 
 def test_a_second_broker_with_a_running_ones_id_is_refused(cluster):
-    twin = cluster.add({"node.id": 1})
+    second = cluster.add({"node.id": 1})
     with pytest.raises(StartFailed, match=r"Another running broker has node\.id 1"):
-        twin.start()
+        second.start()
 
 
 def test_a_replica_that_lost_records_to_damage_copies_them_again(cluster):
@@ -144,7 +146,7 @@ def test_a_deposed_controller_commits_nothing(cluster):
     topic = cluster.create_topic([first, second], config={"min.insync.replicas": 1})
     # It hears that the leader is gone and decides on a successor, but its write is held up.
     cluster.brokers[first].kill()
-    cluster.links.hold(b"POST /v3/kv/txn", old, ETCD)
+    cluster.links.hold(encoded("/cordwood/controller/id").encode(), old, ETCD)
     wait_until(lambda: cluster.links.is_cut(old, ETCD))
     wait_until(lambda: cluster.controller() == second)
     cluster.wait_for(topic, seen_by=second, leader=second)

@@ -1,6 +1,5 @@
 """A cluster whose etcd and listeners are all secured."""
 
-import base64
 from contextlib import closing
 
 import pytest
@@ -18,7 +17,7 @@ SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule"
 
 @pytest.fixture
 def authority(tmp_path):
-    return Identity(tmp_path, "CN=authority")
+    return Identity(tmp_path, "CN=authority", key_usage=False)  # as `openssl req` makes one
 
 
 @pytest.fixture
@@ -34,15 +33,7 @@ def etcd(tmp_path, authority):
     ]
     etcd = Etcd(tmp_path / "secured", flags, authority.client_context(server))
     try:
-        etcd.start()
-        keys = {"key": base64.b64encode(b"/cordwood/").decode()}
-        keys["range_end"] = base64.b64encode(b"/cordwood0").decode()
-        for name in ("root", "brokers"):
-            etcd.call("auth/user/add", name=name, password="s3cret")
-            etcd.call("auth/role/add", name=name)
-            etcd.call("auth/user/grant", user=name, role=name)
-        etcd.call("auth/role/grant", name="brokers", perm={"permType": "READWRITE", **keys})
-        etcd.call("auth/enable")
+        etcd.start().require_login("s3cret")
         yield etcd
     finally:
         etcd.kill()
@@ -92,3 +83,21 @@ def test_brokers_log_in_to_etcd_and_to_each_other(start_cordwood, tmp_path, auth
         etcd.start()  # which voids the brokers' tokens
         wait_until(lambda: producer.partitions_for("after-the-restart"))
     assert not any("s3cret" in each.log_text() for each in cluster.brokers.values())
+
+
+@pytest.mark.cordwood_only("a cluster on etcd")
+def test_a_refusal_by_etcd_names_its_cause(start_cordwood, tmp_path, authority, etcd):
+    def refusal(shown=None, trusted=authority, **others):
+        settings = {"endpoints": etcd.url, "username": "brokers", "password": "s3cret"}
+        settings["ca.file"] = trusted and trusted.chain_file
+        settings["cert.file"] = shown and shown.pem_file()
+        with pytest.raises(StartFailed) as failure:
+            start_cordwood({f"cordwood.etcd.{k}": v for k, v in (settings | others).items()})
+        return failure.value.output.splitlines()[-1]
+
+    own = authority.issue("O=cordwood")
+    assert "one without a CN" in refusal(authority.issue("CN=brokers"))
+    assert "wants a client certificate" in refusal()
+    assert "cordwood.etcd.ca.file" in refusal(own, Identity(tmp_path, "CN=other"))
+    assert "set cordwood.etcd.username" in refusal(own, username=None, password=None)
+    assert "must name a user who may read and write" in refusal(own, prefix="/theirs")
