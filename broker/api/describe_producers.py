@@ -1,6 +1,7 @@
 """DescribeProducers: what partitions remember of their producers, open transactions included."""
 
 from broker.metadata.topics import check_name
+from broker.replicas.partition import Partition
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
 from broker.security.access import Operation, Resource
@@ -10,24 +11,30 @@ from protocol.messages.describe_producers import (
     DescribeProducersResponse,
     PartitionResponse,
     ProducerState,
+    TopicRequest,
     TopicResponse,
 )
+from storage.log.earlier_producers import prepare_snapshot
 
 
-def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
+async def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
     limit_repeats((t.name, index) for t in request.topics for index in t.partition_indexes)
-    topics = [
-        TopicResponse(topic.name, [_describe(topic.name, i, call) for i in topic.partition_indexes])
-        for topic in request.topics
-    ]
+    topics = []
+    for topic in request.topics:
+        described = [await _describe(topic, index, call) for index in topic.partition_indexes]
+        topics.append(TopicResponse(topic.name, described))
     return DescribeProducersResponse(topics=topics)
 
 
-def _describe(topic: str, index: int, call: Call) -> PartitionResponse:
+async def _describe(asked: TopicRequest, index: int, call: Call) -> PartitionResponse:
+    topic = asked.name
     try:
         check_name(topic)
         call.require(Operation.READ, Resource.TOPIC, topic)
         partition = call.node.partitions.lead(topic, index)
+        if asked.snapshot_offset >= 0:
+            snapshot = await _snapshot(partition, asked.snapshot_offset, call)
+            return PartitionResponse(index, snapshot=snapshot)
     except KafkaError as error:
         return PartitionResponse(index, error.code, error.message)
     producers = [
@@ -42,3 +49,16 @@ def _describe(topic: str, index: int, call: Call) -> PartitionResponse:
         for summary in partition.log.producers.summaries()
     ]
     return PartitionResponse(index, ErrorCode.NONE, active_producers=producers)
+
+
+async def _snapshot(partition: Partition, offset: int, call: Call) -> bytes:
+    """For a follower whose log starts at `offset`."""
+    call.require(Operation.CLUSTER_ACTION, Resource.CLUSTER)
+    log = partition.log
+    async with partition.maintenance:  # so that the files stay
+        if not log.start_offset <= offset <= log.end_offset:
+            raise KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE)
+        try:
+            return await call.node.workers.run(prepare_snapshot(log, offset))
+        except OSError as error:
+            raise partition.storage_error(error) from error

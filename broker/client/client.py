@@ -55,7 +55,13 @@ class KafkaClient:
             raise Unreachable("that is not a host's name") from error
 
     async def call(
-        self, address: Address, request: Request, kind: type[R], version: int | None = None
+        self,
+        address: Address,
+        request: Request,
+        kind: type[R],
+        wait_seconds: float = 0,
+        *,
+        version: int | None = None,
     ) -> R:
         """On a connection that nobody else is waiting on, so calls may overlap."""
         idle = self._idle[address]
@@ -63,7 +69,7 @@ class KafkaClient:
             idle.pop()
         connection = idle.pop() if idle else await self.connect(address)
         try:
-            return await connection.call(request, kind, version=version, copy=True)
+            return await connection.call(request, kind, wait_seconds, version=version, copy=True)
         finally:
             self.keep(address, connection)
 

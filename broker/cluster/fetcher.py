@@ -5,8 +5,10 @@ from contextlib import suppress
 from time import monotonic
 
 from broker.cleanup.erasing import owes_erase
+from broker.client.connection import Connection, Unreachable
 from broker.cluster import follower
-from broker.cluster.peers import Peer, Peers, Unreachable
+from broker.cluster.peers import Peers
+from broker.cluster.producer_state import ProducerStateCopier
 from broker.replicas.fetch_sessions import MAX_EPOCH, NO_SESSION, OPENING_EPOCH
 from broker.replicas.partition import Partition
 from broker.runtime.rate_limited_log import RateLimitedLog
@@ -50,13 +52,14 @@ class Fetcher:
         self._services, self._peers = services, peers
         self._following: dict[Partition, int] = {}  # with the leader epoch
         self._stale: set[Partition] = set()  # the leader's session is not up to date on these
-        self._resting: dict[Partition, float] = {}  # after an error, until when
+        self._retry_at: dict[Partition, float] = {}  # after an error, until when
         self._pauses: dict[Partition, float] = {}
-        self._told: dict[Key, tuple[Partition, FetchPartition]] = {}
+        self._in_session: dict[Key, tuple[Partition, FetchPartition]] = {}
         self._session_id, self._session_epoch = NO_SESSION, OPENING_EPOCH
-        self._peer: Peer | None = None
+        self._connection: Connection | None = None
         self._waiting_on_leader = False
         self._changed = asyncio.Event()
+        self._producers = ProducerStateCopier(identity.replica_id, leader, peers, services.workers)
         self._log = RateLimitedLog()
 
     def follow(self, partitions: dict[Partition, int]) -> None:
@@ -64,12 +67,12 @@ class Fetcher:
         changed = {partition for partition, _ in before.items() ^ partitions.items()}
         self._stale |= changed
         for partition in changed:
-            self._resting.pop(partition, None)
+            self._retry_at.pop(partition, None)
             self._pauses.pop(partition, None)
         if changed & partitions.keys():
             self._changed.set()
-            if self._peer and self._waiting_on_leader:
-                self._peer.close()  # writes to a new partition should not wait out this fetch
+            if self._connection and self._waiting_on_leader:
+                self._connection.close()  # writes to a new partition should not wait out this fetch
 
     async def run(self) -> None:
         pause = FIRST_PAUSE_SECONDS
@@ -84,15 +87,15 @@ class Fetcher:
                 if not self._changed.is_set():
                     self._log.warning("leader not reached", broker=self._leader, cause=str(error))
             finally:
-                if self._peer:
-                    self._peer.close()
+                if self._connection:
+                    self._connection.close()
             had_answers = self._session_epoch != OPENING_EPOCH
             pause = FIRST_PAUSE_SECONDS if had_answers else min(2 * pause, LONGEST_PAUSE_SECONDS)
             await wait_at_most(pause, self._changed.wait())
 
     async def _fetch_until_broken(self) -> None:
         self._session_epoch = OPENING_EPOCH
-        self._peer = peer = await self._peers.connect(self._leader)
+        self._connection = connection = await self._peers.connect(self._leader)
         while self._following:
             self._changed.clear()
             for partition in [each for each in self._stale if each.hole is not None]:
@@ -101,7 +104,7 @@ class Fetcher:
             request = self._next_request()
             self._waiting_on_leader = True
             try:
-                response = await peer.call(request, FetchResponse, request.max_wait_ms / 1000)
+                response = await connection.call(request, FetchResponse, request.max_wait_ms / 1000)
             finally:
                 self._waiting_on_leader = False
             self._session_id = response.session_id
@@ -110,17 +113,17 @@ class Fetcher:
                 self._session_epoch % MAX_EPOCH + 1 if in_session else OPENING_EPOCH
             )
             await self._take(response)
-            if not self._told:  # everything rests, so the leader answered at once
+            if not self._in_session:  # everything is backing off, so the leader answered at once
                 await wait_at_most(request.max_wait_ms / 1000, self._changed.wait())
 
     def _next_request(self) -> FetchRequest:
         settings, now = self._services.metadata.image.config.settings, monotonic()
         if self._session_epoch == OPENING_EPOCH:
-            self._told, self._stale = {}, set(self._following)
+            self._in_session, self._stale = {}, set(self._following)
         wait_ms = settings.replica_fetch_wait_max_ms
-        for partition, until in list(self._resting.items()):
+        for partition, until in list(self._retry_at.items()):
             if until <= now:
-                del self._resting[partition]
+                del self._retry_at[partition]
                 self._stale.add(partition)
             else:
                 wait_ms = min(wait_ms, int((until - now) * 1000) + 1)
@@ -130,10 +133,10 @@ class Fetcher:
             key = partition.topic_id, partition.index
             if self._is_ready(partition):
                 asked = follower.next_fetch(partition, settings.replica_fetch_max_bytes)
-                self._told[key] = partition, asked
+                self._in_session[key] = partition, asked
                 wanted.setdefault(partition.topic_id, []).append(asked)
-            elif key in self._told and self._told[key][0] is partition:
-                del self._told[key]
+            elif key in self._in_session and self._in_session[key][0] is partition:
+                del self._in_session[key]
                 forgotten.setdefault(partition.topic_id, []).append(partition.index)
         self._stale = set()
         return FetchRequest(
@@ -148,39 +151,40 @@ class Fetcher:
         )
 
     def _is_ready(self, partition: Partition) -> bool:
-        if partition not in self._following or partition in self._resting or not partition.online:
+        if partition not in self._following or partition in self._retry_at or not partition.online:
             return False
         # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
         if (
             partition.cutting
             or partition.owes_sync  # a fetch acknowledges all that lies before it
             or partition.hole is not None
+            or self._producers.holds_back(partition)
             or (
                 self._identity.replica_id not in partition.state.in_sync
                 and owes_erase(self._services.metadata.image, partition, self._leader)
             )
         ):
-            self._rest(partition)
+            self._back_off(partition)
             return False
         return True
 
     async def _take(self, response: FetchResponse) -> None:
-        unsynced, astray, started = [], [], False
+        unsynced, misaligned, started = [], [], False
         for topic in response.responses:
             for answer in topic.partitions:
-                partition, asked = self._told.get(
+                partition, asked = self._in_session.get(
                     (topic.topic_id, answer.partition_index), (None, None)
                 )
                 if partition is None or asked is None or not self._still_holds(partition, asked):
                     continue
                 self._stale.add(partition)
                 try:
-                    if self._is_astray(partition, answer):
-                        astray.append((partition, asked, answer))
+                    if self._needs_truncation(partition, answer):
+                        misaligned.append((partition, asked, answer))
                         continue
                     follower.append(partition, answer)
                 except KafkaError as error:
-                    self._rest(partition, error)
+                    self._back_off(partition, error)
                     continue
                 if self._pauses:
                     self._pauses.pop(partition, None)
@@ -193,8 +197,8 @@ class Fetcher:
         if started:
             with suppress(KafkaError):
                 await self._services.partitions.checkpoint()
-        for partition, asked, answer in astray:
-            await self._realign(partition, asked, answer)
+        for partition, asked, answer in misaligned:
+            await self._truncate(partition, asked, answer)
 
     def _still_holds(self, partition: Partition, asked: FetchPartition) -> bool:
         if (
@@ -207,7 +211,7 @@ class Fetcher:
         self._stale.add(partition)
         return False
 
-    def _is_astray(self, partition: Partition, answer: PartitionData) -> bool:
+    def _needs_truncation(self, partition: Partition, answer: PartitionData) -> bool:
         if answer.error_code not in (ErrorCode.NONE, ErrorCode.OFFSET_OUT_OF_RANGE):
             raise KafkaError(ErrorCode(answer.error_code))
         return bool(
@@ -216,7 +220,7 @@ class Fetcher:
             or follower.starts_earlier(partition, answer) is not None
         )
 
-    async def _realign(
+    async def _truncate(
         self, partition: Partition, asked: FetchPartition, answer: PartitionData
     ) -> None:
         workers, offset = self._services.workers, follower.starts_earlier(partition, answer)
@@ -225,19 +229,22 @@ class Fetcher:
         if not self._still_holds(partition, asked):
             return
         if partition.maintenance.locked():  # the other partitions must not wait for the cleaner
-            self._rest(partition)
+            self._back_off(partition)
         elif answer.diverging_epoch.end_offset >= 0:
             await follower.cut_back(partition, answer.diverging_epoch, workers)
         elif offset is None:
-            self._rest(partition)
+            self._back_off(partition)
         else:
+            producers = partition.log.producers
             await follower.restart(partition, offset, workers)
             # The leader would not serve this batch again: it begins before the leader's start.
-            if answer.records and partition.leader_epoch == asked.current_leader_epoch:
-                try:
+            try:
+                if answer.records and producers.by_id:
+                    await follower.adopt_producers(partition, producers, workers)
+                if answer.records and partition.leader_epoch == asked.current_leader_epoch:
                     follower.append(partition, answer)
-                except KafkaError as error:
-                    self._rest(partition, error)
+            except KafkaError as error:
+                self._back_off(partition, error)
 
     async def _leaders_start(self, partition: Partition, asked: FetchPartition) -> int | None:
         wanted = ListOffsetsPartition(partition.index, asked.current_leader_epoch, EARLIEST)
@@ -248,9 +255,9 @@ class Fetcher:
         result = response.topics[0].partitions[0]
         return None if result.error_code else result.offset
 
-    def _rest(self, partition: Partition, error: KafkaError | None = None) -> None:
+    def _back_off(self, partition: Partition, error: KafkaError | None = None) -> None:
         pause = self._pauses.get(partition, FIRST_PAUSE_SECONDS)
         self._pauses[partition] = min(2 * pause, LONGEST_PAUSE_SECONDS)
-        self._resting[partition] = monotonic() + pause
+        self._retry_at[partition] = monotonic() + pause
         if error and error.code not in _PASSING:
             self._log.warning("partition not copied", partition=partition.name, cause=str(error))

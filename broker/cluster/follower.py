@@ -12,7 +12,10 @@ from protocol.messages.fetch import EpochEndOffset, FetchPartition, PartitionDat
 from protocol.records.batch import HEADER_SIZE, read_header
 from storage.directory import truncation
 from storage.directory.truncation import Truncation
+from storage.log.producers import Producers
 from storage.log.replicated import check_replicated
+from storage.log.snapshots import format_snapshot
+from storage.segment.segment import SNAPSHOT, file_name
 
 logger = structlog.get_logger()
 
@@ -88,6 +91,24 @@ async def restart(partition: Partition, offset: int, workers: Workers) -> None:
         lambda: truncation.restart_at(partition.directory, partition.key, partition.log, offset),
         workers,
     )
+
+
+async def adopt_producers(partition: Partition, producers: Producers, workers: Workers) -> None:
+    """Tells an empty log of the producers that wrote before its start."""
+    log, epoch, snapshot = partition.log, partition.leader_epoch, format_snapshot(producers)
+
+    def save() -> None:
+        log.folder.replace(file_name(log.end_offset, SNAPSHOT), snapshot)
+        log.folder.sync()
+
+    async with partition.maintenance:
+        if partition.online and partition.leader_epoch == epoch and not log.size:
+            async with partition.cutting_back():  # nothing may be appended meanwhile
+                try:
+                    await workers.sync(save)
+                except OSError as error:
+                    raise partition.storage_error(error) from error
+                log.producers = producers
 
 
 async def _cut(

@@ -1,8 +1,7 @@
 """Calls other brokers by their node ids, over the listener that is meant for that."""
 
 from broker.client.client import Address, KafkaClient, Security
-from broker.client.connection import Connection, R
-from broker.client.connection import Unreachable as Unreachable
+from broker.client.connection import Connection, R, Unreachable
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
 from broker.metadata.service import Metadata
@@ -12,8 +11,6 @@ from protocol.codec import Request
 
 CONNECT_SECONDS = 5.0
 ANSWER_SECONDS = 10.0
-
-Peer = Connection
 
 
 class Peers:
@@ -34,8 +31,10 @@ class Peers:
         except Unreachable as error:
             raise Unreachable(f"{host}:{port}: {error}") from error
 
-    async def ask(self, node_id: int, request: Request, kind: type[R]) -> R:
-        return await self._client.call(self._address(node_id), request, kind)
+    async def ask(
+        self, node_id: int, request: Request, kind: type[R], wait_seconds: float = 0
+    ) -> R:
+        return await self._client.call(self._address(node_id), request, kind, wait_seconds)
 
     def _address(self, node_id: int) -> Address:
         broker = self._metadata.image.brokers.get(node_id)

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Iterable
 
-from broker.cluster.peers import Peers, Unreachable
+from broker.client.connection import Unreachable
+from broker.cluster.peers import Peers
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.coordinators.transactions.markers import MarkerWriter

@@ -61,6 +61,10 @@ class NullableSince(Struct, frozen=True):
     version: int
 
 
+# Tags from here on are fields of our own, which Kafka and its clients skip.
+FIRST_OWN_TAG = 10_000
+
+
 class Tag(Struct, frozen=True):
     """The field travels in the tag section of flexible versions, unless it is at its default."""
 

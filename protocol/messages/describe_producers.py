@@ -1,14 +1,19 @@
 """DescribeProducers shows the producer state that partitions hold."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
 from protocol.api_keys import ApiKey
-from protocol.codec import Int16, Int32, Int64, Request, Response
+from protocol.codec import Int16, Int32, Int64, Request, Response, Tag
+from protocol.codec.declare import FIRST_OWN_TAG
 
 
 class TopicRequest(Struct):
     name: str = ""
     partition_indexes: list[Int32] = []
+    # Ours: a follower asks for the state as of this offset, and gets it as `snapshot`.
+    snapshot_offset: Annotated[Int64, Tag(FIRST_OWN_TAG)] = -1
 
 
 class DescribeProducersRequest(Request):
@@ -33,6 +38,7 @@ class PartitionResponse(Struct):
     error_code: Int16 = 0
     error_message: str | None = None
     active_producers: list[ProducerState] = []
+    snapshot: Annotated[bytes, Tag(FIRST_OWN_TAG)] = b""
 
 
 class TopicResponse(Struct):

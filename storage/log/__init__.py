@@ -3,5 +3,5 @@
 `log` holds the segments. A batch passes `validation`, or `replicated` on a follower. `append` then
 asks `producers` whether it is a duplicate, asks `rolling` whether it needs a new segment, and
 writes it. `flush` syncs the log, with its `epochs` and producer `snapshots`. Cleanup plans from a
-`summary`, and replaces segments by a `swap`.
+`summary`, and replaces segments by a `swap`. `earlier_producers` serves a new follower.
 """

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from harness.kafka import kafka_libs
 from protocol.codec import Request
-from protocol.codec.declare import Fixed
+from protocol.codec.declare import FIRST_OWN_TAG, Fixed
 from protocol.codec.layout import Array, Blob, Layout, layout_of
 from tests.protocol.random_messages import MESSAGES
 
@@ -69,13 +69,14 @@ def compare(layout, definitions, version, common):
     present = [theirs for theirs in definitions if covers(theirs["versions"], version)]
     inline = [theirs for theirs in present if not covers(theirs.get("taggedVersions"), version)]
     tagged = sorted((theirs for theirs in present if theirs not in inline), key=lambda t: t["tag"])
-    assert [(field.name, field.tag) for field in layout.inline + layout.tagged] == [
+    fields = [each for each in layout.inline + layout.tagged if (each.tag or 0) < FIRST_OWN_TAG]
+    assert [(field.name, field.tag) for field in fields] == [
         *((snake_case(theirs["name"]), None) for theirs in inline),
         *((snake_case(theirs["name"]), theirs["tag"]) for theirs in tagged),
     ], (layout.cls, version)
 
     defaults = structs.asdict(layout.cls())
-    for field, theirs in zip(layout.inline + layout.tagged, inline + tagged, strict=True):
+    for field, theirs in zip(fields, inline + tagged, strict=True):
         where = (layout.cls.__name__, field.name)
         assert field.nullable == covers(theirs.get("nullableVersions"), version), (where, version)
         assert defaults[field.name] == OUR_DEFAULTS.get(where, default_of(theirs, field)), where

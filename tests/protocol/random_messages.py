@@ -7,7 +7,7 @@ from functools import cache
 
 import protocol.messages
 from protocol.codec import Message, Request
-from protocol.codec.declare import Fixed
+from protocol.codec.declare import FIRST_OWN_TAG, Fixed
 from protocol.codec.layout import Array, Blob, layout_of
 
 MODULES = [
@@ -47,7 +47,7 @@ def _struct(layout, rng, choices):
         choose = choices.get(f"{layout.cls.__name__}.{field.name}") or choices.get(field.name)
         if choose:
             values[field.name] = choose(rng)
-        elif field.tag is not None and rng.random() < 0.4:
+        elif field.tag is not None and (field.tag >= FIRST_OWN_TAG or rng.random() < 0.4):
             continue
         elif field.nullable and rng.random() < 0.25:
             values[field.name] = None

@@ -72,7 +72,7 @@ class Client:
         address, name = broker or self._first, type(request).__name__
         kind = getattr(sys.modules[request.__module__], name.removesuffix("Request") + "Response")
         try:
-            return await self._client.call(address, request, kind, version)
+            return await self._client.call(address, request, kind, version=version)
         except Unsupported:
             message = f"The broker does not serve our {name}."
             raise KafkaError(ErrorCode.UNSUPPORTED_VERSION, message) from None

@@ -43,7 +43,9 @@ def old_broker(key, version, correlation_id):
 
 async def test_it_uses_the_newest_version_that_an_older_broker_serves():
     async with client_of(old_broker) as (client, address):
-        calls = (client.call(address, MetadataRequest(), MetadataResponse, v) for v in (None, 2))
+        calls = (
+            client.call(address, MetadataRequest(), MetadataResponse, version=v) for v in (None, 2)
+        )
         assert [each.cluster_id for each in await asyncio.gather(*calls)] == ["4", "2"]
         with pytest.raises(Unsupported):
             await client.call(address, ListGroupsRequest(), ListGroupsResponse)

@@ -1,13 +1,16 @@
 """Followers, the in-sync set and the high watermark."""
 
+import pytest
 from confluent_kafka import Producer
 
 from harness.batches import Record, batch, now_ms
 from harness.client import fetch_request, produce_request, succeeded
 from harness.links import ETCD
 from harness.segments import COMPACTING
+from harness.transactions import Transactor
 from harness.waiting import DEADLINE, wait_until
 from protocol.errors import ErrorCode
+from protocol.messages.describe_producers import DescribeProducersRequest, TopicRequest
 
 ALL = [1, 2, 3]
 
@@ -171,3 +174,33 @@ def test_an_abort_marker_stays_until_an_absent_replica_has_cleaned_past_it(clust
         return stored and b"aborted" not in stored
 
     wait_until(is_cleaned_on_the_returned_replica)
+
+
+@pytest.mark.parametrize("start", [4, 5], ids=["between batches", "inside a batch"])
+def test_a_replica_that_starts_over_knows_producers_whose_records_are_gone(start_cluster, start):
+    cluster = start_cluster(2, {"min.insync.replicas": 1, "transaction.state.log.min.isr": 1})
+    first, second = cluster.brokers.values()
+    topic, client = cluster.create_topic([1, 2]), first.connect()
+    second.stop()
+    producer = {"producer_id": client.new_producer_id(), "producer_epoch": 0}
+    for sequence in range(2):
+        client.produce(topic, b"expired", base_sequence=sequence, **producer)
+    transactor = Transactor(client).init().send(topic, b"expired").commit()
+    wait_until(lambda: client.end_offset(topic, isolation_level=1) == 4)
+    client.produce(topic, b"deleted", b"left")
+    succeeded(client.try_delete_records(topic, start))
+
+    cluster.wipe(2)
+    second.start()
+    cluster.wait_for(topic, in_sync={1, 2})
+    second.restart(kill=True)  # so it has them on disk
+    cluster.wait_for(topic, seen_by=2, in_sync={1, 2})
+    first.stop()
+    client = second.connect()
+    client.wait_for_leaders(topic)
+    for sequence in range(2):  # retries
+        assert client.produce(topic, b"expired", base_sequence=sequence, **producer) == sequence
+    described = client.call(DescribeProducersRequest([TopicRequest(topic, [0])]))
+    (found,) = described.topics[0].partitions
+    known = {each.producer_id: each.last_sequence for each in found.active_producers}
+    assert known == {producer["producer_id"]: 1, transactor.id: 0}
