@@ -97,7 +97,7 @@ async def _recover(keep: Keep, metadata: Metadata, directories: DataDirectories)
     # A snapshot brings back registrations, which end with their leases.
     if not await wait_for_leases(metadata, lambda image: not image.brokers):
         raise StartupError(f"Broker {min(metadata.image.brokers)} is running: stop every broker")
-    await _replace_all(metadata, cluster_id, copies.recovered_rows(copy))
+    await _replace_all(metadata, cluster_id, copies.recovered_rows(copy, Clock().real_ms()))
     return True
 
 

@@ -9,9 +9,10 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from broker.metadata.brokers import CONTROLLER, REGISTRATIONS
-from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID, PRODUCER_ID_BLOCK
+from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.image import Image
 from broker.metadata.reports import CLEANED, POSITIONS
+from broker.metadata.restoring import unused_epoch, unused_producer_id
 from broker.metadata.store import Changes
 from broker.metadata.table import Table
 from broker.metadata.topics import DELETED_TOPICS, NO_LEADER, TOPICS, PartitionState, Topic
@@ -21,8 +22,6 @@ COPY_FILE = "metadata-copy.json.gz"
 COPIES = Table("copies", int)  # by node id
 # These describe running brokers, who write them again when they start.
 PASSING_TABLES = frozenset(each.name for each in (REGISTRATIONS, CONTROLLER, POSITIONS, CLEANED))
-# How many elections, and how many blocks of producer ids, the newest copy may have missed.
-MARGIN = 1000
 
 RECOVERY_ADVICE = (
     "Nothing has been deleted. If cordwood.etcd.endpoints and cordwood.etcd.prefix are right, etcd "
@@ -72,22 +71,22 @@ def lasting_rows(image: Image) -> dict[str, bytes | None]:
     return {key: image.stored(key) for key in keys}
 
 
-def recovered_rows(copy: Image) -> Changes:
+def recovered_rows(copy: Image, now_ms: int) -> Changes:
     """What to put back into etcd, given that the cluster may have gone a little further."""
     rows = lasting_rows(copy)
     for topic in copy.topics.values():
-        states = tuple(map(_undecided, topic.partitions))
+        states = tuple(_undecided(state, now_ms) for state in topic.partitions)
         rows |= TOPICS.put(topic.name, replace(topic, partitions=states))
-    next_id = copy.rows(COUNTERS).get(NEXT_PRODUCER_ID, 0) + MARGIN * PRODUCER_ID_BLOCK
+    next_id = unused_producer_id(copy.rows(COUNTERS).get(NEXT_PRODUCER_ID, 0), now_ms)
     return rows | COUNTERS.put(NEXT_PRODUCER_ID, next_id)
 
 
-def _undecided(state: PartitionState) -> PartitionState:
+def _undecided(state: PartitionState, now_ms: int) -> PartitionState:
     """As after a power cut: of the replicas that were trusted, the longest log will lead."""
     return replace(
         state,
         leader=NO_LEADER,
-        leader_epoch=state.leader_epoch + MARGIN,
+        leader_epoch=unused_epoch(state.leader_epoch, now_ms),
         version=state.version + 1,
         in_sync=(),
         eligible=(),

@@ -28,17 +28,24 @@ def topics_in(rows: Changes) -> list[Topic]:
 def changes_on_restore(rows: Changes, now_ms: int) -> Changes:
     changes = dict(set_pause(Pause(now_ms, "restored")))
     stored_id = COUNTERS.decode(rows.get(COUNTERS.key(NEXT_PRODUCER_ID)) or b"0")
-    first_id = _ahead_of(stored_id, now_ms * PRODUCER_IDS_PER_MS, PRODUCER_ID_STEP)
+    first_id = unused_producer_id(stored_id, now_ms)
     for counter in (NEXT_PRODUCER_ID, FIRST_ID_SINCE_RESTORE):
         changes |= COUNTERS.put(counter, first_id)
-    seconds = (now_ms - EPOCH_ZERO_MS) // 1000
     for topic in topics_in(rows):
         states = tuple(
-            replace(state, leader_epoch=_ahead_of(state.leader_epoch, seconds, EPOCH_STEP))
+            replace(state, leader_epoch=unused_epoch(state.leader_epoch, now_ms))
             for state in topic.partitions
         )
         changes |= TOPICS.put(topic.name, replace(topic, partitions=states))
     return changes
+
+
+def unused_producer_id(stored: int, now_ms: int) -> int:
+    return _ahead_of(stored, now_ms * PRODUCER_IDS_PER_MS, PRODUCER_ID_STEP)
+
+
+def unused_epoch(stored: int, now_ms: int) -> int:
+    return _ahead_of(stored, (now_ms - EPOCH_ZERO_MS) // 1000, EPOCH_STEP)
 
 
 def _ahead_of(stored: int, by_clock: int, step: int) -> int:
