@@ -15,15 +15,15 @@ import uvloop
 from broker.admin.listener import AdminListener
 from broker.config.loading import StaticConfig
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
-from broker.housekeeping import Housekeeping
-from broker.listeners import Listeners
 from broker.metadata.brokers import Address
 from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.service import Metadata
-from broker.node import Node
 from broker.replicas import data_directories
 from broker.replicas.data_directories import DataDirectories
+from broker.replicas.housekeeping import Housekeeping
 from broker.replicas.manager import Partitions
+from broker.requests.listeners import Listeners
+from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services

@@ -15,7 +15,7 @@ from aiohttp.typedefs import Handler
 
 from broker.admin import guards
 from broker.admin.exchange import NODE, Refusal, reply
-from broker.node import Node
+from broker.requests.parts import Node
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from broker.cleanup.removals import Hold
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import Changes
-from broker.node import Node
 from broker.replicas.partition import Partition
+from broker.requests.parts import Node
 from protocol.errors import ErrorCode, KafkaError
 from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
 from storage.directory.layout import META_FILE, format_identity

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 
 from broker.metadata.topics import Topic
-from broker.node import Node
+from broker.requests.parts import Node
 from protocol.errors import ErrorCode, KafkaError
 
 T = TypeVar("T")

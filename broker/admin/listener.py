@@ -12,7 +12,7 @@ from broker.admin.token import token_for
 from broker.config.listeners import split_address
 from broker.config.settings import Settings
 from broker.network import addresses, sockets
-from broker.node import Node
+from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
 
 log = structlog.get_logger()

@@ -6,8 +6,8 @@ import msgspec
 
 from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
-from broker.node import Node
 from broker.replicas.partition import Partition
+from broker.requests.parts import Node
 from protocol.uuids import uuid_to_text
 
 View = dict[str, Any]

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from broker.config.settings import Endpoint
 from broker.metadata.brokers import Address
-from broker.node import Node
 from broker.requests.delayed import Delayed
+from broker.requests.parts import Node
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
 from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from broker.api import api_versions
 from broker.network.frame_handler import Answer, Hangup, Reply, Slot
-from broker.node import Node
 from broker.requests.context import Call, Handled, Session
 from broker.requests.delayed import Delayed, Outcome
+from broker.requests.parts import Node
 from broker.requests.registry import Route, Unserved, route_for
 from broker.runtime.traffic import ApiTraffic
 from protocol.api_keys import ApiKey

@@ -7,9 +7,9 @@ from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
 from broker.network.connection import Connection
 from broker.network.frame_handler import FrameHandler
-from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
+from broker.requests.parts import Node
 from broker.requests.sasl_gate import SaslGate
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl

@@ -5,9 +5,9 @@ from time import monotonic
 from typing import Any
 
 from broker.network.frame_handler import Answer, Hangup, Reply
-from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
+from broker.requests.parts import Node
 from broker.requests.registry import Unserved, route_for
 from broker.security.exchange import AuthenticationFailed, Check
 from broker.security.sasl import Sasl

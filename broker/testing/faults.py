@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from broker.network.frame_handler import Hangup
-from broker.node import Node
 from broker.replicas.fetch_sessions import CLOSING_EPOCH, OPENING_EPOCH
 from broker.requests.context import Call
+from broker.requests.parts import Node
 from broker.testing.refusals import Refused, is_about, refuse
 from protocol.api_keys import ApiKey
 from protocol.codec import Response

@@ -4,8 +4,8 @@ from broker.metadata.controller import COUNTERS, NewTopic
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.metadata.topics import DELETED_TOPICS, Deletion
-from broker.node import Node
 from broker.replicas.fetch_sessions import FetchSessions
+from broker.requests.parts import Node
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
 from protocol.uuids import uuid_to_text

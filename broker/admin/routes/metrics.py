@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from broker.admin import views
 from broker.admin.exchange import node_of
-from broker.node import Node
+from broker.requests.parts import Node
 from broker.runtime.histogram import Histogram
 from cordwood import __version__
 

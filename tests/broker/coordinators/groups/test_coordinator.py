@@ -10,7 +10,7 @@ from broker.config.loading import load
 from broker.coordinators.groups import commits, membership
 from broker.coordinators.groups.table import Caller
 from broker.metadata.topics import OFFSETS_TOPIC
-from broker.node import Node
+from broker.requests.parts import Node
 from broker.runtime.workers import Workers
 from harness.processes import LOOPBACK, free_port
 from harness.waiting import eventually

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from broker.metadata.image import Image
 from broker.metadata.store import MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import DELETED_TOPICS
-from broker.node import Node
 from broker.replicas.partition import Partition
+from broker.requests.parts import Node
 from broker.runtime.periodic import PeriodicJob
 from protocol.uuids import uuid_from_text
 from storage.fs.folder import OpenFiles

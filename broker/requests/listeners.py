@@ -17,9 +17,9 @@ from broker.network import addresses, sockets
 from broker.network.connection import Connection
 from broker.network.frame_handler import FrameHandler
 from broker.network.pool import ConnectionPool, Limits
-from broker.node import Node
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
+from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
 
 if TYPE_CHECKING:
