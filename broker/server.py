@@ -7,25 +7,34 @@ import signal
 import sys
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from typing import Protocol
 
 import structlog
 import uvloop
 
 from broker.admin.listener import AdminListener
+from broker.cleanup.cleanup import Cleanup
 from broker.config.loading import StaticConfig
+from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
-from broker.metadata.brokers import Address
+from broker.metadata.brokers import Address, BrokerIdentity
 from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.service import Metadata
+from broker.network.pool import ConnectionPool
 from broker.replicas import data_directories
 from broker.replicas.data_directories import DataDirectories
-from broker.replicas.housekeeping import Housekeeping
+from broker.replicas.fetch_sessions import FetchSessions
+from broker.replicas.housekeeping import RETRY_MS, Housekeeping
 from broker.replicas.manager import Partitions
+from broker.requests.dispatch import Dispatcher
+from broker.requests.interception import Interception
 from broker.requests.listeners import Listeners
-from broker.requests.parts import Node
+from broker.requests.parts import HandlerParts
 from broker.runtime.errors import StartupError
+from broker.runtime.traffic import Traffic
 from broker.runtime.workers import Workers
+from broker.security.access import Authorizer
 from broker.services import Services
 from broker.standalone import Standalone
 from protocol import codec
@@ -92,22 +101,58 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
 
     partitions = await _open_partitions(directories, metadata, cluster_id, workers)
     stack.push_async_callback(_close_partitions, partitions)
-    services = Services(clock, workers, metadata, Controller(metadata), partitions)
-    node = Node(services, cluster_id, membership.transactions(services))
+    controller = Controller(metadata)
+    services = Services(clock, workers, metadata, controller, partitions)
     stack.push_async_callback(workers.cancel_tasks)
-    await node.cleanup.start()
-    stack.push_async_callback(node.cleanup.close)
-    for coordinator in (node.groups, node.transactions):
-        workers.spawn(coordinator.start())
-        stack.callback(coordinator.close)
-    Housekeeping(node, directories.open_files).start()
+    groups, transactions = GroupCoordinator(services), membership.transactions(services)
+    cleanup = Cleanup(services)
+    cleanup.transaction_name = transactions.name_of
+    await cleanup.start()
+    stack.push_async_callback(cleanup.close)
+    _start_coordinators(groups, transactions, services, stack)
+    Housekeeping(metadata, partitions, workers, directories.open_files).start()
 
-    await listeners.start(node, directories.open_files.limit)
+    parts = HandlerParts(
+        cluster_id=cluster_id,
+        node_id=settings.node_id,
+        clock=clock,
+        workers=workers,
+        metadata=metadata,
+        controller=controller,
+        partitions=partitions,
+        fetch_sessions=FetchSessions(),
+        groups=groups,
+        transactions=transactions,
+        authorizer=_authorizer(metadata),
+    )
+    connections, traffic, interception = ConnectionPool(workers), Traffic(), Interception()
+    dispatcher_for = partial(Dispatcher, parts, traffic, interception)
+    await listeners.start(connections, dispatcher_for, metadata, directories.open_files.limit)
+    workers.spawn(connections.close_idle())
     stack.push_async_callback(listeners.close)
     await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
-    await _create_wished_topics(node)
-    await admin.start(node)
+    await _create_initial_topics(metadata, controller)
+
+    for_routes = {
+        BrokerIdentity: BrokerIdentity(cluster_id, settings.node_id),
+        Clock: clock,
+        Workers: workers,
+        Metadata: metadata,
+        Controller: controller,
+        Partitions: partitions,
+        GroupCoordinator: groups,
+        Cleanup: cleanup,
+        ConnectionPool: connections,
+        Traffic: traffic,
+    }
+    if settings.cordwood_testing:
+        for_routes |= {
+            TransactionCoordinator: transactions,
+            FetchSessions: parts.fetch_sessions,
+            Interception: interception,
+        }
+    await admin.start(static, workers, for_routes)
     stack.push_async_callback(admin.close)
     gc.freeze()  # what exists now stays, so no collection need walk it again
     gc.enable()
@@ -148,15 +193,39 @@ async def _close_partitions(partitions: Partitions) -> None:
         log.error("not stopped cleanly; the next start will check the logs", cause=str(error))
 
 
-async def _create_wished_topics(node: Node) -> None:
-    for wish in node.config.settings.cordwood_create_topics:
+def _start_coordinators(
+    groups: GroupCoordinator,
+    transactions: TransactionCoordinator,
+    services: Services,
+    stack: AsyncExitStack,
+) -> None:
+    workers, settings = services.workers, services.metadata.image.config.settings
+    for coordinator in (groups, transactions):
+        workers.spawn(coordinator.start())
+        stack.callback(coordinator.close)
+        workers.repeat("repair", coordinator.shards, RETRY_MS)  # loads any that an election left
+    workers.repeat("group expiry", groups.sweep, settings.offsets_retention_check_interval_ms)
+    transactions_ms = settings.transaction_remove_expired_transaction_cleanup_interval_ms
+    workers.repeat("transaction expiry", transactions.sweep, transactions_ms)
+
+
+def _authorizer(metadata: Metadata) -> Authorizer | None:
+    if not metadata.image.config.settings.authorizer_class_name:
+        return None
+    from broker.security.authorizer import AclAuthorizer
+
+    return AclAuthorizer.following(metadata)
+
+
+async def _create_initial_topics(metadata: Metadata, controller: Controller) -> None:
+    for wish in metadata.image.config.settings.cordwood_create_topics:
         config = {"cleanup.policy": wish.policy} if wish.policy else {}
         try:
-            await node.controller.create_topic(
+            await controller.create_topic(
                 NewTopic(wish.name, wish.partitions, wish.replicas, config)
             )
         except KafkaError as error:
-            if error.code == ErrorCode.INVALID_REPLICATION_FACTOR and node.metadata.image.clustered:
+            if error.code == ErrorCode.INVALID_REPLICATION_FACTOR and metadata.image.clustered:
                 log.info("topic left to a broker that joins later", topic=wish.name)
             elif error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
                 message = f"cordwood.create.topics: cannot create {wish.name}: {error.message}"

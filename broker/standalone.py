@@ -15,7 +15,6 @@ from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
 from broker.replicas.data_directories import DataDirectories
-from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import logging
 import socket
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from http import HTTPStatus
@@ -14,8 +14,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from broker.admin import guards
-from broker.admin.exchange import NODE, Refusal, reply
-from broker.requests.parts import Node
+from broker.admin.exchange import PARTS, Refusal, reply
+from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
 
 log = structlog.get_logger()
@@ -42,7 +42,12 @@ GOODBYE_SECONDS = 0.5
 
 @asynccontextmanager
 async def serving(
-    node: Node, sockets: Sequence[socket.socket], listener_host: str, token: str | None
+    parts: Mapping[type, object],
+    workers: Workers,
+    testing: bool,
+    sockets: Sequence[socket.socket],
+    listener_host: str,
+    token: str | None,
 ) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     silent: set[web.RequestHandler] = set()  # connections that have not made a request yet
@@ -69,11 +74,10 @@ async def serving(
             return _refuse(request, error)
 
     app = web.Application(middlewares=[attend], client_max_size=MAX_BODY_BYTES)
-    app[NODE] = node
+    app[PARTS] = parts
     app.on_response_prepare.append(_protect)
-    testing = node.config.settings.cordwood_testing
     for name in (*ROUTE_MODULES, *(TESTING_ROUTE_MODULES if testing else ())):
-        module = await node.workers.run(partial(importlib.import_module, name))
+        module = await workers.run(partial(importlib.import_module, name))
         app.add_routes(module.routes)
         if attach := getattr(module, "attach", None):
             attach(app)

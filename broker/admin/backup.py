@@ -12,11 +12,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from broker.cleanup.removals import Hold
+from broker.cleanup.removals import Hold, Removals
+from broker.metadata.brokers import BrokerIdentity
+from broker.metadata.image import Image
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import Changes
+from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
-from broker.requests.parts import Node
 from protocol.errors import ErrorCode, KafkaError
 from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
 from storage.directory.layout import META_FILE, format_identity
@@ -49,25 +51,31 @@ class Member(NamedTuple):
 
 
 class Backup:
-    def __init__(self, node: Node) -> None:
+    def __init__(
+        self,
+        identity: BrokerIdentity,
+        image: Image,
+        replicas: Partitions,
+        removals: Removals,
+        now_ms: int,
+    ) -> None:
         """Takes the instant, and keeps its segments until `close`. Raises KafkaError."""
-        image = node.metadata.image
         if image.clustered:
             raise KafkaError(
                 ErrorCode.INVALID_REQUEST,
                 "No broker of a cluster holds a consistent copy of it. To back up a cluster, stop "
                 "its brokers, copy their data directories, and save a snapshot of etcd.",
             )
-        partitions = _every_partition(node)
-        self._now_ms = node.clock.real_ms()
+        partitions = _every_partition(image, replicas)
+        self._now_ms = now_ms
         self._metadata: Changes = {key: image.stored(key) for key in image.stored_keys()}
         self._segments = deque((p.name, each) for p in partitions for each in p.log.snapshot())
-        self._small_files = {META_FILE: format_identity(node.cluster_id, node.node_id)}
+        self._small_files = {META_FILE: format_identity(identity.cluster_id, identity.node_id)}
         self._small_files |= _checkpoints(partitions)
         for partition in partitions:
             self._small_files |= _partition_state(partition)
         self._is_closed = False
-        self._removals = node.cleanup.removals
+        self._removals = removals
         self._hold = self._removals.hold = Hold((s.file for _, s in self._segments), self.close)
 
     def close(self) -> None:
@@ -104,11 +112,11 @@ class Backup:
             return None
 
 
-def _every_partition(node: Node) -> list[Partition]:
+def _every_partition(image: Image, replicas: Partitions) -> list[Partition]:
     partitions = []
-    for topic in node.metadata.image.topics.values():
+    for topic in image.topics.values():
         for index in range(len(topic.partitions)):
-            partition = node.partitions.get(topic.name, index)
+            partition = replicas.get(topic.name, index)
             if partition is None or not partition.online or partition.topic_id != topic.id:
                 message = f"Partition {topic.name}-{index} is offline, or is being deleted."
                 raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message)

@@ -4,19 +4,20 @@ A route refuses by raising `Refusal`, or by letting a `KafkaError` through.
 """
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 from aiohttp import web
 
+from broker.config.effective import EffectiveConfig
+from broker.metadata.service import Metadata
 from broker.metadata.topics import Topic
-from broker.requests.parts import Node
 from protocol.errors import ErrorCode, KafkaError
 
 T = TypeVar("T")
 
 API = "/api/v1"
-NODE = web.AppKey("node", Node)
+PARTS = web.AppKey[Mapping[type, object]]("parts")
 
 _STATUS = {  # any other code is the caller's mistake
     ErrorCode.UNKNOWN_TOPIC_OR_PARTITION: 404,
@@ -50,14 +51,20 @@ class Refusal(Exception):
         return cls(error.message or name, _STATUS.get(error.code, 400), name)
 
 
-def node_of(request: web.Request) -> Node:
-    return request.app[NODE]
+def part(holder: web.Request | web.Application, kind: type[T]) -> T:
+    """One of the broker's parts, by its class. `broker/server.py` lists those that routes get."""
+    app = holder if isinstance(holder, web.Application) else holder.app
+    return cast(T, app[PARTS][kind])
+
+
+def config_of(request: web.Request) -> EffectiveConfig:
+    return part(request, Metadata).image.config
 
 
 def topic_of(request: web.Request) -> Topic:
     """The one that the path's `{topic}` names."""
     name = request.match_info["topic"]
-    if topic := node_of(request).metadata.image.topics.get(name):
+    if topic := part(request, Metadata).image.topics.get(name):
         return topic
     raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name[:249]!r}.")
 

@@ -4,16 +4,18 @@ import asyncio
 import errno
 import importlib
 import socket
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
 
 import structlog
 
 from broker.admin.token import token_for
 from broker.config.listeners import split_address
+from broker.config.loading import StaticConfig
 from broker.config.settings import Settings
 from broker.network import addresses, sockets
-from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
+from broker.runtime.workers import Workers
 
 log = structlog.get_logger()
 
@@ -24,6 +26,7 @@ class AdminListener:
     def __init__(self, settings: Settings) -> None:
         self.url: str | None = None
         self._host = ""
+        self._testing = settings.cordwood_testing
         self._sockets: list[socket.socket] = []
         self._loading: asyncio.Task[None] | None = None
         self._serving = AsyncExitStack()
@@ -35,16 +38,18 @@ class AdminListener:
             port = self._sockets[0].getsockname()[1]
             self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
-    async def start(self, node: Node) -> None:
+    async def start(
+        self, static: StaticConfig, workers: Workers, parts: Mapping[type, object]
+    ) -> None:
         """Raises StartupError."""
         if not self._sockets:
             return
         exposed = not all(addresses.is_loopback(each.getsockname()[0]) for each in self._sockets)
-        token = token_for(node.config.static, exposed)
+        token = token_for(static, exposed)
 
         def first_caller() -> None:
             self._stop_watching()  # callers wait in the socket's backlog
-            self._loading = node.workers.spawn(self._serve(node, token))
+            self._loading = workers.spawn(self._serve(parts, workers, token))
 
         for each in self._sockets:
             asyncio.get_running_loop().add_reader(each.fileno(), first_caller)
@@ -62,11 +67,13 @@ class AdminListener:
         for each in self._sockets:
             asyncio.get_running_loop().remove_reader(each.fileno())
 
-    async def _serve(self, node: Node, token: str | None) -> None:
+    async def _serve(
+        self, parts: Mapping[type, object], workers: Workers, token: str | None
+    ) -> None:
         try:
-            app = await node.workers.run(lambda: importlib.import_module("broker.admin.app"))
+            app = await workers.run(lambda: importlib.import_module("broker.admin.app"))
             await self._serving.enter_async_context(
-                app.serving(node, self._sockets, self._host, token)
+                app.serving(parts, workers, self._testing, self._sockets, self._host, token)
             )
         finally:
             for each in self._sockets:  # aiohttp has copies; if it failed, callers are refused

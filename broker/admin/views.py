@@ -4,19 +4,20 @@ from typing import Any
 
 import msgspec
 
+from broker.config.effective import EffectiveConfig
 from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
+from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
-from broker.requests.parts import Node
 from protocol.uuids import uuid_to_text
 
 View = dict[str, Any]
 
 
-def topic_summary(node: Node, topic: Topic) -> View:
-    here = node.partitions.of_topic(topic.name)
-    config = node.config.log_config(topic.config)
-    policy = [name for name, on in (("compact", config.compact), ("delete", config.delete)) if on]
+def topic_summary(config: EffectiveConfig, partitions: Partitions, topic: Topic) -> View:
+    here = partitions.of_topic(topic.name)
+    log = config.log_config(topic.config)
+    policy = [name for name, on in (("compact", log.compact), ("delete", log.delete)) if on]
     return {
         "name": topic.name,
         "id": uuid_to_text(topic.id),
@@ -29,34 +30,34 @@ def topic_summary(node: Node, topic: Topic) -> View:
     }
 
 
-def topic_detail(node: Node, topic: Topic) -> View:
+def topic_detail(config: EffectiveConfig, partitions: Partitions, topic: Topic) -> View:
     settings = [
         {
             "key": entry.name,
             "value": entry.value,
-            "origin": node.config.topic_origin(entry.name, topic.config),
+            "origin": config.topic_origin(entry.name, topic.config),
         }
-        for entry in node.config.describe_topic(topic.config)
+        for entry in config.describe_topic(topic.config)
     ]
-    partitions = []
+    rows = []
     for index in range(len(topic.partitions)):
-        here = node.partitions.get(topic.name, index)
+        here = partitions.get(topic.name, index)
         extent = {
             name: getattr(here.log, name) if here else None
             for name in ("size", "start_offset", "high_watermark", "end_offset")
         }
-        partitions.append({"partition": index, **extent, **replication(node, topic, index)})
-    details = {"config": topic.config, "settings": settings, "partitions": partitions}
-    return topic_summary(node, topic) | details
+        rows.append({"partition": index, **extent, **replication(partitions, topic, index)})
+    details = {"config": topic.config, "settings": settings, "partitions": rows}
+    return topic_summary(config, partitions, topic) | details
 
 
-def replication(node: Node, topic: Topic, index: int) -> View:
-    state, here = topic.partitions[index], node.partitions.get(topic.name, index)
+def replication(partitions: Partitions, topic: Topic, index: int) -> View:
+    state, here = topic.partitions[index], partitions.get(topic.name, index)
     ends: dict[int, int] = {}
     if here:
         progress = here.followers.progress if here.followers else {}
         ends = {replica: p.end_offset for replica, p in progress.items() if p.end_offset >= 0}
-        ends[node.node_id] = here.log.end_offset
+        ends[partitions.node_id] = here.log.end_offset
     leaders_end = ends.get(state.leader)
     replicas = [
         {
@@ -103,12 +104,12 @@ def _held_back(partition: Partition, ends: dict[int, int]) -> str | None:
     )
 
 
-def elsewhere(node: Node, topic: Topic, only: int | None) -> list[View]:
+def elsewhere(partitions: Partitions, topic: Topic, only: int | None) -> list[View]:
     """The partitions, of those that were asked about, that have no replica on this broker."""
     return [
         {"partition": index, "leader": _leader(state), "brokers": state.replicas}
         for index, state in enumerate(topic.partitions)
-        if only in (None, index) and not node.partitions.get(topic.name, index)
+        if only in (None, index) and not partitions.get(topic.name, index)
     ]
 
 
@@ -116,15 +117,15 @@ def _leader(state: PartitionState) -> int | None:
     return None if state.leader == NO_LEADER else state.leader
 
 
-def group(node: Node, overview: GroupOverview) -> View:
-    offsets = [_position(node, each) for each in overview.offsets]
+def group(partitions: Partitions, overview: GroupOverview) -> View:
+    offsets = [_position(partitions, each) for each in overview.offsets]
     lags = [each["lag"] for each in offsets]
     total = None if None in lags or not lags else sum(lags)
     return msgspec.structs.asdict(overview) | {"offsets": offsets, "lag": total}
 
 
-def _position(node: Node, committed: OffsetOverview) -> View:
-    partition = node.partitions.get(committed.topic, committed.partition)
+def _position(partitions: Partitions, committed: OffsetOverview) -> View:
+    partition = partitions.get(committed.topic, committed.partition)
     # A follower's high watermark can be any amount out of date.
     end = partition.log.high_watermark if partition and partition.leading else None
     lag = None if end is None or committed.offset < 0 else max(end - committed.offset, 0)

@@ -11,15 +11,15 @@ from protocol.topic_partition import TopicPartition
 
 
 async def handle(request: AddOffsetsToTxnRequest, call: Call) -> AddOffsetsToTxnResponse:
-    name, node = request.transactional_id, call.node
+    name, parts = request.transactional_id, call.parts
     if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
         return AddOffsetsToTxnResponse(error_code=ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     if not call.allows(Operation.READ, Resource.GROUP, request.group_id):
         return AddOffsetsToTxnResponse(error_code=ErrorCode.GROUP_AUTHORIZATION_FAILED)
     producer = Producer(request.producer_id, request.producer_epoch)
     try:
-        index = await node.groups.partition_for(request.group_id)
-        await node.transactions.add_partitions(
+        index = await parts.groups.partition_for(request.group_id)
+        await parts.transactions.add_partitions(
             name, producer, [TopicPartition(OFFSETS_TOPIC, index)]
         )
     except KafkaError as error:

@@ -33,7 +33,7 @@ async def handle(request: AddPartitionsToTxnRequest, call: Call) -> AddPartition
         )
     result = ErrorCode.NONE
     try:
-        await call.node.transactions.add_partitions(name, producer, targets)
+        await call.parts.transactions.add_partitions(name, producer, targets)
     except KafkaError as error:
         result = error_code(error, knows_fenced=call.version >= 2)
     return _reply(asked, lambda _: result)
@@ -43,7 +43,7 @@ def _refusal(target: TopicPartition, call: Call) -> ErrorCode:
     topic, _ = target
     if topic in INTERNAL_TOPICS or not call.allows(Operation.WRITE, Resource.TOPIC, topic):
         return ErrorCode.TOPIC_AUTHORIZATION_FAILED
-    if not partition_exists(call.node.metadata.image, target):
+    if not partition_exists(call.parts.metadata.image, target):
         return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     return ErrorCode.NONE
 

@@ -51,7 +51,7 @@ def _move(
     state, target = topic.partitions[index], targets[index]
     if target is None:
         return leadership.cancel_reassignment(state, outlook)
-    placement.check_assignment(call.node.metadata.image.members, [tuple(target)], len(target))
+    placement.check_assignment(call.parts.metadata.image.members, [tuple(target)], len(target))
     if not may_resize and len(target) != (factor := len(state.replicas) - len(state.removing)):
         message = f"The move would change the replication factor from {factor} to {len(target)}."
         raise KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)

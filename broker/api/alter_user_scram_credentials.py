@@ -40,7 +40,7 @@ async def _alter(user: str, own: list[_Alteration], call: Call) -> AlterUserScra
 
     try:
         call.require(Operation.ALTER, Resource.CLUSTER)
-        await call.node.metadata.change(decide)
+        await call.parts.metadata.change(decide)
     except KafkaError as error:
         return AlterUserScramCredentialsResult(user, error.code, error.message)
     return AlterUserScramCredentialsResult(user, ErrorCode.NONE, None)

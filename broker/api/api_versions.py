@@ -4,7 +4,6 @@ import re
 
 from broker.requests.context import Call
 from broker.requests.registry import SERVED
-from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from protocol.messages.api_versions import ApiVersion, ApiVersionsRequest, ApiVersionsResponse
 
@@ -16,9 +15,3 @@ def handle(request: ApiVersionsRequest, call: Call) -> ApiVersionsResponse:
     if call.version >= 3 and not all(map(_SOFTWARE_LABEL.fullmatch, labels)):
         return ApiVersionsResponse(ErrorCode.INVALID_REQUEST)
     return ApiVersionsResponse(api_keys=[ApiVersion(key, *SERVED[key]) for key in sorted(SERVED)])
-
-
-def unsupported_version() -> ApiVersionsResponse:
-    """Sent in the layout of version 0, so that any client can read it and try lower."""
-    own = ApiVersion(ApiKey.API_VERSIONS, *SERVED[ApiKey.API_VERSIONS])
-    return ApiVersionsResponse(ErrorCode.UNSUPPORTED_VERSION, [own])

@@ -32,7 +32,7 @@ async def handle(
         try:
             call.require(Operation.DESCRIBE, Resource.GROUP, group_id)
             check_group_id(group_id)
-            group = await call.node.groups.run(group_id, partial(_describe, group_id))
+            group = await call.parts.groups.run(group_id, partial(_describe, group_id))
             _check_topics(group, call)
             if request.include_authorized_operations:
                 group.authorized_operations = call.authorized_operations(Resource.GROUP, group_id)

@@ -20,16 +20,16 @@ from protocol.messages.consumer_group_heartbeat import (
 async def handle(
     request: ConsumerGroupHeartbeatRequest, call: Call
 ) -> ConsumerGroupHeartbeatResponse:
-    node, caller = call.node, Caller(call.client_id, call.session.peer_host, call.version)
+    parts, caller = call.parts, Caller(call.client_id, call.session.peer_host, call.version)
     try:
         call.require(Operation.READ, Resource.GROUP, request.group_id)
         for name in request.subscribed_topic_names or ():
             call.require(Operation.DESCRIBE, Resource.TOPIC, name)
-        check_request(request, call.version, node.config.settings.group_consumer_assignors)
-        shard = await node.groups.shard_for(request.group_id)
-        image, patterns = node.metadata.image, patterns_to_match(shard.machine.table, request)
+        check_request(request, call.version, parts.config.settings.group_consumer_assignors)
+        shard = await parts.groups.shard_for(request.group_id)
+        image, patterns = parts.metadata.image, patterns_to_match(shard.machine.table, request)
         matches = await _match(patterns, image, call) if patterns else {}
-        return await node.groups.run(
+        return await parts.groups.run(
             request.group_id, lambda step: heartbeat(step, request, caller, matches, image.revision)
         )
     except KafkaError as error:
@@ -48,5 +48,5 @@ async def _match(patterns: set[str], image: Image, call: Call) -> Matches:
 
     return {
         pattern: frozenset(n for n in names if call.allows(Operation.DESCRIBE, Resource.TOPIC, n))
-        for pattern, names in (await call.node.workers.run(match)).items()
+        for pattern, names in (await call.parts.workers.run(match)).items()
     }

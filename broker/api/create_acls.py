@@ -19,7 +19,7 @@ async def handle(request: CreateAclsRequest, call: Call) -> CreateAclsResponse:
 
 
 async def _create(request: CreateAclsRequest, call: Call) -> list[AclCreationResult]:
-    if call.node.authorizer is None:
+    if call.parts.authorizer is None:
         raise KafkaError(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured.")
     call.require(Operation.ALTER, Resource.CLUSTER)
     if len(request.creations) > acls.MAX_ACLS_PER_REQUEST:
@@ -33,5 +33,5 @@ async def _create(request: CreateAclsRequest, call: Call) -> list[AclCreationRes
             results.append(AclCreationResult())
         except KafkaError as error:
             results.append(AclCreationResult(error.code, error.message))
-    await acls.store(call.node.metadata, valid, present=True)
+    await acls.store(call.parts.metadata, valid, present=True)
     return results

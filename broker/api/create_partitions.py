@@ -15,7 +15,7 @@ from protocol.messages.create_partitions import (
 
 async def handle(request: CreatePartitionsRequest, call: Call) -> CreatePartitionsResponse:
     mentions = Counter(topic.name for topic in request.topics)
-    existing = call.node.metadata.image.topics
+    existing = call.parts.metadata.image.topics
     total = sum(
         max(topic.count - len(existing[topic.name].partitions), 0)
         for topic in request.topics
@@ -29,7 +29,7 @@ async def handle(request: CreatePartitionsRequest, call: Call) -> CreatePartitio
                 raise KafkaError(ErrorCode.INVALID_REQUEST, "The request names this topic twice.")
             call.require(Operation.ALTER, Resource.TOPIC, name)
             check_new_partition_count(total)
-            await call.node.controller.grow_topic(
+            await call.parts.controller.grow_topic(
                 name,
                 asked.count,
                 None if chosen is None else [tuple(each.broker_ids) for each in chosen],

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from broker.metadata.controller import DEFAULT, NewTopic, check_new_partition_count
-from broker.metadata.topics import Replicas, Topic
+from broker.metadata.topics import RESERVED_NAME, Replicas, Topic
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -16,12 +16,11 @@ from protocol.messages.create_topics import (
 )
 
 # Kafka keeps its own metadata under this name, and its tools treat it specially.
-RESERVED_NAME = "__cluster_metadata"
 
 
 async def handle(request: CreateTopicsRequest, call: Call) -> CreateTopicsResponse:
     mentions = Counter(topic.name for topic in request.topics)
-    default = call.node.config.settings.num_partitions
+    default = call.parts.config.settings.num_partitions
     total = sum(
         len(topic.assignments)
         or (default if topic.num_partitions == DEFAULT else max(topic.num_partitions, 0))
@@ -41,7 +40,7 @@ async def handle(request: CreateTopicsRequest, call: Call) -> CreateTopicsRespon
             new = NewTopic(
                 name, asked.num_partitions, asked.replication_factor, config, _assignment(asked)
             )
-            topic = await call.node.controller.create_topic(
+            topic = await call.parts.controller.create_topic(
                 new, validate_only=request.validate_only
             )
             results.append(_created(call, topic))
@@ -74,6 +73,6 @@ def _created(call: Call, topic: Topic) -> CreatableTopicResult:
         CreatableTopicConfigs(
             entry.name, entry.value, entry.read_only, entry.source, entry.sensitive
         )
-        for entry in call.node.config.describe_topic(topic.config)
+        for entry in call.parts.config.describe_topic(topic.config)
     ]
     return result

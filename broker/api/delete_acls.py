@@ -26,10 +26,10 @@ async def handle(request: DeleteAclsRequest, call: Call) -> DeleteAclsResponse:
 
 
 async def _delete(request: DeleteAclsRequest, call: Call) -> list[DeleteAclsFilterResult]:
-    if call.node.authorizer is None:
+    if call.parts.authorizer is None:
         raise KafkaError(ErrorCode.SECURITY_DISABLED, "No Authorizer is configured.")
     call.require(Operation.ALTER, Resource.CLUSTER)
-    existing = call.node.metadata.image.rows(ACLS).values()
+    existing = call.parts.metadata.image.rows(ACLS).values()
     doomed: list[Acl] = []
     results = []
     for each in request.filters:
@@ -45,5 +45,5 @@ async def _delete(request: DeleteAclsRequest, call: Call) -> list[DeleteAclsFilt
         matches = [DeleteAclsMatchingAcl(ErrorCode.NONE, None, *astuple(acl)) for acl in found]
         results.append(DeleteAclsFilterResult(matching_acls=matches))
         await asyncio.sleep(0)  # each filter looks at every ACL
-    await acls.store(call.node.metadata, doomed, present=False)
+    await acls.store(call.parts.metadata, doomed, present=False)
     return results

@@ -22,7 +22,7 @@ async def handle(request: DeleteGroupsRequest, call: Call) -> DeleteGroupsRespon
 async def _delete(group_id: str, call: Call) -> ErrorCode:
     try:
         call.require(Operation.DELETE, Resource.GROUP, group_id)
-        await call.node.groups.run(group_id, lambda step: delete_group(step, group_id))
+        await call.parts.groups.run(group_id, lambda step: delete_group(step, group_id))
     except KafkaError as error:
         return error.code
     return ErrorCode.NONE

@@ -36,7 +36,7 @@ async def handle(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResp
     for partition, result in moved:
         try:
             if not saved:
-                await call.node.partitions.checkpoint()
+                await call.parts.partitions.checkpoint()
                 saved = True
             result.low_watermark = await _low_watermark(call, partition, deadline)
         except KafkaError as error:
@@ -46,7 +46,7 @@ async def handle(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResp
 
 def _move_start(call: Call, topic: str, asked: DeleteRecordsPartition) -> Partition:
     call.require(Operation.DELETE, Resource.TOPIC, topic)
-    partition = call.node.partitions.lead(topic, asked.partition_index)
+    partition = call.parts.partitions.lead(topic, asked.partition_index)
     log = partition.log
     if topic in INTERNAL_TOPICS:
         raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION)
@@ -62,7 +62,7 @@ def _move_start(call: Call, topic: str, asked: DeleteRecordsPartition) -> Partit
 async def _low_watermark(call: Call, partition: Partition, deadline: float) -> int:
     start = partition.log.start_offset
     while partition.followers and any(
-        progress.start_offset < start and replica in call.node.metadata.image.brokers
+        progress.start_offset < start and replica in call.parts.metadata.image.brokers
         for replica, progress in partition.followers.progress.items()
     ):
         if monotonic() > deadline:

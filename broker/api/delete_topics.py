@@ -26,7 +26,7 @@ async def handle(request: DeleteTopicsRequest, call: Call) -> DeleteTopicsRespon
             if count > 1:
                 raise KafkaError(ErrorCode.INVALID_REQUEST, "The request names this topic twice.")
             topic = _find(call, name, topic_id)
-            await call.node.controller.delete_topic(topic)
+            await call.parts.controller.delete_topic(topic)
             results.append(DeletableTopicResult(topic.name, topic.id))
         except KafkaError as error:
             results.append(DeletableTopicResult(name, topic_id, error.code, error.message))
@@ -34,7 +34,7 @@ async def handle(request: DeleteTopicsRequest, call: Call) -> DeleteTopicsRespon
 
 
 def _check_enabled(call: Call) -> None:
-    if not call.node.config.settings.delete_topic_enable:
+    if not call.parts.config.settings.delete_topic_enable:
         known = call.version >= FIRST_VERSION_WITH_DISABLED_ERROR
         code = ErrorCode.TOPIC_DELETION_DISABLED if known else ErrorCode.INVALID_REQUEST
         raise KafkaError(code, "delete.topic.enable is false.")
@@ -43,7 +43,7 @@ def _check_enabled(call: Call) -> None:
 def _find(call: Call, name: str | None, topic_id: bytes) -> Topic:
     if (name is None) == (topic_id == ZERO_UUID):
         raise KafkaError(ErrorCode.INVALID_REQUEST, "Give either the topic's name or its id.")
-    image = call.node.metadata.image
+    image = call.parts.metadata.image
     topic = image.topics_by_id.get(topic_id) if name is None else image.topics.get(name)
     if topic is None:
         if name is None:

@@ -19,11 +19,11 @@ from protocol.messages.describe_acls import (
 
 def handle(request: DescribeAclsRequest, call: Call) -> DescribeAclsResponse:
     try:
-        if call.node.authorizer is None:
+        if call.parts.authorizer is None:
             message = "No Authorizer is configured on the broker"
             raise KafkaError(ErrorCode.SECURITY_DISABLED, message)
         call.require(Operation.DESCRIBE, Resource.CLUSTER)
-        found = Filter(*astuple(request)).select(call.node.metadata.image.rows(ACLS).values())
+        found = Filter(*astuple(request)).select(call.parts.metadata.image.rows(ACLS).values())
     except KafkaError as error:
         return DescribeAclsResponse(error_code=error.code, error_message=error.message)
     resources = [

@@ -19,11 +19,11 @@ def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterRespon
         return DescribeClusterResponse(
             error_code=code, error_message="This is a broker's endpoint."
         )
-    node = call.node
-    members = node.metadata.image.members
+    parts = call.parts
+    members = parts.metadata.image.members
     response = DescribeClusterResponse(
-        cluster_id=node.cluster_id,
-        controller_id=node.node_id,
+        cluster_id=parts.cluster_id,
+        controller_id=parts.node_id,
         brokers=[
             DescribeClusterBroker(node_id, address.host, address.port, members[node_id].rack)
             for node_id, address in sorted(call.addresses().items())

@@ -37,7 +37,7 @@ def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsRespon
 
 def _entries(call: Call, resource_type: int, name: str) -> list[Entry]:
     check_resource(call, Operation.DESCRIBE_CONFIGS, resource_type, name)
-    image = call.node.metadata.image
+    image = call.parts.metadata.image
     if resource_type == BROKER:
         describe = describe_cluster_defaults if name == CLUSTER_DEFAULTS else describe_broker
         return describe(image.config)

@@ -33,7 +33,7 @@ async def handle(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsRe
 async def _look_up(group_id: str, call: Call) -> DescribedGroup:
     try:
         call.require(Operation.DESCRIBE, Resource.GROUP, group_id)
-        return await call.node.groups.run(group_id, partial(_describe, group_id))
+        return await call.parts.groups.run(group_id, partial(_describe, group_id))
     except KafkaError as error:
         if error.code != ErrorCode.GROUP_ID_NOT_FOUND:
             return DescribedGroup(error.code, None, group_id)

@@ -19,11 +19,11 @@ from protocol.messages.describe_log_dirs import (
 def handle(request: DescribeLogDirsRequest, call: Call) -> DescribeLogDirsResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):
         return DescribeLogDirsResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
-    partitions = list(call.node.partitions.all())
+    partitions = list(call.parts.partitions.all())
     if request.topics is not None:
         wanted = {(topic.topic, index) for topic in request.topics for index in topic.partitions}
         partitions = [each for each in partitions if each.key in wanted]
-    volumes = call.node.partitions.volumes
+    volumes = call.parts.partitions.volumes
     return DescribeLogDirsResponse(results=[_describe(each, partitions) for each in volumes])
 
 

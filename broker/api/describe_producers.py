@@ -31,7 +31,7 @@ async def _describe(asked: TopicRequest, index: int, call: Call) -> PartitionRes
     try:
         check_name(topic)
         call.require(Operation.READ, Resource.TOPIC, topic)
-        partition = call.node.partitions.lead(topic, index)
+        partition = call.parts.partitions.lead(topic, index)
         if asked.snapshot_offset >= 0:
             snapshot = await _snapshot(partition, asked.snapshot_offset, call)
             return PartitionResponse(index, snapshot=snapshot)
@@ -59,6 +59,6 @@ async def _snapshot(partition: Partition, offset: int, call: Call) -> bytes:
         if not log.start_offset <= offset <= log.end_offset:
             raise KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE)
         try:
-            return await call.node.workers.run(prepare_snapshot(log, offset))
+            return await call.parts.workers.run(prepare_snapshot(log, offset))
         except OSError as error:
             raise partition.storage_error(error) from error

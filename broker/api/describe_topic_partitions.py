@@ -21,7 +21,7 @@ MAX_PAGE_PARTITIONS = 2000
 
 
 def handle(request: DescribeTopicPartitionsRequest, call: Call) -> DescribeTopicPartitionsResponse:
-    topics, cursor = call.node.metadata.image.topics, request.cursor or Cursor()
+    topics, cursor = call.parts.metadata.image.topics, request.cursor or Cursor()
     named = {topic.name for topic in request.topics}
     if cursor.partition_index < 0 or (named and request.cursor and cursor.topic_name not in named):
         refusals = [TopicEntry(ErrorCode.INVALID_REQUEST, name) for name in sorted(named)]

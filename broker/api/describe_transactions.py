@@ -27,7 +27,7 @@ async def handle(request: DescribeTransactionsRequest, call: Call) -> DescribeTr
 async def _describe(name: str, call: Call) -> TransactionState:
     if not call.allows(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, name):
         raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    machine = (await call.node.transactions.settled_shard(name)).machine
+    machine = (await call.parts.transactions.settled_shard(name)).machine
     transaction = machine.transactions.get(name)
     if transaction is None:
         raise KafkaError(ErrorCode.TRANSACTIONAL_ID_NOT_FOUND)

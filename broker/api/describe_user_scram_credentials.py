@@ -25,7 +25,7 @@ def handle(
         code = ErrorCode.CLUSTER_AUTHORIZATION_FAILED
         results = [Result(name, code, None) for name in names]
         return DescribeUserScramCredentialsResponse(0, code, None, results)
-    stored = call.node.metadata.image.rows(CREDENTIALS)
+    stored = call.parts.metadata.image.rows(CREDENTIALS)
     asked = Counter(names or sorted({credential.user for credential in stored.values()}))
     results = [_describe(name, times, stored) for name, times in asked.items()]
     return DescribeUserScramCredentialsResponse(results=results)

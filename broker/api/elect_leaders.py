@@ -24,7 +24,7 @@ async def handle(request: ElectLeadersRequest, call: Call) -> ElectLeadersRespon
         return _refuse(asked or [], ErrorCode.INVALID_REQUEST)
     everything = [
         TopicPartitions(topic.name, list(range(len(topic.partitions))))
-        for topic in (call.node.metadata.image.topics.values() if asked is None else ())
+        for topic in (call.parts.metadata.image.topics.values() if asked is None else ())
     ]
     results = []
     for wanted in asked or everything:

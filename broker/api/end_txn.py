@@ -13,7 +13,7 @@ async def handle(request: EndTxnRequest, call: Call) -> EndTxnResponse:
         return EndTxnResponse(error_code=ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     producer = Producer(request.producer_id, request.producer_epoch)
     try:
-        await call.node.transactions.end(request.transactional_id, producer, request.committed)
+        await call.parts.transactions.end(request.transactional_id, producer, request.committed)
     except KafkaError as error:
         return EndTxnResponse(error_code=error_code(error, knows_fenced=call.version >= 2))
     return EndTxnResponse()

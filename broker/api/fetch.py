@@ -10,11 +10,11 @@ FIRST_VERSION_WITH_IDS = 13
 
 def handle(request: FetchRequest, call: Call) -> Handled:
     try:
-        session = call.node.fetch_sessions.session_for(
+        session = call.parts.fetch_sessions.session_for(
             request,
             call.session.principal,
             call.version >= FIRST_VERSION_WITH_IDS,
-            call.node.config.settings.max_incremental_fetch_session_cache_slots,
+            call.parts.config.settings.max_incremental_fetch_session_cache_slots,
         )
     except KafkaError as error:
         return FetchResponse(error_code=error.code)

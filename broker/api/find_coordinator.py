@@ -24,14 +24,14 @@ async def handle(request: FindCoordinatorRequest, call: Call) -> FindCoordinator
 
 
 async def _find(call: Call, key_type: int, key: str) -> Coordinator:
-    node = call.node
+    parts = call.parts
     try:
         if key_type == GROUP:
             call.require(Operation.DESCRIBE, Resource.GROUP, key)
-            leader = await node.groups.leader_for(key)
+            leader = await parts.groups.leader_for(key)
         elif key_type == TRANSACTION:
             call.require(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, key)
-            leader = await node.transactions.leader_for(key)
+            leader = await parts.transactions.leader_for(key)
         else:
             raise KafkaError(ErrorCode.INVALID_REQUEST, f"Key type {key_type} is not supported.")
         address = call.addresses().get(leader)

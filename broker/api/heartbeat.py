@@ -10,7 +10,7 @@ from protocol.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
 async def handle(request: HeartbeatRequest, call: Call) -> HeartbeatResponse:
     try:
         call.require(Operation.READ, Resource.GROUP, request.group_id)
-        code = await call.node.groups.run(
+        code = await call.parts.groups.run(
             request.group_id, lambda step: membership.heartbeat(step, request)
         )
     except KafkaError as error:

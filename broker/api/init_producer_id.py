@@ -26,8 +26,10 @@ async def _init(request: InitProducerIdRequest, call: Call) -> Producer:
     if (claimed.id == NO_PRODUCER.id) != (claimed.epoch == NO_PRODUCER.epoch):
         raise KafkaError(ErrorCode.INVALID_REQUEST)
     if name is None:
-        return Producer(await call.node.controller.next_producer_id(), 0)
-    return await call.node.transactions.init_producer(name, request.transaction_timeout_ms, claimed)
+        return Producer(await call.parts.controller.next_producer_id(), 0)
+    return await call.parts.transactions.init_producer(
+        name, request.transaction_timeout_ms, claimed
+    )
 
 
 def _authorize(name: str | None, call: Call) -> None:

@@ -16,7 +16,7 @@ async def handle(request: JoinGroupRequest, call: Call) -> JoinGroupResponse:
     caller = Caller(call.client_id, call.session.peer_host, call.version)
     try:
         call.require(Operation.READ, Resource.GROUP, request.group_id)
-        response: JoinGroupResponse = await call.node.groups.park(
+        response: JoinGroupResponse = await call.parts.groups.park(
             request.group_id, lambda step, waiter: membership.join(step, request, caller, waiter)
         )
     except KafkaError as error:

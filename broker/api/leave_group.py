@@ -20,7 +20,7 @@ async def handle(request: LeaveGroupRequest, call: Call) -> LeaveGroupResponse:
     try:
         call.require(Operation.READ, Resource.GROUP, group_id)
         membership.check_group_id(group_id)
-        codes = await call.node.groups.run(
+        codes = await call.parts.groups.run(
             group_id, lambda step: membership.leave(step, group_id, leavers)
         )
     except KafkaError as error:

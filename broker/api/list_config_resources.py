@@ -16,7 +16,7 @@ KAFKAS_TYPES = {TOPIC, BROKER, 8, 16, 32}  # also loggers, client metrics and gr
 def handle(request: ListConfigResourcesRequest, call: Call) -> ListConfigResourcesResponse:
     if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.CLUSTER):
         return ListConfigResourcesResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
-    wanted, image = set(request.resource_types) or KAFKAS_TYPES, call.node.metadata.image
+    wanted, image = set(request.resource_types) or KAFKAS_TYPES, call.parts.metadata.image
     if not wanted <= KAFKAS_TYPES:
         return ListConfigResourcesResponse(error_code=ErrorCode.UNSUPPORTED_VERSION)
     names = {TOPIC: list(image.topics), BROKER: [str(node_id) for node_id in image.brokers]}

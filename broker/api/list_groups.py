@@ -8,7 +8,7 @@ from protocol.messages.list_groups import ListedGroup, ListGroupsRequest, ListGr
 
 async def handle(request: ListGroupsRequest, call: Call) -> ListGroupsResponse:
     try:
-        tables = await call.node.groups.tables()
+        tables = await call.parts.groups.tables()
     except KafkaError as error:
         return ListGroupsResponse(error_code=error.code)
     states = {state.strip().lower() for state in request.states_filter}

@@ -49,7 +49,7 @@ async def _look_up(
     time = asked.timestamp
     if time < 0 and not FIRST_VERSION_WITH.get(time, call.version + 1) <= call.version:
         raise KafkaError(ErrorCode.UNSUPPORTED_VERSION)
-    partition = call.node.partitions.lead(topic, asked.partition_index, asked.current_leader_epoch)
+    partition = call.parts.partitions.lead(topic, asked.partition_index, asked.current_leader_epoch)
     log = partition.log
     if time in (EARLIEST, EARLIEST_LOCAL):
         return log.start_offset, NO_TIMESTAMP, log.epochs.epoch_at(log.start_offset)
@@ -73,7 +73,7 @@ async def _look_up(
 
 
 async def _search(call: Call, partition: Partition, time: int, bound: int) -> Found:
-    log, on_thread = partition.log, call.node.workers.run
+    log, on_thread = partition.log, call.parts.workers.run
     try:
         if time == MAX_TIMESTAMP:
             return await find_max_timestamp(log, bound, on_thread)

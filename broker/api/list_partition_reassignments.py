@@ -18,7 +18,7 @@ def handle(
 ) -> ListPartitionReassignmentsResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):
         return ListPartitionReassignmentsResponse(0, ErrorCode.CLUSTER_AUTHORIZATION_FAILED, None)
-    image = call.node.metadata.image
+    image = call.parts.metadata.image
     wanted: list[tuple[str, Iterable[int]]]
     if request.topics is None:
         wanted = [(topic.name, range(len(topic.partitions))) for topic in image.topics.values()]

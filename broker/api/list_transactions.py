@@ -21,8 +21,8 @@ async def handle(request: ListTransactionsRequest, call: Call) -> ListTransactio
     except KafkaError as error:
         return ListTransactionsResponse(error_code=error.code)
     labels, producer_ids = set(request.state_filters), set(request.producer_id_filters)
-    shards = await call.node.transactions.shards()
-    now_ms, min_age_ms = call.node.clock.real_ms(), request.duration_filter
+    shards = await call.parts.transactions.shards()
+    now_ms, min_age_ms = call.parts.clock.real_ms(), request.duration_filter
     states = [
         TransactionState(name, transaction.producer.id, transaction.status.label)
         for shard in shards

@@ -19,11 +19,11 @@ FIRST_VERSION_WITH_IDS = 12
 
 
 async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
-    node, asked = call.node, request.topics
+    parts, asked = call.parts, request.topics
     if asked is None or (call.version == 0 and not asked):
         topics = [
             describe(call, topic)
-            for topic in node.metadata.image.topics.values()
+            for topic in parts.metadata.image.topics.values()
             if call.allows(Operation.DESCRIBE, Resource.TOPIC, topic.name)
         ]
     elif call.version < FIRST_VERSION_WITH_IDS and any(map(_names_an_id, asked)):
@@ -36,14 +36,14 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
         names = list(dict.fromkeys(each.name or "" for each in asked))
         topics = await _by_name(call, names, request.allow_auto_topic_creation)
 
-    members = node.metadata.image.members
+    members = parts.metadata.image.members
     response = MetadataResponse(
         brokers=[
             MetadataResponseBroker(node_id, address.host, address.port, members[node_id].rack)
             for node_id, address in sorted(call.addresses().items())
         ],
-        cluster_id=node.cluster_id,
-        controller_id=node.node_id,  # any broker takes admin requests
+        cluster_id=parts.cluster_id,
+        controller_id=parts.node_id,  # any broker takes admin requests
         topics=topics,
     )
     if request.include_cluster_authorized_operations:
@@ -67,7 +67,7 @@ def _refuse(asked: list[MetadataRequestTopic]) -> MetadataResponse:
 
 
 def _by_id(call: Call, topic_id: bytes) -> MetadataResponseTopic:
-    topic = call.node.metadata.image.topics_by_id.get(topic_id)
+    topic = call.parts.metadata.image.topics_by_id.get(topic_id)
     if topic is None:
         return MetadataResponseTopic(ErrorCode.UNKNOWN_TOPIC_ID, None, topic_id)
     if not call.allows(Operation.DESCRIBE, Resource.TOPIC, topic.name):
@@ -76,14 +76,14 @@ def _by_id(call: Call, topic_id: bytes) -> MetadataResponseTopic:
 
 
 async def _by_name(call: Call, names: list[str], create: bool) -> list[MetadataResponseTopic]:
-    create = create and call.node.config.settings.auto_create_topics_enable
+    create = create and call.parts.config.settings.auto_create_topics_enable
     allowance = MAX_NEW_PARTITIONS
     described = []
     for name in names:
         try:
             if not call.allows(Operation.DESCRIBE, Resource.TOPIC, name):
                 raise KafkaError(ErrorCode.TOPIC_AUTHORIZATION_FAILED)
-            topic = call.node.metadata.image.topics.get(name)
+            topic = call.parts.metadata.image.topics.get(name)
             if topic is None:
                 topic = await _missing(call, name, create and allowance > 0)
                 allowance -= len(topic.partitions)
@@ -101,7 +101,7 @@ async def _missing(call: Call, name: str, create: bool) -> Topic:
     if not create:
         raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
     try:
-        return await call.node.controller.ensure_topic(name)
+        return await call.parts.controller.ensure_topic(name)
     except KafkaError as error:
         if error.code in (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.REQUEST_TIMED_OUT):
             raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE) from error  # which clients retry
@@ -109,7 +109,7 @@ async def _missing(call: Call, name: str, create: bool) -> Topic:
 
 
 def describe(call: Call, topic: Topic) -> MetadataResponseTopic:
-    running = call.node.metadata.image.brokers
+    running = call.parts.metadata.image.brokers
     partitions = [
         MetadataResponsePartition(
             ErrorCode.NONE if state.leader in running else ErrorCode.LEADER_NOT_AVAILABLE,

@@ -19,7 +19,7 @@ Checks = PartitionChecks[OffsetCommitRequestPartition, OffsetCommitResponseParti
 async def handle(request: OffsetCommitRequest, call: Call) -> OffsetCommitResponse:
     checks: Checks = PartitionChecks(OffsetCommitResponsePartition)
     may_commit = call.allows(Operation.READ, Resource.GROUP, request.group_id)
-    groups, image = call.node.groups, call.node.metadata.image
+    groups, image = call.parts.groups, call.parts.metadata.image
     for topic in request.topics:
         if may_commit:
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)

@@ -23,7 +23,7 @@ async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteRespon
     checks: Checks = PartitionChecks(OffsetDeleteResponsePartition)
     for topic in request.topics:
         allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
-        checks.check(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
+        checks.check(topic.name, topic.partitions, call.parts.metadata.image, allowed=allowed)
     places = [
         TopicPartition(t.name, each.partition_index)
         for t, entries in checks.passed
@@ -32,7 +32,7 @@ async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteRespon
     try:
         call.require(Operation.DELETE, Resource.GROUP, group_id)
         check_group_id(group_id)
-        spared = await call.node.groups.run(
+        spared = await call.parts.groups.run(
             group_id, lambda step: delete_offsets(step, group_id, set(places))
         )
     except KafkaError as error:

@@ -83,7 +83,7 @@ async def _fetch(
 
     try:
         call.require(Operation.DESCRIBE, Resource.GROUP, group_id)
-        return await call.node.groups.run(group_id, read), ErrorCode.NONE
+        return await call.parts.groups.run(group_id, read), ErrorCode.NONE
     except KafkaError as error:
         return [], error.code
 

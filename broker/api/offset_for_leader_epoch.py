@@ -24,7 +24,7 @@ def _end(call: Call, topic: str, asked: OffsetForLeaderPartition) -> EpochEndOff
     try:
         if not call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
             call.require(Operation.DESCRIBE, Resource.TOPIC, topic)
-        partition = call.node.partitions.lead(topic, asked.partition, asked.current_leader_epoch)
+        partition = call.parts.partitions.lead(topic, asked.partition, asked.current_leader_epoch)
     except KafkaError as error:
         return EpochEndOffset(error.code, asked.partition)
     epoch, end_offset = partition.log.end_of_epoch(asked.leader_epoch)

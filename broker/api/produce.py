@@ -32,7 +32,7 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
     produce = DelayedProduce(request.acks, call.version)
     slow: list[_Slow] = []
     is_first = True
-    allow_zstd, now_ms = call.version >= FIRST_VERSION_WITH_ZSTD, call.node.clock.real_ms()
+    allow_zstd, now_ms = call.version >= FIRST_VERSION_WITH_ZSTD, call.parts.clock.real_ms()
     for topic in request.topic_data:
         results: list[Result] = []
         produce.response.responses.append(TopicProduceResponse(topic.name, results))
@@ -66,10 +66,10 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
 
 
 def _writable(request: ProduceRequest, call: Call, topic: str, index: int) -> Partition:
-    node = call.node
-    if node.authorizer:
+    parts = call.parts
+    if parts.authorizer:
         call.require(Operation.WRITE, Resource.TOPIC, topic)
-    partition = node.partitions.lead(topic, index)
+    partition = parts.partitions.lead(topic, index)
     if not ACKS_ALL <= request.acks <= ACKS_LEADER:
         raise KafkaError(ErrorCode.INVALID_REQUIRED_ACKS)
     if topic in INTERNAL_TOPICS:
@@ -112,9 +112,9 @@ async def _finish_slowly(
 
 
 async def _validate_on_thread(call: Call, partition: Partition, records: memoryview) -> ValidBatch:
-    config, clock = partition.log.config, call.node.clock
+    config, clock = partition.log.config, call.parts.clock
     allow_zstd = call.version >= FIRST_VERSION_WITH_ZSTD
-    return await call.node.workers.run_serially(
+    return await call.parts.workers.run_serially(
         lambda: validate(records, config, clock.real_ms(), allow_zstd)
     )
 
@@ -128,6 +128,6 @@ async def _verify(
         raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, name)
     with partition.verifications.asking(header.producer_id):
-        await call.node.transactions.verify(
+        await call.parts.transactions.verify(
             name, header.producer_id, header.producer_epoch, partition.topic, partition.index
         )

@@ -15,7 +15,7 @@ async def handle(request: SyncGroupRequest, call: Call) -> SyncGroupResponse:
         return SyncGroupResponse(error_code=ErrorCode.INCONSISTENT_GROUP_PROTOCOL)
     try:
         call.require(Operation.READ, Resource.GROUP, request.group_id)
-        response: SyncGroupResponse = await call.node.groups.park(
+        response: SyncGroupResponse = await call.parts.groups.park(
             request.group_id, lambda step, waiter: membership.sync(step, request, waiter)
         )
     except KafkaError as error:

@@ -33,7 +33,7 @@ async def handle(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommit
     else:
         for topic in request.topics:
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
-            checks.check(topic.name, topic.partitions, call.node.metadata.image, allowed=allowed)
+            checks.check(topic.name, topic.partitions, call.parts.metadata.image, allowed=allowed)
     if checks.passed:
         try:
             checks.answer(await _commit(request, checks.passed, call))
@@ -48,12 +48,12 @@ async def _commit(
     request: TxnOffsetCommitRequest, positions: commits.Positions, call: Call
 ) -> commits.Codes:
     check_group_id(request.group_id)
-    node, producer = call.node, Producer(request.producer_id, request.producer_epoch)
-    shard = await node.groups.shard_for(request.group_id)
+    parts, producer = call.parts, Producer(request.producer_id, request.producer_epoch)
+    shard = await parts.groups.shard_for(request.group_id)
     target = TopicPartition(OFFSETS_TOPIC, shard.partition.index)
     with shard.partition.verifications.asking(producer.id):
-        await node.transactions.check_added(request.transactional_id, producer, target)
-    return await node.groups.run_on(
+        await parts.transactions.check_added(request.transactional_id, producer, target)
+    return await parts.groups.run_on(
         shard, lambda step: commits.commit_in_transaction(step, request, positions)
     )
 

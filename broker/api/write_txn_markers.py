@@ -30,7 +30,7 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
         if allowed:
             producer = Producer(entry.producer_id, entry.producer_epoch)
             marker = Marker(entry.transaction_result, entry.coordinator_epoch)
-            results = await call.node.transactions.local_markers.write(producer, marker, targets)
+            results = await call.parts.transactions.local_markers.write(producer, marker, targets)
         else:
             results = dict.fromkeys(targets, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
         if results:

@@ -30,3 +30,10 @@ REGISTRATIONS = Table("brokers", Registration)
 MEMBERS = Table("members", Member)
 # The row "id" names the controller, and vanishes with its lease.
 CONTROLLER = Table("controller", tuple[int, int])  # its node id and incarnation
+
+
+class BrokerIdentity(Struct, frozen=True):
+    """Which broker this is."""
+
+    cluster_id: str
+    node_id: int

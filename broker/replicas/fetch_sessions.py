@@ -104,6 +104,11 @@ class FetchSessions:
         self._remembered = 0
         self.waiting: set[Callable[[], None]] = set()  # each ends the wait of one request
 
+    def clear(self) -> None:
+        """Forgets every session. A request that waits in one still gets its answer."""
+        self._sessions.clear()
+        self._remembered = 0
+
     def answer_waiting(self) -> None:
         for give_up in list(self.waiting):
             give_up()

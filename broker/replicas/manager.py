@@ -36,7 +36,7 @@ class Partitions:
         self.on_caught_up: Callable[[Partition], None] = lambda partition: None
         self.on_reopened: Callable[[], None] = lambda: None
         self.incomplete = True  # some partition that should be here is not open
-        self._node_id = image.config.settings.node_id
+        self.node_id: int = image.config.settings.node_id
         self._image = image
         self._workers = workers
         flusher = Flusher(workers)
@@ -80,12 +80,18 @@ class Partitions:
             for key, (_, id_) in self._unopened.items()
         )
 
+    def expire_producers(self) -> None:
+        expiration_ms = self._image.config.settings.producer_id_expiration_ms
+        for partition in self.all():
+            if partition.log.producers.by_id:
+                partition.log.expire_producers(expiration_ms)
+
     def _absence(self, topic: str, index: int) -> KafkaError:
         state = self._image.partition_state(topic, index)
         if state is None:
             return unknown_topic()
         changing = self._prepared.get(topic) is not self._image.topics[topic]
-        if changing or state.leader != self._node_id:
+        if changing or state.leader != self.node_id:
             return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {topic}-{index} is offline.")
 
@@ -142,7 +148,7 @@ class Partitions:
                     if (state, config) != (partition.state, partition.log.config) or (
                         partition.leader_epoch != state.leader_epoch
                     ):
-                        partition.adopt(state, config, state.leader == self._node_id)
+                        partition.adopt(state, config, state.leader == self.node_id)
         self._stale.clear()
 
     def _belongs(self, image: Image, key: TopicPartition, topic_id: bytes | None) -> bool:
@@ -150,7 +156,7 @@ class Partitions:
         return (
             state is not None
             and topic_id in (image.topics[key.topic].id, None)
-            and self._node_id in state.replicas
+            and self.node_id in state.replicas
         )
 
     async def _remove(self, image: Image, candidates: list[Partition]) -> None:
@@ -212,7 +218,7 @@ class Partitions:
             (topic, index)
             for topic in topics
             for index, state in enumerate(topic.partitions)
-            if self._node_id in state.replicas and self.get(topic.name, index) is None
+            if self.node_id in state.replicas and self.get(topic.name, index) is None
         ]
         if not missing:
             return

@@ -34,8 +34,8 @@ def check_resource(call: Call, operation: Operation, resource_type: int, name: s
         check_name(name)
     elif resource_type == BROKER:
         call.require(operation, Resource.CLUSTER)
-        if name != CLUSTER_DEFAULTS and not re.fullmatch(rf"0*{call.node.node_id}", name):
-            message = f"This is broker {call.node.node_id}, not {name[:200]}."
+        if name != CLUSTER_DEFAULTS and not re.fullmatch(rf"0*{call.parts.node_id}", name):
+            message = f"This is broker {call.parts.node_id}, not {name[:200]}."
             raise KafkaError(ErrorCode.INVALID_REQUEST, message)
     else:
         message = f"Only topics and brokers have settings, not resources of type {resource_type}."
@@ -60,23 +60,23 @@ async def alter(
 
 
 async def _alter_one(call: Call, asked: Alteration, replace: bool, validate_only: bool) -> None:
-    node, name = call.node, asked.name
+    parts, name = call.parts, asked.name
     check_resource(call, Operation.ALTER_CONFIGS, asked.resource_type, name)
     check_edits(asked.edits)
 
     def edit(overrides: Mapping[str, str]) -> dict[str, str]:
         kept = {} if replace else overrides
         if asked.resource_type == TOPIC:
-            return edit_topic(node.config, kept, asked.edits)
-        return edit_broker(node.config, kept, asked.edits, cluster=name == CLUSTER_DEFAULTS)
+            return edit_topic(parts.config, kept, asked.edits)
+        return edit_broker(parts.config, kept, asked.edits, cluster=name == CLUSTER_DEFAULTS)
 
     if asked.resource_type == TOPIC:
         whose = {"topic": name}
-        await node.controller.set_topic_config(name, edit, validate_only=validate_only)
+        await parts.controller.set_topic_config(name, edit, validate_only=validate_only)
     else:
-        row = name and str(node.node_id)
+        row = name and str(parts.node_id)
         whose = {"broker": row or "all"}
-        await node.controller.set_broker_config(row, edit, validate_only=validate_only)
+        await parts.controller.set_broker_config(row, edit, validate_only=validate_only)
     if not validate_only:
         keys = ",".join(each.key for each in asked.edits)[:1000]
         log.info("settings changed", **whose, keys=keys, by=call.session.principal)

@@ -14,7 +14,7 @@ from msgspec import Struct
 from broker.config.settings import Endpoint
 from broker.metadata.brokers import Address
 from broker.requests.delayed import Delayed
-from broker.requests.parts import Node
+from broker.requests.parts import HandlerParts
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
 from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
@@ -38,7 +38,7 @@ class Session:
 class Call(Struct, gc=False):
     """One request in progress."""
 
-    node: Node
+    parts: HandlerParts
     session: Session
     version: int
     client_id: str
@@ -52,20 +52,20 @@ class Call(Struct, gc=False):
         listener, session = self.session.endpoint.name, self.session
         found = {
             node_id: broker.addresses[listener]
-            for node_id, broker in self.node.metadata.image.brokers.items()
+            for node_id, broker in self.parts.metadata.image.brokers.items()
             if listener in broker.addresses
         }
-        found[self.node.node_id] = Address(session.advertised_host, session.advertised_port)
+        found[self.parts.node_id] = Address(session.advertised_host, session.advertised_port)
         return found
 
     def allows(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> bool:
-        authorizer, session = self.node.authorizer, self.session
+        authorizer, session = self.parts.authorizer, self.session
         return authorizer is None or authorizer.allows(
             session.principal, session.peer_host, operation, resource, name
         )
 
     def allows_some(self, operation: Operation, resource: Resource) -> bool:
-        authorizer, session = self.node.authorizer, self.session
+        authorizer, session = self.parts.authorizer, self.session
         return authorizer is None or authorizer.allows_some(
             session.principal, session.peer_host, operation, resource
         )
@@ -77,7 +77,7 @@ class Call(Struct, gc=False):
 
     def require(self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME) -> None:
         """Raises the resource's authorization error unless the operation is allowed."""
-        if self.node.authorizer is not None and not self.allows(operation, resource, name):
+        if self.parts.authorizer is not None and not self.allows(operation, resource, name):
             raise KafkaError(ErrorCode[f"{resource.name}_AUTHORIZATION_FAILED"])
 
     def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:

@@ -38,7 +38,7 @@ class DelayedFetch(Delayed):
         self._session = session
         self._epoch = session.epoch
         self._replica = max(request.replica_id, request.replica_state.replica_id)
-        self._reading = Reading(request, call.node.config.settings.fetch_max_bytes, self._replica)
+        self._reading = Reading(request, call.parts.config.settings.fetch_max_bytes, self._replica)
         self._patient = request.max_wait_ms > 0
         self._waits = False
 
@@ -49,7 +49,7 @@ class DelayedFetch(Delayed):
             if jobs := self._reading.prefetches:
                 # What fails there fails again in the read, which knows what to do about it.
                 reads = asyncio.gather(
-                    *map(self._call.node.workers.run, jobs), return_exceptions=True
+                    *map(self._call.parts.workers.run, jobs), return_exceptions=True
                 )
                 reads.add_done_callback(self._attempt_again)
             elif self._should_wait():
@@ -88,12 +88,12 @@ class DelayedFetch(Delayed):
             self._waits = True
             self.expire_after(self._request.max_wait_ms / 1000)
             self._call.session.on_close.add(self.expire)
-            self._call.node.fetch_sessions.waiting.add(self.expire)
+            self._call.parts.fetch_sessions.waiting.add(self.expire)
 
     def _end(self) -> None:
         if self._waits:
             self._call.session.on_close.discard(self.expire)
-            self._call.node.fetch_sessions.waiting.discard(self.expire)
+            self._call.parts.fetch_sessions.waiting.discard(self.expire)
         if self._session.id == NO_SESSION:
             self._session.close()
 
@@ -145,14 +145,14 @@ class DelayedFetch(Delayed):
         call, asked = self._call, interest.asked
         name, topic_id, index = interest.key
         if self._session.by_id:
-            topic = call.node.metadata.image.topics_by_id.get(topic_id)
+            topic = call.parts.metadata.image.topics_by_id.get(topic_id)
             if topic is None:
                 raise KafkaError(ErrorCode.UNKNOWN_TOPIC_ID)
             name = topic.name
-        if call.node.authorizer:
+        if call.parts.authorizer:
             self._authorize(name)
         epoch = asked.current_leader_epoch
-        partition = call.node.partitions.lead(name, index, epoch if epoch >= 0 else ANY_EPOCH)
+        partition = call.parts.partitions.lead(name, index, epoch if epoch >= 0 else ANY_EPOCH)
         interest.partition = partition
         if self._replica >= 0:
             self._note_follower(partition, interest)
@@ -180,7 +180,7 @@ class DelayedFetch(Delayed):
             )
             partition.advance()
             if followers.may_join(self._replica, log.high_watermark):
-                self._call.node.partitions.on_caught_up(partition)
+                self._call.parts.partitions.on_caught_up(partition)
 
 
 def _bounds(answer: PartitionData) -> tuple[int, int, int]:

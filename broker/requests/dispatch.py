@@ -7,17 +7,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from broker.api import api_versions
 from broker.network.frame_handler import Answer, Hangup, Reply, Slot
 from broker.requests.context import Call, Handled, Session
 from broker.requests.delayed import Delayed, Outcome
-from broker.requests.parts import Node
-from broker.requests.registry import Route, Unserved, route_for
-from broker.runtime.traffic import ApiTraffic
+from broker.requests.interception import Interception
+from broker.requests.parts import HandlerParts
+from broker.requests.registry import SERVED, Route, Unserved, route_for
+from broker.runtime.traffic import ApiTraffic, Traffic
 from protocol.api_keys import ApiKey
 from protocol.codec import Request, Response, id_if_repeated
-from protocol.errors import MalformedMessage
+from protocol.errors import ErrorCode, MalformedMessage
 from protocol.header import REQUEST_START, read_request_header, write_response_header
+from protocol.messages.api_versions import ApiVersion, ApiVersionsResponse
 
 MAX_KEPT_HEADER_BYTES = 512
 
@@ -69,16 +70,20 @@ class _Exchange(Slot):
 
 
 class Dispatcher:
-    def __init__(self, node: Node, session: Session) -> None:
-        self.max_frame_bytes = node.config.settings.socket_request_max_bytes
-        self._node = node
+    def __init__(
+        self, parts: HandlerParts, traffic: Traffic, interception: Interception, session: Session
+    ) -> None:
+        self.max_frame_bytes = parts.config.settings.socket_request_max_bytes
+        self._parts = parts
+        self._traffic = traffic
+        self._interception = interception
         self._session = session
         self._header: _Header | None = None
         self._last_waiting: tuple[Route, Call] | None = None
 
     def answer(self, frame: memoryview, now: float) -> Answer:
-        node, header = self._node, self._header
-        if node.intercept is not None:  # it runs in a task, by when the frame's memory is reused
+        intercept, header = self._interception.intercept, self._header
+        if intercept is not None:  # it runs in a task, by when the frame's memory is reused
             frame = memoryview(bytearray(frame))
         try:
             if header is None or (correlation_id := id_if_repeated(frame, header.raw)) is None:
@@ -89,13 +94,13 @@ class Dispatcher:
         except (Unserved, MalformedMessage) as error:
             return _refusal(frame, error)
 
-        call = Call(node, self._session, header.version, header.client_id, now)
+        call = Call(self._parts, self._session, header.version, header.client_id, now)
         exchange = _Exchange(header, correlation_id, call, len(frame))
         handled: Handled
-        if node.intercept is None:
+        if intercept is None:
             handled = handle(request, call)
         else:
-            handled = node.intercept(partial(_await_handler, route), request, call)
+            handled = intercept(partial(_await_handler, route), request, call)
         if isinstance(handled, Delayed):
             self._last_waiting, handled.callback = (route, call), exchange.complete
             return exchange
@@ -110,7 +115,7 @@ class Dispatcher:
         key, version, _ = REQUEST_START.unpack_from(frame)
         route = route_for(key, version)
         parsed, size = read_request_header(frame, 0, route.flexible_request)
-        traffic, tags = self._node.traffic[route.api], b"\0" if route.flexible_response else b""
+        traffic, tags = self._traffic[route.api], b"\0" if route.flexible_response else b""
         header = _Header(bytes(frame[:size]), route, version, parsed.client_id or "", traffic, tags)
         self._header = header if size <= MAX_KEPT_HEADER_BYTES else None
         return header
@@ -133,8 +138,12 @@ def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
         raise Hangup(f"it sent a malformed {ApiKey(key).name} request: {error}")
     if key != ApiKey.API_VERSIONS:
         raise Hangup(str(error))
+    # In the layout of version 0, so that any client can read it and try lower.
     header = write_response_header(correlation_id, flexible=False)
-    return route_for(key, 0).frame(header, api_versions.unsupported_version())
+    own = ApiVersion(ApiKey.API_VERSIONS, *SERVED[ApiKey.API_VERSIONS])
+    return route_for(key, 0).frame(
+        header, ApiVersionsResponse(ErrorCode.UNSUPPORTED_VERSION, [own])
+    )
 
 
 async def _await_handler(route: Route, request: Request, call: Call) -> Response | None:

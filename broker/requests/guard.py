@@ -5,11 +5,12 @@ from functools import partial
 
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
+from broker.metadata.service import Metadata
 from broker.network.connection import Connection
 from broker.network.frame_handler import FrameHandler
+from broker.network.pool import ConnectionPool
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
-from broker.requests.parts import Node
 from broker.requests.sasl_gate import SaslGate
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
@@ -25,24 +26,25 @@ class Guard:
         self._sasl = Sasl(settings) if settings.has_sasl else None
         self.authenticates = bool(self._sasl or (self._tls and self._tls.requires_certificate))
 
-    async def prepare(self, node: Node) -> None:
+    async def prepare(self, metadata: Metadata) -> None:
+        self._metadata = metadata
         if self._sasl:
-            await self._sasl.add_own_users(node.metadata)
+            await self._sasl.add_own_users(metadata)
 
-    def wrap(self, node: Node, connection: Connection) -> asyncio.BaseProtocol:
+    def wrap(self, pool: ConnectionPool, connection: Connection) -> asyncio.BaseProtocol:
         if self._tls is None:
             return connection
-        return self._tls.wrap(connection, partial(node.connections.report, connection))
+        return self._tls.wrap(connection, partial(pool.report, connection))
 
     def handler_for(
-        self, node: Node, session: Session, transport: asyncio.Transport
+        self, dispatcher: Dispatcher, session: Session, transport: asyncio.Transport
     ) -> FrameHandler:
         if self._sasl:
-            return SaslGate(node, session, self._sasl)
+            return SaslGate(dispatcher, session, self._sasl, self._metadata)
         if isinstance(transport, TlsLayer) and self._tls and (name := self._tls.principal_of):
 
             def identify(certificate: bytes) -> None:
                 session.principal = name(certificate)
 
             transport.on_certificate = identify
-        return Dispatcher(node, session)
+        return dispatcher

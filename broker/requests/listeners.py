@@ -4,6 +4,7 @@ import asyncio
 import errno
 import resource
 import socket
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,13 +14,13 @@ from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint, Settings
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
+from broker.metadata.service import Metadata
 from broker.network import addresses, sockets
 from broker.network.connection import Connection
 from broker.network.frame_handler import FrameHandler
 from broker.network.pool import ConnectionPool, Limits
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
-from broker.requests.parts import Node
 from broker.runtime.errors import StartupError
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ SPARE_DESCRIPTORS = 128
 # broker: clients that give up waiting connect again, and the queue never drains.
 SERVERS_PER_SOCKET = 8
 GOODBYE_SECONDS = 2.0
+
+DispatcherFactory = Callable[[Session], Dispatcher]
 
 
 class Listeners:
@@ -66,27 +69,28 @@ class Listeners:
             for each in self._sockets
         }
 
-    async def start(self, node: Node, open_files_limit: int) -> None:
+    async def start(
+        self,
+        pool: ConnectionPool,
+        dispatcher_for: DispatcherFactory,
+        metadata: Metadata,
+        open_files_limit: int,
+    ) -> None:
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         affordable = max(descriptors - open_files_limit - SPARE_DESCRIPTORS, descriptors // 4)
-        pool = self._pool = node.connections
-        pool.limit(_limits(node.config.settings, affordable))
+        self._pool = pool
+        pool.limit(_limits(metadata.image.config.settings, affordable))
 
         def follow_settings(_previous: Image, image: Image) -> None:
             pool.limit(_limits(image.config.settings, affordable))
 
-        node.metadata.listeners.append(follow_settings)
-        node.workers.spawn(pool.close_idle())
-        if self._settings.authorizer_class_name:
-            from broker.security.authorizer import AclAuthorizer
-
-            node.authorizer = AclAuthorizer.following(node.metadata)
+        metadata.listeners.append(follow_settings)
         for guard in self._guards.values():
-            await guard.prepare(node)
+            await guard.prepare(metadata)
         loop = asyncio.get_running_loop()
         for endpoint, bound in self._sockets.items():
             self._warn_if_open(endpoint)
-            accept = partial(self._accept, node, endpoint)
+            accept = partial(self._accept, pool, dispatcher_for, endpoint)
             backlog = self._settings.socket_listen_backlog_size
             for each in bound * SERVERS_PER_SOCKET:
                 self._servers.append(
@@ -108,13 +112,15 @@ class Listeners:
         if not (guard and guard.authenticates) and not all(map(addresses.is_loopback, hosts)):
             log.warning("listening beyond loopback without authentication", listener=endpoint.name)
 
-    def _accept(self, node: Node, endpoint: Endpoint) -> asyncio.BaseProtocol:
-        connection = Connection(node.connections, partial(self._handler_for, node, endpoint))
+    def _accept(
+        self, pool: ConnectionPool, dispatcher_for: DispatcherFactory, endpoint: Endpoint
+    ) -> asyncio.BaseProtocol:
+        connection = Connection(pool, partial(self._handler_for, dispatcher_for, endpoint))
         guard = self._guards.get(endpoint)
-        return guard.wrap(node, connection) if guard else connection
+        return guard.wrap(pool, connection) if guard else connection
 
     def _handler_for(
-        self, node: Node, endpoint: Endpoint, transport: asyncio.Transport
+        self, dispatcher_for: DispatcherFactory, endpoint: Endpoint, transport: asyncio.Transport
     ) -> FrameHandler:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
         if addresses.is_loopback(peer):
@@ -125,7 +131,8 @@ class Listeners:
             host = addresses.host_for(peer, local, self._gateways)
         session = Session(endpoint, peer, host, self._advertised_port(endpoint))
         guard = self._guards.get(endpoint)
-        return guard.handler_for(node, session, transport) if guard else Dispatcher(node, session)
+        dispatcher = dispatcher_for(session)
+        return guard.handler_for(dispatcher, session, transport) if guard else dispatcher
 
     def _port(self, endpoint: Endpoint) -> int:
         return endpoint.port or self._sockets[endpoint][0].getsockname()[1]

@@ -27,7 +27,7 @@ async def change_partitions(
         return topic.partitions[index]
 
     try:
-        await revise(call.node.metadata, [name], attempt)
+        await revise(call.parts.metadata, [name], attempt)
     except KafkaError as error:
         return dict.fromkeys(indexes, error)
     return refusals

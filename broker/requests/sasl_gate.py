@@ -4,10 +4,10 @@ import asyncio
 from time import monotonic
 from typing import Any
 
+from broker.metadata.service import Metadata
 from broker.network.frame_handler import Answer, Hangup, Reply
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
-from broker.requests.parts import Node
 from broker.requests.registry import Unserved, route_for
 from broker.security.exchange import AuthenticationFailed, Check
 from broker.security.sasl import Sasl
@@ -22,12 +22,14 @@ from protocol.messages.sasl_handshake import SaslHandshakeResponse
 class SaslGate:
     """A `FrameHandler`."""
 
-    def __init__(self, node: Node, session: Session, sasl: Sasl) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, session: Session, sasl: Sasl, metadata: Metadata
+    ) -> None:
         self.max_frame_bytes = sasl.max_frame_bytes
-        self._node = node
+        self._metadata = metadata
         self._session = session
         self._sasl = sasl
-        self._dispatcher = Dispatcher(node, session)
+        self._dispatcher = dispatcher
         self._step = self._before_handshake
         self._open = False
         self._mechanism = ""
@@ -52,7 +54,7 @@ class SaslGate:
             reason = f"it asked for the mechanism {request.mechanism[:40]!r}, which is not enabled"
             return self._turn_away(reason, _framed(header, response))
         self._mechanism = request.mechanism
-        self._check = self._sasl.check(request.mechanism, self._node.metadata)
+        self._check = self._sasl.check(request.mechanism, self._metadata)
         self._step = self._token_in_request if header.api_version else self._bare_token
         return _framed(header, response)
 
@@ -86,7 +88,7 @@ class SaslGate:
 
     async def _turn_away(self, reason: str, farewell: bytes) -> Reply:
         """Nothing overlaps this wait, so a connection gets one guess."""
-        delay_ms = self._node.config.settings.connection_failed_authentication_delay_ms
+        delay_ms = self._metadata.image.config.settings.connection_failed_authentication_delay_ms
         await asyncio.sleep(delay_ms / 1000)
         raise Hangup(reason, farewell)
 

@@ -1,6 +1,7 @@
-"""Counts of the requests of one API that a broker has answered."""
+"""Counts of the requests that a broker has answered, by API."""
 
 from broker.runtime.histogram import SECONDS, Histogram
+from protocol.api_keys import ApiKey
 
 
 class ApiTraffic:
@@ -10,3 +11,8 @@ class ApiTraffic:
         self.seconds = Histogram(SECONDS)
         self.bytes_in = 0
         self.bytes_out = 0
+
+
+class Traffic(dict[ApiKey, ApiTraffic]):
+    def __missing__(self, api: ApiKey) -> ApiTraffic:
+        return self.setdefault(api, ApiTraffic())

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import structlog
 
+from broker.runtime.periodic import PeriodicJob
+
 log = structlog.get_logger()
 
 T = TypeVar("T")
@@ -62,6 +64,10 @@ class Workers:
                 signal.raise_signal(signal.SIGTERM)
 
         self.spawn(work).add_done_callback(stop_on_failure)
+
+    def repeat(self, name: str, work: Callable[[], Awaitable[object]], interval_ms: int) -> None:
+        """After each interval, until the broker stops. A failure is logged under the name."""
+        self.spawn(PeriodicJob(name, work, lambda: interval_ms).run())
 
     async def cancel_tasks(self) -> None:
         while self._tasks:

@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from broker.network.frame_handler import Hangup
-from broker.replicas.fetch_sessions import CLOSING_EPOCH, OPENING_EPOCH
+from broker.replicas.fetch_sessions import CLOSING_EPOCH, OPENING_EPOCH, FetchSessions
 from broker.requests.context import Call
-from broker.requests.parts import Node
+from broker.requests.interception import Interception
 from broker.testing.refusals import Refused, is_about, refuse
 from protocol.api_keys import ApiKey
 from protocol.codec import Response
@@ -73,15 +73,16 @@ class Fault:
 class Faults:
     """A request meets the oldest fault that fits it, and no other."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, interception: Interception, fetch_sessions: FetchSessions) -> None:
+        self._interception = interception
+        self._fetch_sessions = fetch_sessions
         self.by_id: dict[str, Fault] = {}
 
     def add(self, fault: Fault) -> None:
         self.by_id[fault.id] = fault
-        self._node.intercept = self._intercept
+        self._interception.intercept = self._intercept
         if fault.api == ApiKey.FETCH:  # or a running consumer would get its next records unharmed
-            self._node.fetch_sessions.answer_waiting()
+            self._fetch_sessions.answer_waiting()
 
     def remove(self, fault: Fault) -> None:
         del self.by_id[fault.id]
@@ -89,7 +90,7 @@ class Faults:
 
     def clear(self) -> None:
         """The requests that are being delayed are never carried out."""
-        self._node.intercept = None
+        self._interception.intercept = None
         while self.by_id:
             self.by_id.popitem()[1].end_delays(Hangup("the broker was reset"))
 

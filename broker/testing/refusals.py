@@ -65,7 +65,7 @@ def refuse(request: Any, call: Call, code: ErrorCode, topic: str | None) -> Refu
 def _entries(request: Any, level: Level, call: Call) -> list[Any]:
     entries = getattr(request, level.asked)
     if request.API_KEY == ApiKey.METADATA and (entries is None or not (entries or call.version)):
-        return [MetadataRequestTopic(name=name) for name in call.node.metadata.image.topics]
+        return [MetadataRequestTopic(name=name) for name in call.parts.metadata.image.topics]
     if request.API_KEY == ApiKey.ALTER_USER_SCRAM_CREDENTIALS:
         return list({each.name: each for each in (*request.deletions, *entries)}.values())
     return entries or []
@@ -80,7 +80,7 @@ def _names(entry: Any, path: Path, call: Call, topic: str) -> bool:
     if hasattr(entry, "resource_type"):
         return (entry.resource_type, entry.resource_name) == (TOPIC_RESOURCE, topic)
     if (topic_id := getattr(entry, "topic_id", ZERO_UUID)) != ZERO_UUID:
-        known = call.node.metadata.image.topics_by_id.get(topic_id)
+        known = call.parts.metadata.image.topics_by_id.get(topic_id)
         return known is not None and known.name == topic
     return topic in (getattr(entry, "name", None), getattr(entry, "topic", None))
 

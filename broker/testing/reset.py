@@ -1,11 +1,11 @@
 """Makes a running broker as it was at its first start."""
 
-from broker.metadata.controller import COUNTERS, NewTopic
+from broker.metadata.controller import COUNTERS, Controller, NewTopic
 from broker.metadata.image import Image
+from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
 from broker.metadata.topics import DELETED_TOPICS, Deletion
 from broker.replicas.fetch_sessions import FetchSessions
-from broker.requests.parts import Node
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
 from protocol.uuids import uuid_to_text
@@ -14,21 +14,19 @@ from protocol.uuids import uuid_to_text
 _KEPT = (COUNTERS.key(""), DELETED_TOPICS.key(""))
 
 
-async def reset(node: Node) -> None:
+async def reset(metadata: Metadata, controller: Controller, fetch_sessions: FetchSessions) -> None:
     """Groups and transactions go with their topics, and the clock's moves with their rows.
 
     Connections stay. An idle producer that lost its own would ask for its topics, creating them.
     """
-    node.fetch_sessions = FetchSessions()
-    await node.metadata.change(_emptying)
-    for endpoint in node.config.settings.endpoints:
-        if (listener := ListenerSettings(node.config.static, endpoint)).has_sasl:
-            await Sasl(listener).add_own_users(node.metadata)
-    for wish in node.config.settings.cordwood_create_topics:
+    fetch_sessions.clear()
+    await metadata.change(_emptying)
+    for endpoint in metadata.image.config.settings.endpoints:
+        if (listener := ListenerSettings(metadata.image.config.static, endpoint)).has_sasl:
+            await Sasl(listener).add_own_users(metadata)
+    for wish in metadata.image.config.settings.cordwood_create_topics:
         config = {"cleanup.policy": wish.policy} if wish.policy else {}
-        await node.controller.create_topic(
-            NewTopic(wish.name, wish.partitions, wish.replicas, config)
-        )
+        await controller.create_topic(NewTopic(wish.name, wish.partitions, wish.replicas, config))
 
 
 def _emptying(image: Image) -> Changes:

@@ -9,8 +9,16 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from broker.admin.exchange import API, NODE, Refusal, arguments, node_of, reply
+from broker.admin.exchange import API, Refusal, arguments, part, reply
+from broker.cleanup.cleanup import Cleanup
+from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
+from broker.metadata.controller import Controller
+from broker.metadata.service import Metadata
 from broker.metadata.topics import check_name
+from broker.replicas.fetch_sessions import FetchSessions
+from broker.replicas.manager import Partitions
+from broker.requests.interception import Interception
 from broker.requests.registry import SERVED
 from broker.testing.faults import Fault, Faults, Rule
 from broker.testing.reset import reset
@@ -36,23 +44,23 @@ class Move(Struct, forbid_unknown_fields=True):
 
 
 def attach(app: web.Application) -> None:
-    app[FAULTS] = Faults(app[NODE])
+    app[FAULTS] = Faults(part(app, Interception), part(app, FetchSessions))
 
 
 @routes.get(f"{API}/clock")
 async def tell_time(request: web.Request) -> web.Response:
-    return _time(node_of(request).clock)
+    return _time(part(request, Clock))
 
 
 @routes.post(f"{API}/clock")
 async def advance_time(request: web.Request) -> web.Response:
-    node, move = node_of(request), await arguments(request, Move)
-    await node.cleanup.advance_time(move.advance_ms)
-    await node.groups.sweep()
-    await node.transactions.sweep()
-    await node.expire_producers()
+    move = await arguments(request, Move)
+    await part(request, Cleanup).advance_time(move.advance_ms)
+    await part(request, GroupCoordinator).sweep()
+    await part(request, TransactionCoordinator).sweep()
+    part(request, Partitions).expire_producers()
     log.info("clock moved", by_ms=move.advance_ms)
-    return _time(node.clock)
+    return _time(part(request, Clock))
 
 
 @routes.post(f"{API}/faults")
@@ -82,11 +90,11 @@ async def remove_fault(request: web.Request) -> web.Response:
 
 @routes.post(f"{API}/reset")
 async def reset_broker(request: web.Request) -> web.Response:
-    node = node_of(request)
-    if node.metadata.image.clustered:
+    metadata = part(request, Metadata)
+    if metadata.image.clustered:
         raise Refusal("Only a broker without cordwood.etcd.endpoints can be reset.")
     request.app[FAULTS].clear()
-    await reset(node)
+    await reset(metadata, part(request, Controller), part(request, FetchSessions))
     log.info("reset")
     return reply({})
 

@@ -8,8 +8,14 @@ import structlog
 from aiohttp import web
 
 from broker.admin.backup import Backup
-from broker.admin.exchange import API, Nothing, Refusal, arguments, node_of
+from broker.admin.exchange import API, Nothing, Refusal, arguments, part
+from broker.cleanup.cleanup import Cleanup
+from broker.metadata.brokers import BrokerIdentity
+from broker.metadata.service import Metadata
 from broker.metadata.store import StoreUnavailable
+from broker.replicas.manager import Partitions
+from broker.runtime.workers import Workers
+from storage.clock import Clock
 
 log = structlog.get_logger()
 
@@ -30,7 +36,14 @@ async def backup(request: web.Request) -> web.StreamResponse:
     if request.app[RUNNING].locked():
         raise Refusal("Another backup is under way.", 409, "BACKUP_IN_PROGRESS")
     async with request.app[RUNNING]:
-        with closing(Backup(node_of(request))) as copy:
+        copy = Backup(
+            part(request, BrokerIdentity),
+            part(request, Metadata).image,
+            part(request, Partitions),
+            part(request, Cleanup).removals,
+            part(request, Clock).real_ms(),
+        )
+        with closing(copy):
             return await _stream(request, copy)
 
 
@@ -55,7 +68,7 @@ async def _stream(request: web.Request, copy: Backup) -> web.StreamResponse:
 async def _send(
     request: web.Request, response: web.StreamResponse, chunks: Iterator[bytes]
 ) -> None:
-    workers = node_of(request).workers
+    workers = part(request, Workers)
     await response.prepare(request)
     while (chunk := await workers.run(lambda: next(chunks, None))) is not None:
         async with asyncio.timeout(STALL_SECONDS):

@@ -15,14 +15,19 @@ from broker.admin.exchange import (
     Refusal,
     Scalar,
     arguments,
-    node_of,
+    part,
     reply,
     setting_texts,
     topic_of,
 )
+from broker.cleanup.cleanup import Cleanup
 from broker.cleanup.explain.explanation import Explanation
 from broker.cleanup.outcomes import Progress, Report
+from broker.metadata.brokers import BrokerIdentity
+from broker.replicas.manager import Partitions
+from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
+from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
@@ -53,34 +58,34 @@ class Question(Keyed):
 @routes.post(f"{API}/topics/{{topic}}/explain")
 async def explain(request: web.Request) -> web.Response:
     asked = await arguments(request, Question)
-    node, topic = node_of(request), topic_of(request)
+    cleanup, replicas, topic = part(request, Cleanup), part(request, Partitions), topic_of(request)
     key, what_if = asked.key_bytes(), setting_texts(asked.what_if)
-    elsewhere = views.elsewhere(node, topic, asked.partition)
+    elsewhere = views.elsewhere(replicas, topic, asked.partition)
     if len(elsewhere) == (len(topic.partitions) if asked.partition is None else 1):
         explanation = Explanation(
             topic=topic.name,
-            now_ms=node.clock.now_ms(),
-            paused=node.cleanup.paused,
+            now_ms=part(request, Clock).now_ms(),
+            paused=cleanup.paused,
             what_if=what_if,
             settings=[],
             would_free_bytes=0,
             partitions=[],
         )
     else:
-        explanation = await node.cleanup.explain(topic.name, asked.partition, key, what_if)
+        explanation = await cleanup.explain(topic.name, asked.partition, key, what_if)
     partitions = [
-        msgspec.structs.asdict(each) | views.replication(node, topic, each.partition)
+        msgspec.structs.asdict(each) | views.replication(replicas, topic, each.partition)
         for each in explanation.partitions
     ]
-    added = {"partitions": partitions, "node_id": node.node_id, "elsewhere": elsewhere}
+    added = {"partitions": partitions, "node_id": replicas.node_id, "elsewhere": elsewhere}
     return reply(msgspec.structs.asdict(explanation) | added)
 
 
 @routes.post(f"{API}/topics/{{topic}}/{{action:roll|expire|compact}}")
 async def steer(request: web.Request) -> web.StreamResponse:
     index, action = (await arguments(request, Scope)).partition, request.match_info["action"]
-    node, topic = node_of(request), topic_of(request)
-    elsewhere = views.elsewhere(node, topic, index)
+    cleanup, replicas, topic = part(request, Cleanup), part(request, Partitions), topic_of(request)
+    elsewhere = views.elsewhere(replicas, topic, index)
 
     async def work(progress: Progress | None) -> Report:
         if len(elsewhere) == (len(topic.partitions) if index is None else 1):
@@ -88,8 +93,8 @@ async def steer(request: web.Request) -> web.StreamResponse:
                 topic=topic.name, action=action, freed_bytes=0, records_removed=0, partitions=[]
             )
         if action == "roll":
-            return await node.cleanup.roll(topic.name, index)
-        act = node.cleanup.expire if action == "expire" else node.cleanup.compact
+            return await cleanup.roll(topic.name, index)
+        act = cleanup.expire if action == "expire" else cleanup.compact
         return await act(topic.name, index, progress)
 
     return await _carry_out(request, work, elsewhere)
@@ -98,7 +103,7 @@ async def steer(request: web.Request) -> web.StreamResponse:
 @routes.post(f"{API}/cleanup/{{action:pause|resume}}")
 async def pause_or_resume(request: web.Request) -> web.Response:
     await arguments(request, Nothing)
-    cleanup = node_of(request).cleanup
+    cleanup = part(request, Cleanup)
     await (cleanup.pause() if request.match_info["action"] == "pause" else cleanup.resume())
     return reply({"paused": cleanup.paused})
 
@@ -106,13 +111,13 @@ async def pause_or_resume(request: web.Request) -> web.Response:
 @routes.post(f"{API}/topics/{{topic}}/erase")
 async def erase(request: web.Request) -> web.StreamResponse:
     key = (await arguments(request, Keyed)).key_bytes()
-    node, topic = node_of(request), topic_of(request)
+    cleanup, replicas, topic = part(request, Cleanup), part(request, Partitions), topic_of(request)
     if key is None:
         raise Refusal("Give the key to erase, as key or key_base64.")
     return await _carry_out(
         request,
-        lambda progress: node.cleanup.erase(topic.name, key, progress),
-        views.elsewhere(node, topic, None),
+        lambda progress: cleanup.erase(topic.name, key, progress),
+        views.elsewhere(replicas, topic, None),
     )
 
 
@@ -122,7 +127,7 @@ async def _carry_out(
     elsewhere: list[views.View],
 ) -> web.StreamResponse:
     async def report(progress: Progress | None) -> views.View:
-        added = {"node_id": node_of(request).node_id, "elsewhere": elsewhere}
+        added = {"node_id": part(request, BrokerIdentity).node_id, "elsewhere": elsewhere}
         return msgspec.structs.asdict(await work(progress)) | added
 
     if STREAM not in request.headers.get("Accept", ""):
@@ -136,7 +141,7 @@ async def _carry_out(
         except KafkaError as error:
             return Refusal.of(error).body
 
-    job = node_of(request).workers.spawn(last_line())
+    job = part(request, Workers).spawn(last_line())
     response = web.StreamResponse(headers={"Content-Type": STREAM})
     with suppress(ConnectionError):  # the work goes on without an onlooker
         await response.prepare(request)

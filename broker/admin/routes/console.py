@@ -4,7 +4,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from broker.admin.exchange import node_of
+from broker.admin.exchange import part
+from broker.runtime.workers import Workers
 
 routes = web.RouteTableDef()
 
@@ -22,7 +23,7 @@ TYPES = {
 async def file(request: web.Request) -> web.Response:
     path = FOLDER / request.match_info.get("name", "index.html")
     try:
-        body = await node_of(request).workers.run(path.read_bytes)
+        body = await part(request, Workers).run(path.read_bytes)
     except FileNotFoundError:
         raise web.HTTPNotFound from None
     return web.Response(body=body, content_type=TYPES[path.suffix], charset="utf-8")

@@ -4,7 +4,11 @@ from aiohttp import web
 from msgspec import Struct
 
 from broker.admin import views
-from broker.admin.exchange import API, arguments, node_of, reply
+from broker.admin.exchange import API, arguments, part, reply
+from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.metadata.brokers import BrokerIdentity
+from broker.metadata.service import Metadata
+from broker.replicas.manager import Partitions
 from protocol.errors import ErrorCode, KafkaError
 
 routes = web.RouteTableDef()
@@ -16,22 +20,27 @@ class Filter(Struct, forbid_unknown_fields=True):
 
 @routes.get(f"{API}/groups")
 async def list_groups(request: web.Request) -> web.Response:
-    node, topic = node_of(request), (await arguments(request, Filter)).topic
+    topic = (await arguments(request, Filter)).topic
     groups = [
-        views.group(node, group)
-        for group in await node.groups.overview()
+        views.group(part(request, Partitions), group)
+        for group in await part(request, GroupCoordinator).overview()
         if topic is None or any(each.topic == topic for each in group.offsets)
     ]
-    return reply({"groups": groups, "complete": len(node.metadata.image.members) == 1})
+    return reply({"groups": groups, "complete": _is_only_broker(request)})
 
 
 @routes.get(rf"{API}/groups/{{group:[\s\S]+}}")
 async def describe(request: web.Request) -> web.Response:
-    node, wanted = node_of(request), request.match_info["group"]
-    for group in await node.groups.overview():
+    wanted = request.match_info["group"]
+    for group in await part(request, GroupCoordinator).overview():
         if group.id == wanted:
-            return reply(views.group(node, group))
+            return reply(views.group(part(request, Partitions), group))
     message = f"There is no group {wanted[:255]!r}"
-    if len(node.metadata.image.members) > 1:
-        message += f" on broker {node.node_id}; another broker may coordinate it"
+    if not _is_only_broker(request):
+        node_id = part(request, BrokerIdentity).node_id
+        message += f" on broker {node_id}; another broker may coordinate it"
     raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"{message}.")
+
+
+def _is_only_broker(request: web.Request) -> bool:
+    return len(part(request, Metadata).image.members) == 1

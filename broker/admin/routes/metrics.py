@@ -14,10 +14,17 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from broker.admin import views
-from broker.admin.exchange import node_of
-from broker.requests.parts import Node
+from broker.admin.exchange import part
+from broker.cleanup.cleanup import Cleanup
+from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.metadata.brokers import BrokerIdentity
+from broker.network.pool import ConnectionPool
+from broker.replicas.manager import Partitions
 from broker.runtime.histogram import Histogram
+from broker.runtime.traffic import Traffic
+from broker.runtime.workers import Workers
 from cordwood import __version__
+from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
@@ -36,12 +43,17 @@ class _Scrape(Collector):
 
 @routes.get("/metrics")
 async def metrics(request: web.Request) -> web.Response:
-    node = node_of(request)
-    groups = [views.group(node, each) for each in await node.groups.overview()]
+    replicas, overview = part(request, Partitions), await part(request, GroupCoordinator).overview()
     scrape = _Scrape(
-        [*_broker(node), *_requests(node), *_logs(node), *_cleanup(node), *_groups(groups)]
+        [
+            *_broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
+            *_requests(part(request, Traffic)),
+            *_logs(replicas),
+            *_cleanup(part(request, Cleanup), replicas, part(request, Clock).real_ms()),
+            *_groups([views.group(replicas, each) for each in overview]),
+        ]
     )
-    body = await node.workers.run(lambda: generate_latest(scrape))
+    body = await part(request, Workers).run(lambda: generate_latest(scrape))
     return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
 
@@ -68,24 +80,26 @@ def _histogram(name: str, doc: str, label: str, by_label: dict[str, Histogram]) 
     return family
 
 
-def _broker(node: Node) -> Iterator[Metric]:
-    identity = [(__version__, node.node_id, node.cluster_id, 1)]
+def _broker(
+    broker: BrokerIdentity, connections: ConnectionPool, replicas: Partitions
+) -> Iterator[Metric]:
+    identity = [(__version__, broker.node_id, broker.cluster_id, 1)]
     yield _family("info", "Which broker this is.", "version node_id cluster_id", identity)
-    yield _single("connections", "Open Kafka connections.", len(node.connections))
-    volumes = node.partitions.volumes
+    yield _single("connections", "Open Kafka connections.", len(connections))
+    volumes = replicas.volumes
     free = [(each.directory.path, each.free_bytes()) for each in volumes]
     yield _family("disk_free_bytes", "Free space under a data directory.", "directory", free)
     full = [(each.directory.path, each.full) for each in volumes]
     yield _family("disk_full", "1 while writes are refused for lack of space.", "directory", full)
-    writers = {volume.directory.path: each for volume, each in node.partitions.writers.items()}
+    writers = {volume.directory.path: each for volume, each in replicas.writers.items()}
     seconds = {path: each.sync_seconds for path, each in writers.items()}
     yield _histogram("sync_duration_seconds", "Time that a sync takes.", "directory", seconds)
     batches = {path: each.batches_per_sync for path, each in writers.items()}
     yield _histogram("sync_batches", "Record batches that share one sync.", "directory", batches)
 
 
-def _requests(node: Node) -> Iterator[Metric]:
-    traffic = {key.name.title().replace("_", ""): each for key, each in node.traffic.items()}
+def _requests(by_key: Traffic) -> Iterator[Metric]:
+    traffic = {key.name.title().replace("_", ""): each for key, each in by_key.items()}
     seconds = {api: each.seconds for api, each in traffic.items()}
     yield _histogram("request_duration_seconds", "Time to answer, waits included.", "api", seconds)
     counts = [(api, sum(each.counts)) for api, each in seconds.items()]
@@ -96,8 +110,8 @@ def _requests(node: Node) -> Iterator[Metric]:
     yield _family("response_bytes_total", "Bytes of responses.", "api", sent)
 
 
-def _logs(node: Node) -> Iterator[Metric]:
-    partitions, labels = list(node.partitions.all()), "topic partition"
+def _logs(replicas: Partitions) -> Iterator[Metric]:
+    partitions, labels = list(replicas.all()), "topic partition"
     for name, doc, attribute in (
         ("log_size_bytes", "The size of a replica's segments.", "size"),
         ("log_start_offset", "The first offset that can be read.", "start_offset"),
@@ -121,12 +135,10 @@ def _logs(node: Node) -> Iterator[Metric]:
     yield _family("replica_lag", "Offsets that a follower lacks.", f"{labels} broker", lags)
 
 
-def _cleanup(node: Node) -> Iterator[Metric]:
-    facts, now_ms = node.cleanup.statistics(), node.clock.real_ms()
+def _cleanup(cleanup: Cleanup, replicas: Partitions, now_ms: int) -> Iterator[Metric]:
+    facts = cleanup.statistics()
     ratios = (
-        (*p.key, facts.dirty_ratios.get(p.name, 0))
-        for p in node.partitions.all()
-        if p.log.config.compact
+        (*p.key, facts.dirty_ratios.get(p.name, 0)) for p in replicas.all() if p.log.config.compact
     )
     yield _family("log_dirty_ratio", "As the cleaner last found it.", "topic partition", ratios)
     # Stamping tombstones can add a few bytes.

@@ -8,7 +8,9 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from broker.admin import views
-from broker.admin.exchange import API, Refusal, arguments, node_of, reply, topic_of
+from broker.admin.exchange import API, Refusal, arguments, part, reply, topic_of
+from broker.replicas.manager import Partitions
+from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import BatchHeader, has_valid_crc, read_header
 from protocol.records.record import Record, read_records
@@ -30,12 +32,12 @@ class Question(Struct, forbid_unknown_fields=True):
 
 @routes.get(f"{API}/topics/{{topic}}/partitions/{{partition:[0-9]{{1,10}}}}/records")
 async def records(request: web.Request) -> web.Response:
-    node, topic, asked = node_of(request), topic_of(request), await arguments(request, Question)
+    topic, asked = topic_of(request), await arguments(request, Question)
     index = int(request.match_info["partition"])
     if index >= len(topic.partitions):
         message = f"{topic.name} has no partition {index}."
         raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
-    if not (partition := node.partitions.get(topic.name, index)):
+    if not (partition := part(request, Partitions).get(topic.name, index)):
         holders = ", ".join(map(str, topic.partitions[index].replicas))
         message = f"{topic.name}-{index} has no replica here. Its brokers are: {holders}."
         raise Refusal(message, 409, "NOT_LEADER_OR_FOLLOWER")
@@ -43,7 +45,7 @@ async def records(request: web.Request) -> web.Response:
     start, end = log.start_offset, log.last_stable_offset if asked.committed else log.high_watermark
     first = max(min(asked.offset if asked.offset >= 0 else end + asked.offset, end), start)
     try:
-        page, next_offset = await node.workers.run(
+        page, next_offset = await part(request, Workers).run(
             partial(_read, log.snapshot(first), first, end, asked)
         )
     except (OSError, ValueError) as error:

@@ -2,8 +2,13 @@
 
 from aiohttp import web
 
-from broker.admin.exchange import API, node_of, reply
+from broker.admin.exchange import API, part, reply
+from broker.cleanup.cleanup import Cleanup
+from broker.metadata.brokers import BrokerIdentity
+from broker.metadata.service import Metadata
+from broker.replicas.manager import Partitions
 from cordwood import __version__
+from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
@@ -15,23 +20,22 @@ async def health(_request: web.Request) -> web.Response:
 
 @routes.get(f"{API}/broker")
 async def broker(request: web.Request) -> web.Response:
-    node = node_of(request)
-    image = node.metadata.image
+    identity, image = part(request, BrokerIdentity), part(request, Metadata).image
     return reply(
         {
             "version": __version__,
-            "node_id": node.node_id,
-            "cluster_id": node.cluster_id,
-            "now_ms": node.clock.now_ms(),
-            "testing": node.config.settings.cordwood_testing,
+            "node_id": identity.node_id,
+            "cluster_id": identity.cluster_id,
+            "now_ms": part(request, Clock).now_ms(),
+            "testing": image.config.settings.cordwood_testing,
             "brokers": [
                 {"node_id": node_id, "rack": member.rack, "running": node_id in image.brokers}
                 for node_id, member in sorted(image.members.items())
             ],
             "directories": [
                 {"path": each.directory.path, "free_bytes": each.free_bytes(), "full": each.full}
-                for each in node.partitions.volumes
+                for each in part(request, Partitions).volumes
             ],
-            "cleanup": node.cleanup.statistics(),
+            "cleanup": part(request, Cleanup).statistics(),
         }
     )
