@@ -1,8 +1,8 @@
 """DescribeTopicPartitions: what Metadata says of topics, in pages, and creating nothing."""
 
-from broker.api.metadata import describe
 from broker.metadata.topics import Topic, name_problem
 from broker.requests.context import Call
+from broker.requests.topic_metadata import describe
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_topic_partitions import (

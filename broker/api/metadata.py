@@ -1,8 +1,9 @@
 """Metadata: the brokers, and topics with their leaders. Missing topics are created first."""
 
 from broker.metadata.controller import MAX_NEW_PARTITIONS
-from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, Topic, check_name
+from broker.metadata.topics import INTERNAL_TOPICS, Topic, check_name
 from broker.requests.context import Call
+from broker.requests.topic_metadata import describe
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.metadata import (
@@ -10,7 +11,6 @@ from protocol.messages.metadata import (
     MetadataRequestTopic,
     MetadataResponse,
     MetadataResponseBroker,
-    MetadataResponsePartition,
     MetadataResponseTopic,
 )
 from protocol.uuids import ZERO_UUID
@@ -106,21 +106,3 @@ async def _missing(call: Call, name: str, create: bool) -> Topic:
         if error.code in (ErrorCode.KAFKA_STORAGE_ERROR, ErrorCode.REQUEST_TIMED_OUT):
             raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE) from error  # which clients retry
         raise
-
-
-def describe(call: Call, topic: Topic) -> MetadataResponseTopic:
-    running = call.parts.metadata.image.brokers
-    partitions = [
-        MetadataResponsePartition(
-            ErrorCode.NONE if state.leader in running else ErrorCode.LEADER_NOT_AVAILABLE,
-            index,
-            state.leader if state.leader in running else NO_LEADER,
-            state.leader_epoch,
-            list(state.replicas),
-            list(state.in_sync),
-            [replica for replica in state.replicas if replica not in running],
-        )
-        for index, state in enumerate(topic.partitions)
-    ]
-    internal = topic.name in INTERNAL_TOPICS
-    return MetadataResponseTopic(ErrorCode.NONE, topic.name, topic.id, internal, partitions)
