@@ -15,7 +15,7 @@ from broker.cleanup.explain.explanation import (
     SegmentExplanation,
     Setting,
 )
-from broker.cleanup.explain.key_versions import Fates
+from broker.cleanup.explain.key_versions import KeyVersions
 from broker.cleanup.explain.reasons import Reasons, Situation
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
@@ -165,7 +165,7 @@ def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, Pa
     versions, count = None, 0
     if key is not None:
         found, count = find_key(at.segments, key, at.open_transactions, MAX_VERSIONS, pace)
-        versions = Fates(at, reasons).versions(found)
+        versions = KeyVersions(at, reasons).versions(found)
     return reasons, PartitionExplanation(
         size=log.size,
         start_offset=log.start_offset,

@@ -9,7 +9,7 @@ from storage.cleanup.explain.records import Sighting
 from storage.segment.seek import slot_of
 
 
-class Fates:
+class KeyVersions:
     def __init__(self, situation: Situation, reasons: Reasons) -> None:
         self._at, self._reasons = situation, reasons
 

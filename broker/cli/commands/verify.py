@@ -157,7 +157,7 @@ class _Verifier:
         try:
             for record in read_records(batch) if self._deep else ():
                 if not header.base_offset <= record.offset <= header.last_offset:
-                    return f"it holds the foreign offset {record.offset}"
+                    return f"it holds the out-of-place offset {record.offset}"
         except ValueError as error:
             return str(error)
         return None
