@@ -45,7 +45,7 @@ def init(load: Load) -> None:
 def _check_start(static: "StaticConfig") -> None:
     """Binds the ports and loads the keys as a start does. They are freed when the command ends."""
     from broker.admin.listener import AdminListener
-    from broker.listeners import Listeners
+    from broker.requests.listeners import Listeners
 
     Listeners(static)
     AdminListener(static.settings)
