@@ -10,9 +10,10 @@ INT_MAX = 2**31 - 1
 LONG_MAX = 2**63 - 1
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
+MIN_SEGMENT_BYTES = MIB
+MAX_PARTITIONS = 10_000  # the most that a topic can be created with
 
 _JAVA_BLANKS = "".join(map(chr, range(33)))
-_FROM_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 
 
@@ -77,7 +78,7 @@ class Word(Kind):
     """A value with no room for a `#`, so that one always starts a comment."""
 
     def tidy(self, typed: str) -> str:
-        return _without_comment(typed.translate(_FROM_FULL_WIDTH), r"#|\s(?:;|//)")
+        return _without_comment(typed, "#")
 
 
 class Int(Word):

@@ -1,4 +1,4 @@
-"""Reads a .properties file, however it was saved."""
+"""Reads a .properties file as Java does, and allows stray spaces and a comment after a value."""
 
 import codecs
 import json
@@ -13,14 +13,13 @@ from broker.config.kinds import Verbatim
 from broker.runtime.errors import StartupError
 
 MAX_FILE_BYTES = 2**20
-# Zero-width characters, byte-order marks where files were joined, and DOS's end of file.
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\x1a"))
+_KEY = r"^([\w.-]+)\s*[=:]"  # Java knows fewer kinds of space
 
 
 def read_properties(path: Path) -> Iterator[Given]:
     line = 1
     try:
-        for element in javaproperties.parse(_read_text(path)):
+        for element in javaproperties.parse("\n".join(_lines(read_text(path)))):
             if isinstance(element, javaproperties.KeyValue):
                 yield Given(element.key, element.value, f"{path} line {line}")
             line += element.source.count("\n")
@@ -28,7 +27,8 @@ def read_properties(path: Path) -> Iterator[Given]:
         raise StartupError(f"{path} line {line}: {error}; write a backslash as \\\\") from None
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A file of settings or secrets. Raises StartupError."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -36,29 +36,27 @@ def _read_text(path: Path) -> str:
         raise StartupError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise StartupError(f"{path} is larger than 1 MiB, so it is no settings file")
-    text = _decoded(data)
+    # By rule, since libraries that go by statistics misread passwords, or cost much memory.
+    try:
+        text = data.decode(json.detect_encoding(data))  # UTF-8, UTF-16 or UTF-32
+    except UnicodeDecodeError:
+        text = data.removeprefix(codecs.BOM_UTF8).decode("latin-1")  # as Java reads it
     if "\0" in text:
         raise StartupError(f"{path} is not a text file")
-    lines, continued = [], False
-    for line in map(str.strip, re.split(r"\r+\n|\r|\n", text.translate(_INVISIBLE))):
-        lines.append(line if continued else _repaired(line))
-        continued = (len(lines[-1]) - len(lines[-1].rstrip("\\"))) % 2 == 1
-    return "\n".join(lines)
+    return text
 
 
-def _decoded(data: bytes) -> str:
-    encoding = json.detect_encoding(data)  # UTF-8, -16 or -32, with or without a byte-order mark
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")  # as Java reads it
+def _lines(text: str) -> Iterator[str]:
+    continued = False
+    for stripped in map(str.strip, re.split(r"\r+\n|\r|\n", text)):
+        line = stripped if continued else _with_plain_comment(re.sub(_KEY, r"\1=", stripped))
+        backslashes = len(line) - len(line.rstrip("\\"))
+        continued = backslashes % 2 == 1 and not line.startswith(("#", "!"))
+        yield line
 
 
-def _repaired(line: str) -> str:
-    """Undoes what web pages and other formats' habits do to a line."""
-    if re.fullmatch(r"(#|!|;|//|\uff03).*|\[[\w .-]+\]", line):
-        return ""
-    line = re.sub(r"^(?:export\s+)?([\w.-]+)\s*[=:\uff1d\uff1a]", r"\1=", line)
+def _with_plain_comment(line: str) -> str:
+    """In a comment after a value, a backslash must neither start an escape nor join two lines."""
     if "\\" not in line or "#" not in line:
         return line
     # Imported here, so that `cordwood health` reads a file without loading pydantic.
@@ -69,6 +67,5 @@ def _repaired(line: str) -> str:
     if key in TOPIC_KEYS or (
         key in DECLARED and not isinstance(DECLARED[key].facts.kind, Verbatim)
     ):
-        # In a comment, a backslash must neither start an escape nor swallow the next line.
         return re.sub(r"\s#.*", lambda comment: comment[0].replace("\\", "/"), line)
     return line

@@ -33,22 +33,22 @@ def _inert(kind: Kind, default: Any) -> TopicKey:
     return TopicKey(kind, "Accepted and kept, with no effect.", fixed_default=default)
 
 
-def _twins() -> dict[str, TopicKey]:
+def _with_broker_defaults() -> dict[str, TopicKey]:
     defaults: dict[str, list[Declared]] = {}
     for declared in DECLARED.values():
         if declared.facts.topic:
             defaults.setdefault(declared.facts.topic, []).append(declared)
-    twins = {}
+    topic_keys = {}
     for key, broker_keys in defaults.items():
         facts = broker_keys[0].facts
         kind = facts.topic_kind or facts.kind
-        twins[key] = TopicKey(kind, facts.doc, tuple(broker_keys), hidden=facts.hidden)
-    return twins
+        topic_keys[key] = TopicKey(kind, facts.doc, tuple(broker_keys), hidden=facts.hidden)
+    return topic_keys
 
 
 _REPLICAS = ListOf(Pattern(r"\*|\d+:\d+", "partition:broker, or *"))
 
-TOPIC_KEYS: Mapping[str, TopicKey] = _twins() | {
+TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
     "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
     "follower.replication.throttled.replicas": _inert(_REPLICAS, ()),
     "leader.replication.throttled.replicas": _inert(_REPLICAS, ()),

@@ -30,14 +30,11 @@ SAVED_AS = {
     "spaced": lambda text: text.replace("=", "\xa0= ").replace(",", " , "),
     "colons": lambda text: text.replace("=", ": "),
     "only-spaces": lambda text: text.replace("=", " "),
-    "full-width": lambda text: text.replace("=", "\uff1d").replace(",", "\uff0c"),
-    "joined-files": lambda text: text.replace("\n", "\n\ufeff"),
     "comments": lambda text: text.replace("\n", "  # why, and = 5\n"),
     "comments-with-paths": lambda text: text.replace("\n", "  # see C:\\users\\\n"),
     "quoted": lambda text: re.sub(r"=(.*)", r'="\1"', text),
     "quoted-comments": lambda text: re.sub(r"=(.*)", r'="\1 # why"', text),
     "smart-quoted": lambda text: re.sub(r"=(.*)", "=\u201c\\1\u201d", text),
-    "exported": lambda text: re.sub(r"(?m)^(?=\w)", "export ", text),
     "capital-keys": lambda text: re.sub(r"(?m)^.*=", lambda key: key[0].upper(), text),
 }
 
@@ -56,6 +53,13 @@ def test_a_file_means_the_same_however_it_was_saved(load_file, save):
         load_file(save(CLEAN))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "latin-1"])
+@pytest.mark.parametrize("secret", ["©±¥£", "Ãa§§b©µ©", "äßaüÅøüöÅé", "^a^$%é"])
+def test_a_secret_that_is_in_no_language_is_read_exactly(load_file, encoding, secret):
+    static = load_file(f"cordwood.admin.token={secret}\n".encode(encoding))
+    assert static.settings.cordwood_admin_token == secret
+
+
 @pytest.mark.parametrize(
     ("line", "value"),
     [
@@ -64,13 +68,13 @@ def test_a_file_means_the_same_however_it_was_saved(load_file, save):
         ("log.cleanup.policy=Compact, DELETE,", ("compact", "delete")),
         ("log.cleanup.policy=", ()),
         ("log.cleanup.policy=compact,\\ \n    delete", ("compact", "delete")),
-        ("log.cleaner.min.cleanable.ratio=.3 ; low", 0.3),
+        ("log.cleaner.min.cleanable.ratio=.3 # low", 0.3),
         ("log.retention.ms=", None),
         ("log.dirs=/a#1, /b c  # two disks", ("/a#1", "/b c")),
         ("cordwood.admin.token='a #b'", "'a #b'"),
         ("cordwood.admin.token=a #b\\\n  c", "a #bc"),
         ("cordwood.admin.listener=", ""),
-        ("node.id=2\n[broker]\n; node.id=3\n// node.id=4\n! node.id=5", 2),
+        ("node.id=2\n! node.id=5\\\n# node.id=6", 2),
         ("node.id=2\nnode.id=3", 3),
     ],
 )
