@@ -218,17 +218,16 @@ def _authorizer(metadata: Metadata) -> Authorizer | None:
 
 
 async def _create_initial_topics(metadata: Metadata, controller: Controller) -> None:
-    for wish in metadata.image.config.settings.cordwood_create_topics:
-        config = {"cleanup.policy": wish.policy} if wish.policy else {}
+    for topic in metadata.image.config.settings.cordwood_create_topics:
         try:
             await controller.create_topic(
-                NewTopic(wish.name, wish.partitions, wish.replicas, config)
+                NewTopic(topic.name, topic.partitions, topic.replicas, topic.config)
             )
         except KafkaError as error:
             if error.code == ErrorCode.INVALID_REPLICATION_FACTOR and metadata.image.clustered:
-                log.info("topic left to a broker that joins later", topic=wish.name)
+                log.info("topic left to a broker that joins later", topic=topic.name)
             elif error.code != ErrorCode.TOPIC_ALREADY_EXISTS:
-                message = f"cordwood.create.topics: cannot create {wish.name}: {error.message}"
+                message = f"cordwood.create.topics: cannot create {topic.name}: {error.message}"
                 raise StartupError(message) from None
 
 

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from msgspec import Struct
 
-from broker.config import undeclared_keys
+from broker.config import inert_keys, security_keys
 from broker.config.effective import EffectiveConfig, check_value, is_live
 from broker.config.kinds import split_list
 from broker.config.listeners import Conflict
@@ -65,14 +65,18 @@ def edit_broker(
     config: EffectiveConfig, overrides: Mapping[str, str], edits: Sequence[Edit], *, cluster: bool
 ) -> dict[str, str]:
     """Keys that cordwood does not know are kept, as Kafka keeps them for its plug-ins."""
-    for key in (edit.key for edit in edits if edit.action != Action.DELETE):
-        if (key in DECLARED and not is_live(key)) or undeclared_keys.is_about_security(key):
+    changed = [edit.key for edit in edits if edit.action != Action.DELETE]
+    for key in changed:
+        read_only = not is_live(key) if key in DECLARED else inert_keys.is_read_only(key)
+        if read_only or security_keys.is_about_security(key) or key == "config.providers":
             raise _invalid(f"Cannot update these configs dynamically: [{key[:200]}]")
     edited = _edited(overrides, edits, _BROKER_LISTS)
     if len(edited) > MAX_KEYS:
         raise _invalid(f"One resource may have {MAX_KEYS} settings at most.")
     for key in filter(is_live, edited):
         check_value(DECLARED[key].facts.kind, key, edited[key], ErrorCode.INVALID_REQUEST)
+    for key in inert_keys.LIVE_KINDS.keys() & changed:
+        check_value(inert_keys.LIVE_KINDS[key], key, edited[key], ErrorCode.INVALID_REQUEST)
     layers = (edited, config.broker) if cluster else (config.cluster, edited)
     try:
         check_together(EffectiveConfig(config.static, *layers).settings)

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from broker.config.inert_keys import INERT_KEYS
 from broker.config.kinds import Kind, WireType
 from broker.config.loading import StaticConfig
 from broker.config.settings import DECLARED, validated
 from broker.config.topic_keys import TOPIC_KEYS, log_config_of
-from broker.config.undeclared_keys import INERT_KEYS
 from protocol.codec import MAX_STRING_BYTES
 from protocol.errors import ErrorCode, KafkaError
 from storage.config import LogConfig

@@ -29,6 +29,14 @@ class Endpoint(Struct, frozen=True):
     advertised_host: str | None = None  # None: work it out for each client
     advertised_port: int | None = None
 
+    @property
+    def has_tls(self) -> bool:
+        return self.protocol.endswith("SSL")
+
+    @property
+    def has_sasl(self) -> bool:
+        return self.protocol.startswith("SASL")
+
 
 class Conflict(Exception):
     """The value of `key` is fine by itself, but not beside the other settings."""

@@ -4,7 +4,8 @@ import re
 
 import structlog
 
-from broker.config.loading import StaticConfig, split_prefix
+from broker.config.loading import StaticConfig
+from broker.config.security_keys import split_prefix
 from broker.config.settings import DECLARED
 from broker.config.spelling import nearest
 
@@ -22,6 +23,8 @@ def report(static: StaticConfig) -> None:
             log.info("setting", key=name, value=shown, source=given.origin)
     if static.inert:
         log.info("Kafka settings with no effect here", keys=",".join(sorted(set(static.inert))))
+    for given, cause in static.ignored:
+        log.warning("setting ignored", key=given.key[:200], cause=cause, source=given.origin)
     for given in static.unknown:
         # A line of a PEM key reads as a key, if the line before it lacks its backslash.
         key = HIDDEN if re.fullmatch(r"[\w+/]{40,}", given.key) else given.key[:200]

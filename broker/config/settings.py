@@ -103,7 +103,8 @@ def validated(texts: Mapping[str, str]) -> Settings:
 def check_together(settings: Settings) -> None:
     """Raises Conflict."""
     names = [endpoint.name for endpoint in settings.endpoints]
-    if (between := settings.inter_broker_listener_name) and between.upper() not in names:
+    between = settings.inter_broker_listener_name
+    if settings.cordwood_etcd_endpoints and between and between.upper() not in names:
         raise Conflict("inter.broker.listener.name", f"names {between}, which listeners does not")
     if not settings.data_dirs:
         raise Conflict("log.dir", "names no directory")

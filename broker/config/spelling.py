@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from broker.config.areas.security import SecuritySettings
+from broker.config.inert_keys import INERT_KEYS
 from broker.config.settings import DECLARED
 from broker.config.topic_keys import TOPIC_KEYS
-from broker.config.undeclared_keys import INERT_KEYS
 
 _LONGEST_KEY = 80
 _GUARDS = [

@@ -9,8 +9,9 @@ class ListenerSettings:
     def __init__(self, static: StaticConfig, endpoint: Endpoint) -> None:
         self._static = static
         self.name = endpoint.name
-        self.has_tls = endpoint.protocol.endswith("SSL")
-        self.has_sasl = endpoint.protocol.startswith("SASL")
+        self.has_tls = endpoint.has_tls
+        self.has_sasl = endpoint.has_sasl
+        self.scram_users = static.scram_users
         self.prefix = f"listener.name.{endpoint.name.lower()}."
 
     def text(self, key: str, mechanism: str | None = None) -> str:
@@ -20,8 +21,9 @@ class ListenerSettings:
     def words(self, key: str) -> list[str]:
         return [word.strip() for word in self.text(key).split(",") if word.strip()]
 
-    def has_own(self, key: str) -> bool:
-        return self.prefix + key in self._static.given
+    def has_own(self, key: str, mechanism: str | None = None) -> bool:
+        infix = f"{mechanism.lower()}." if mechanism else ""
+        return self.prefix + infix + key in self._static.given
 
     def refusal(self, key: str, problem: str, mechanism: str | None = None) -> StartupError:
         names = [f"{self.prefix}{mechanism.lower()}.{key}"] if mechanism else []

@@ -4,6 +4,7 @@ from functools import partial
 
 import structlog
 
+from broker.config.other_images import JAAS_FILE
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
@@ -42,8 +43,12 @@ class Sasl:
             for key, password in self._options.get("PLAIN", {}).items()
             if key.startswith("user_")
         }
+        self._scram_users = settings.scram_users
+        if self.mechanisms == ["PLAIN"] and not self._passwords:
+            key = JAAS_FILE if settings.text(JAAS_FILE) else jaas.KEY
+            raise settings.refusal(key, 'needs a user_NAME="PASSWORD" for PLAIN', "PLAIN")
         if "PLAIN" in self.mechanisms and not self._passwords:
-            raise settings.refusal(jaas.KEY, 'needs a user_NAME="PASSWORD" for PLAIN', "PLAIN")
+            log.warning("PLAIN has no users", listener=settings.name)
 
     def check(self, mechanism: str, metadata: Metadata) -> Check:
         def find(user: str) -> Credential | None:
@@ -52,18 +57,23 @@ class Sasl:
         return PlainCheck(self._passwords) if mechanism == "PLAIN" else ScramCheck(mechanism, find)
 
     async def add_own_users(self, metadata: Metadata) -> None:
-        """The user that a SCRAM login module names is added if missing: the first user."""
+        """Adds the SCRAM users that the settings name, if they are missing."""
         for mechanism, options in self._options.items():
-            user, password = options.get("username"), options.get("password")
-            if mechanism == "PLAIN" or not (user and password):
-                continue
-            if credential_row(user, mechanism) in metadata.image.rows(CREDENTIALS):
-                continue
-            try:
-                await metadata.change(partial(_adding, new_credential(user, mechanism, password)))
-            except KafkaError as error:
-                raise StartupError(f"Cannot add the SCRAM user {user}: {error.message}") from None
-            log.info("SCRAM user added", user=user, mechanism=mechanism, source=jaas.KEY)
+            if mechanism != "PLAIN":
+                own = {options.get("username", ""): options.get("password", "")}
+                for user, password in (own | self._scram_users).items():
+                    if user and password:
+                        await _add_if_missing(metadata, user, mechanism, password)
+
+
+async def _add_if_missing(metadata: Metadata, user: str, mechanism: str, password: str) -> None:
+    if credential_row(user, mechanism) in metadata.image.rows(CREDENTIALS):
+        return
+    try:
+        await metadata.change(partial(_adding, new_credential(user, mechanism, password)))
+    except KafkaError as error:
+        raise StartupError(f"Cannot add the SCRAM user {user}: {error.message}") from None
+    log.info("SCRAM user added", user=user, mechanism=mechanism)
 
 
 def _adding(credential: Credential, image: Image) -> Changes:

@@ -4,10 +4,16 @@ import asyncio
 import ssl
 from collections.abc import Callable
 
+import structlog
+
+from broker.config.areas.security import TLS_VERSIONS
 from broker.security import stores
 from broker.security.listener_settings import ListenerSettings
 from broker.security.tls_layer import CHUNK_BYTES, TlsLayer
 
+log = structlog.get_logger()
+
+_PROTOCOLS = "ssl.enabled.protocols"
 _CLIENT_AUTH = {
     "none": ssl.CERT_NONE,
     "requested": ssl.CERT_OPTIONAL,
@@ -19,6 +25,10 @@ class Tls:
     def __init__(self, settings: ListenerSettings) -> None:
         """Raises StartupError."""
         self._context = context = new_context(ssl.PROTOCOL_TLS_SERVER, settings)
+        if old := [name for name in settings.words(_PROTOCOLS) if name not in TLS_VERSIONS]:
+            log.warning(
+                "old TLS versions not offered", versions=",".join(old), listener=settings.name
+            )
         self._scratch = memoryview(bytearray(CHUNK_BYTES))
         if not stores.load_identity(context, settings):
             raise settings.refusal("ssl.keystore.location", "or ssl.keystore.key must be set")
@@ -39,8 +49,10 @@ class Tls:
 
 
 def new_context(side: "ssl._SSLMethod", settings: ListenerSettings) -> ssl.SSLContext:
-    names = settings.words("ssl.enabled.protocols") or ["TLSv1.2", "TLSv1.3"]
-    versions = [ssl.TLSVersion[name.replace(".", "_")] for name in names]
+    names = settings.words(_PROTOCOLS) or TLS_VERSIONS
+    versions = [ssl.TLSVersion[name.replace(".", "_")] for name in names if name in TLS_VERSIONS]
+    if not versions:
+        raise settings.refusal(_PROTOCOLS, f"must list {' or '.join(TLS_VERSIONS)}")
     context = ssl.SSLContext(side)
     context.minimum_version, context.maximum_version = min(versions), max(versions)
     context.options |= ssl.OP_NO_RENEGOTIATION

@@ -24,9 +24,10 @@ async def reset(metadata: Metadata, controller: Controller, fetch_sessions: Fetc
     for endpoint in metadata.image.config.settings.endpoints:
         if (listener := ListenerSettings(metadata.image.config.static, endpoint)).has_sasl:
             await Sasl(listener).add_own_users(metadata)
-    for wish in metadata.image.config.settings.cordwood_create_topics:
-        config = {"cleanup.policy": wish.policy} if wish.policy else {}
-        await controller.create_topic(NewTopic(wish.name, wish.partitions, wish.replicas, config))
+    for topic in metadata.image.config.settings.cordwood_create_topics:
+        await controller.create_topic(
+            NewTopic(topic.name, topic.partitions, topic.replicas, topic.config)
+        )
 
 
 def _emptying(image: Image) -> Changes:

@@ -267,6 +267,11 @@ def test_each_resource_of_a_request_has_its_own_outcome(client, create_topic):
         ("num.partitions", "3"),
         ("log.retention.ms", "soon"),
         ("log.cleaner.threads", "0"),
+        ("num.io.threads", "many"),
+        ("num.io.threads", "-1"),
+        ("transaction.partition.verification.enable", "maybe"),
+        ("queued.max.requests", "5"),
+        ("metadata.log.dir", "/elsewhere"),
         ("ssl.keystore.location", "/elsewhere"),
     ],
 )

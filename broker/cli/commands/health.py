@@ -9,10 +9,9 @@ from pathlib import Path
 
 import click
 
-from broker.config.environment import implied_listeners, read_environment
+from broker.config.environment import read_sources
 from broker.config.kinds import ListOf, Text
 from broker.config.listeners import Conflict, Listeners, endpoints_of, split_address
-from broker.config.properties import read_properties
 from broker.runtime.errors import StartupError
 
 TIMEOUT_SECONDS = 2
@@ -78,11 +77,7 @@ def command(
 
 def _settings(file: Path | None, from_env: bool) -> dict[str, str]:
     """The few that matter here, merged as `loading.load` does, which costs ten times as much."""
-    environ = os.environ if from_env else {}
-    given = list(read_properties(file)) if file else []
-    if all(each.text == "PLAINTEXT://:9092" for each in given if each.key == "listeners"):
-        given += implied_listeners(environ)
-    given += read_environment(environ)
+    given = read_sources(file, os.environ if from_env else {})
     texts = {each.key.lower(): each.text for each in given}
     return {key: Text().tidy(texts.get(key, default)) for key, default in DEFAULTS.items()}
 

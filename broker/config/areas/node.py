@@ -3,8 +3,18 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.initial_topics import TopicWish, TopicWishes
-from broker.config.kinds import Boolean, Choice, Int, ListOf, Long, Pattern, Secret, Text
+from broker.config.initial_topics import InitialTopic, InitialTopics
+from broker.config.kinds import (
+    MAX_PARTITIONS,
+    Boolean,
+    Choice,
+    Int,
+    ListOf,
+    Long,
+    Pattern,
+    Secret,
+    Text,
+)
 from broker.config.listeners import HostAndPort
 
 
@@ -28,7 +38,7 @@ class NodeSettings:
     ] = True
     delete_topic_enable: Annotated[bool, Is(Boolean(), "Whether topics may be deleted.")] = True
     num_partitions: Annotated[
-        int, Is(Int(1), "Partitions of a topic that is created without a count.")
+        int, Is(Int(1, MAX_PARTITIONS), "Partitions of a topic that is created without a count.")
     ] = 1
     default_replication_factor: Annotated[
         int, Is(Int(1), "Replicas of a topic that is created without a factor.")
@@ -67,6 +77,6 @@ class NodeSettings:
         ),
     ] = None
     cordwood_create_topics: Annotated[
-        tuple[TopicWish, ...],
-        Is(ListOf(TopicWishes()), "Topics to create at start-up, if they are missing."),
+        tuple[InitialTopic, ...],
+        Is(InitialTopics(), "Topics to create at start-up, if they are missing."),
     ] = ()

@@ -11,7 +11,10 @@ STORE_TYPE_DOC = "Not needed: the content tells PEM from PKCS12. JKS files are r
 AUTHORIZERS = (
     "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "kafka.security.authorizer.AclAuthorizer",
+    "kafka.security.auth.SimpleAclAuthorizer",
 )
+TLS_VERSIONS = ("TLSv1.2", "TLSv1.3")
+OLD_TLS_VERSIONS = ("TLSv1.1", "TLSv1", "SSLv3", "SSLv2Hello")
 
 
 class SecuritySettings:
@@ -41,8 +44,12 @@ class SecuritySettings:
         str, Is(Choice("none", "requested", "required"), "Whether clients must show a certificate.")
     ] = "none"
     ssl_enabled_protocols: Annotated[
-        tuple[str, ...], Is(ListOf(Choice("TLSv1.2", "TLSv1.3")), "The TLS versions on offer.")
-    ] = ("TLSv1.2", "TLSv1.3")
+        tuple[str, ...],
+        Is(
+            ListOf(Choice(*TLS_VERSIONS, *OLD_TLS_VERSIONS)),
+            "The TLS versions on offer. Those before 1.2 are left out, with a warning.",
+        ),
+    ] = TLS_VERSIONS
     ssl_principal_mapping_rules: Annotated[
         str, Is(Verbatim(), "How a certificate's subject becomes a user name.")
     ] = "DEFAULT"
@@ -63,6 +70,9 @@ class SecuritySettings:
     ] = ("GSSAPI",)
     sasl_jaas_config: Annotated[
         str | None, Is(Secret(), "A login module with its users, as Kafka takes it.")
+    ] = None
+    cordwood_jaas_file: Annotated[
+        str | None, Is(Text("a path"), "A JAAS file with a KafkaServer section.")
     ] = None
     sasl_server_max_receive_size: Annotated[
         int, Is(Int(1), "The largest request before a client is authenticated.")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from broker.config.initial_topics import TopicWish
+from broker.config.initial_topics import InitialTopic, InitialTopics
 from broker.config.settings import Endpoint
 from broker.runtime.errors import StartupError
 from harness.processes import REPOSITORY
@@ -97,25 +97,69 @@ def test_two_underscores_are_one_and_three_are_a_dash(load_file):
     assert static.listener_setting("SASL_SSL", "sasl.jaas.config", "SCRAM-SHA-256") == "module;"
 
 
+def test_a_refusal_names_the_variable(load_file):
+    with pytest.raises(StartupError, match=r"^KAFKA_NUM_PARTITIONS: "):
+        load_file(environ={"KAFKA_NUM_PARTITIONS": "many"})
+
+
 @pytest.mark.parametrize(
-    ("name", "text"),
+    "name",
     [
-        ("KAFKA_OPTS", "-Djava.security.auth.login.config=/etc/kafka/jaas.conf"),
-        ("KAFKA_SSL_KEYSTORE_FILENAME", "kafka.jks"),
-        ("KAFKA_CLIENT_USERS", "alice"),
-        ("KAFKA_TLS_CLIENT_AUTH", "required"),
-        ("KAFKA_NUM_PARTITIONS", "many"),
+        "KAFKA_LISTENER_NAME_SASL_SSL_SCRAM_SHA_256_SASL_JAAS_CONFIG",
+        "KAFKA_CFG_LISTENER_NAME_SASL_SSL_SCRAM-SHA-256_SASL_JAAS_CONFIG",
     ],
 )
-def test_a_refusal_names_the_variable(load_file, name, text):
-    with pytest.raises(StartupError, match=f"^{name}: "):
-        load_file(environ={name: text})
+def test_one_underscore_does_for_those_in_a_listeners_name(load_file, name):
+    environ = {
+        "KAFKA_LISTENERS": "SASL://:1,SASL_SSL://:2",
+        "KAFKA_LISTENER_SECURITY_PROTOCOL_MAP": "SASL:SASL_SSL",
+        "KAFKA_LISTENER_NAME_SASL_SSL_CLIENT_AUTH": "required",
+        "KAFKA_LISTENER_NAME_SASL_SSL_SSL_CLIENT_AUTH": "requested",
+        name: "module;",
+    }
+    static = load_file(environ=environ)
+    assert static.listener_setting("SASL_SSL", "sasl.jaas.config", "SCRAM-SHA-256") == "module;"
+    assert static.listener_setting("SASL", "ssl.client.auth") == "required"
+    assert static.listener_setting("SASL_SSL", "ssl.client.auth") == "requested"
 
 
-def test_topics_to_create(load_file):
-    environ = {"KAFKA_CREATE_TOPICS": "a:3:1, b.c:1:2:compact,\n d,"}
-    assert load_file(environ=environ).settings.cordwood_create_topics == (
-        TopicWish("a", 3, 1),
-        TopicWish("b.c", 1, 2, "compact"),
-        TopicWish("d"),
-    )
+def test_a_host_and_a_port_from_before_there_were_listeners(load_file):
+    environ = {"KAFKA_ADVERTISED_HOST_NAME": "far", "KAFKA_PORT": "1", "KAFKA_ADVERTISED_PORT": "2"}
+    assert load_file(IMAGE_FILE, environ=environ).settings.endpoints == [
+        Endpoint("PLAINTEXT", "PLAINTEXT", "", 1, "far", 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "separator", "topics"),
+    [
+        (
+            "a:3:1, b.c:1:2:compact,\n d,",
+            "",
+            [("a", 3, 1), ("b.c", 1, 2, {"cleanup.policy": "compact"}), ("d",)],
+        ),
+        (
+            "a:3:1:delete --config=retention.ms=60000 --config segment.ms=5,b:1:1",
+            "",
+            [
+                (
+                    "a",
+                    3,
+                    1,
+                    {"cleanup.policy": "delete", "retention.ms": "60000", "segment.ms": "5"},
+                ),
+                ("b", 1, 1),
+            ],
+        ),
+        (
+            "a:1:1:compact,delete\nb",
+            "$'\n'",
+            [("a", 1, 1, {"cleanup.policy": "compact,delete"}), ("b",)],
+        ),
+    ],
+)
+def test_topics_to_create(load_file, text, separator, topics):
+    environ = {"KAFKA_CREATE_TOPICS": text, "KAFKA_CREATE_TOPICS_SEPARATOR": separator}
+    read = load_file(environ=environ).settings.cordwood_create_topics
+    assert read == tuple(InitialTopic(*each) for each in topics)
+    assert InitialTopics().parse(InitialTopics().show(read)) == read

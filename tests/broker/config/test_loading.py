@@ -82,18 +82,50 @@ def test_a_listeners_own_setting_beats_the_general_one(load_file):
         ("principal.builder.class=com.example.Builder", "cannot honour"),
         ("create.topic.policy.class.name=com.example.Policy", "cannot honour"),
         ("connections.max.reauth.ms=1000", "cannot honour"),
-        ("listener.name.plaintext.plain.sasl.server.callback.handler.class=X", "cannot honour"),
+        ("listener.name.sasl_ssl.plain.sasl.server.callback.handler.class=X", "cannot honour"),
         ("authorizer.class.name=com.example.Authorizer", "StandardAuthorizer"),
         ("authoriser.class.name=x", "did you mean authorizer.class.name"),
         ("ssl.client.oauth=required", "did you mean ssl.client.auth"),
         ("cordwood.admin.tokn=x", "did you mean cordwood.admin.token"),
-        ("listener.name.plaintxt.ssl.client.auth=required", "is for none of PLAINTEXT"),
-        ("listener.name.plaintext.ssl.client.auth=yes", "must be one of none"),
+        ("listener.name.sasl_sl.ssl.client.auth=required", "is for none of SASL_SSL"),
+        ("listener.name.sasl_ssl.ssl.client.auth=yes", "must be one of none"),
     ],
 )
 def test_a_security_setting_is_never_ignored(load_file, line, message):
     with pytest.raises(StartupError, match=f"line 1: {line.partition('=')[0]} .*{message}"):
-        load_file(line)
+        load_file(f"{line}\nlisteners=SASL_SSL://:1")
+
+
+@pytest.mark.parametrize(
+    ("line", "listeners"),
+    [
+        ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384", "SASL_PLAINTEXT://:1"),
+        ("ssl.keystore.type=BCFKS", "PLAINTEXT://:1"),
+        ("connections.max.reauth.ms=1000", "SSL://:1"),
+        ("listener.name.plaintext.ssl.client.auth=yes", "PLAINTEXT://:1,SSL://:2"),
+        ("listener.name.gone.ssl.client.auth=required", "PLAINTEXT://:1"),
+        ("listener.name.controller.ssl.client.auth=required", "SSL://:1,CONTROLLER://:2"),
+        ("listener.name.sasl_ssl.oauthbearer.sasl.login.class=X", "SASL_SSL://:1"),
+        ("num.io.threads=many", "PLAINTEXT://:1"),
+    ],
+)
+def test_a_leftover_that_changes_nothing_gets_a_warning(load_file, line, listeners):
+    static = load_file(f"{line}\nlisteners={listeners}\ncontroller.listener.names=CONTROLLER")
+    warned = [each["key"] for each in reported(static) if each["log_level"] == "warning"]
+    assert warned == [line.partition("=")[0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("config.providers=env\nssl.key.password=${env:P}", "line 2: ssl.key.password has a"),
+        ("export ssl.client.auth=required", "remove the word export"),
+        ("ssl.client.auth\uff1drequired", "cannot honour"),
+    ],
+)
+def test_a_line_that_would_be_misread_stops_start_up(load_file, content, message):
+    with pytest.raises(StartupError, match=message):
+        load_file(f"{content}\nlisteners=SSL://:1")
 
 
 def test_keys_with_no_effect_share_one_line(load_file):

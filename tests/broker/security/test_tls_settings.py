@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 from cryptography.hazmat.primitives import serialization
+from structlog.testing import capture_logs
 
 from broker.runtime.errors import StartupError
 from broker.security.client import client_tls_context
@@ -55,6 +56,17 @@ def test_every_spelling_of_a_key_store_works(configure, authority, tmp_path):
         ),
     ]:
         assert shake_hands(configure("SSL", settings), authority.client_context()) is None
+
+
+def test_old_versions_are_left_out_with_a_warning(configure, authority):
+    settings = {LOCATION: authority.issue("CN=broker").pem_file()}
+    configured = configure("SSL", settings | {"ssl.enabled.protocols": "TLSv1.2,TLSv1.1,TLSv1"})
+    with capture_logs() as logged:
+        context = Tls(ListenerSettings(*configured))._context
+    assert context.minimum_version == context.maximum_version == ssl.TLSVersion.TLSv1_2
+    assert [each["versions"] for each in logged] == ["TLSv1.1,TLSv1"]
+    with pytest.raises(StartupError, match=r"must list TLSv1\.2 or"):
+        Tls(ListenerSettings(*configure("SSL", settings | {"ssl.enabled.protocols": "TLSv1"})))
 
 
 def test_what_cannot_be_used_is_refused_by_name(configure, authority, tmp_path):
