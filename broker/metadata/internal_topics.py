@@ -1,5 +1,6 @@
 """How the coordinators' topics are laid out when they are first needed."""
 
+from broker.config.kinds import MIN_SEGMENT_BYTES
 from broker.config.settings import Settings
 from broker.metadata.topics import OFFSETS_TOPIC
 
@@ -10,7 +11,7 @@ def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict
         config = {
             "cleanup.policy": "compact",
             "compression.type": "producer",
-            "segment.bytes": str(settings.offsets_topic_segment_bytes),
+            "segment.bytes": str(max(settings.offsets_topic_segment_bytes, MIN_SEGMENT_BYTES)),
         }
         return (
             settings.offsets_topic_num_partitions,
@@ -21,7 +22,7 @@ def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict
         "cleanup.policy": "compact",
         "compression.type": "uncompressed",
         "min.insync.replicas": str(settings.transaction_state_log_min_isr),
-        "segment.bytes": str(settings.transaction_state_log_segment_bytes),
+        "segment.bytes": str(max(settings.transaction_state_log_segment_bytes, MIN_SEGMENT_BYTES)),
         "unclean.leader.election.enable": "false",
     }
     return (

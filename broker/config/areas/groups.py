@@ -3,18 +3,28 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import INT_MAX, MIB, MINUTE_MS, Choice, Int, ListOf, Long, Short
+from broker.config.kinds import (
+    INT_MAX,
+    MAX_PARTITIONS,
+    MIB,
+    MINUTE_MS,
+    Choice,
+    Int,
+    ListOf,
+    Long,
+    Short,
+)
 
 
 class GroupSettings:
     offsets_topic_num_partitions: Annotated[
-        int, Is(Int(1), "Partitions of __consumer_offsets.")
+        int, Is(Int(1, MAX_PARTITIONS), "Partitions of __consumer_offsets.")
     ] = 50
     offsets_topic_replication_factor: Annotated[
         int, Is(Short(1), "Replicas of __consumer_offsets, at most the broker count.")
     ] = 3
     offsets_topic_segment_bytes: Annotated[
-        int, Is(Int(1), "The segment size of __consumer_offsets.")
+        int, Is(Int(1), "The segment size of __consumer_offsets; at least 1 MiB is used.")
     ] = 100 * MIB
     offsets_retention_minutes: Annotated[int, Is(Int(1), "How long an unused offset is kept.")] = (
         10_080

@@ -10,6 +10,7 @@ from broker.config.kinds import (
     INT_MAX,
     LONG_MAX,
     MIB,
+    MIN_SEGMENT_BYTES,
     MINUTE_MS,
     Boolean,
     Choice,
@@ -21,7 +22,12 @@ from broker.config.kinds import (
 class LogSettings:
     log_segment_bytes: Annotated[
         int,
-        Is(Int(MIB), "The size at which a segment is rolled.", live=True, topic="segment.bytes"),
+        Is(
+            Int(MIN_SEGMENT_BYTES),
+            "The size at which a segment is rolled.",
+            live=True,
+            topic="segment.bytes",
+        ),
     ] = GIB
     internal_segment_bytes: Annotated[
         int | None,

@@ -3,12 +3,12 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import DAY_MS, HOUR_MS, MIB, MINUTE_MS, Int, Short
+from broker.config.kinds import DAY_MS, HOUR_MS, MAX_PARTITIONS, MIB, MINUTE_MS, Int, Short
 
 
 class TransactionSettings:
     transaction_state_log_num_partitions: Annotated[
-        int, Is(Int(1), "Partitions of __transaction_state.")
+        int, Is(Int(1, MAX_PARTITIONS), "Partitions of __transaction_state.")
     ] = 50
     transaction_state_log_replication_factor: Annotated[
         int, Is(Short(1), "Replicas of __transaction_state, at most the broker count.")
@@ -17,7 +17,7 @@ class TransactionSettings:
         int, Is(Int(1), "The min.insync.replicas of __transaction_state.")
     ] = 2
     transaction_state_log_segment_bytes: Annotated[
-        int, Is(Int(1), "The segment size of __transaction_state.")
+        int, Is(Int(1), "The segment size of __transaction_state; at least 1 MiB is used.")
     ] = 100 * MIB
     transaction_max_timeout_ms: Annotated[
         int, Is(Int(1), "The longest timeout that a producer may ask for.")
