@@ -65,7 +65,8 @@ class Housekeeping:
             await self._partitions.retry()
 
     async def _tidy(self) -> None:
-        self._open_files.close_idle()
+        for file in self._open_files.close_idle():
+            await self._workers.sync(file.sync_before_close)
         for partition in self._partitions.all():
             if partition.online and not partition.cutting:
                 partition.log.rest()

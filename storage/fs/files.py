@@ -9,11 +9,13 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
 from storage.fs import platform
+from storage.fs.write_checks import WriteChecks
 
 if TYPE_CHECKING:
     import sqlite3
@@ -26,10 +28,13 @@ Bytes = memoryview | bytearray | bytes  # the commonest first, for `isinstance`
 class OpenFile:
     """A descriptor that is closed when its last holder lets go."""
 
-    __slots__ = ("fd",)
+    __slots__ = ("checks", "fd", "synced_writes", "syncing", "writes")
 
     def __init__(self, fd: int) -> None:
         self.fd = fd
+        self.writes = self.synced_writes = 0  # those without checks, and how many are synced
+        self.syncing = Lock()
+        self.checks: WriteChecks | None = None  # if it may be closed before a sync
 
     def __del__(self, close=os.close) -> None:  # type: ignore[no-untyped-def]
         close(self.fd)  # bound early, because module globals may be gone at interpreter exit
@@ -82,14 +87,16 @@ class Files:
     def write(self, file: OpenFile, data: Bytes | list[Bytes], position: int) -> None:
         """Writes everything or raises, possibly having written a part."""
         if isinstance(data, Bytes):
-            written = os.pwrite(file.fd, data, position)
+            whole, written = data, os.pwrite(file.fd, data, position)
         else:
             written = platform.write_pieces(file.fd, data, position)
-            if written == sum(map(len, data)):
-                return
-            data = b"".join(data)
-        while written < len(data):
-            written += os.pwrite(file.fd, memoryview(data)[written:], position + written)
+            whole = b"" if written == sum(map(len, data)) else b"".join(data)
+        while written < len(whole):
+            written += os.pwrite(file.fd, memoryview(whole)[written:], position + written)
+        if file.checks is None:
+            file.writes += 1
+        else:
+            file.checks.note_write([data] if isinstance(data, Bytes) else data, position)
 
     def allocate(self, file: OpenFile, size: int) -> None:
         """Grows a file to `size` with bytes of no meaning that really take up the disk."""
@@ -99,6 +106,8 @@ class Files:
                 self.write(file, filler[: size - position], position)
 
     def truncate(self, file: OpenFile, size: int) -> None:
+        if file.checks:
+            file.checks.note_cut(size)
         os.ftruncate(file.fd, size)
 
     def set_modified(self, file: OpenFile, time_ms: int) -> None:

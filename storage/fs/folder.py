@@ -8,10 +8,11 @@ meet another file that has taken the name. Everything here is thread-safe.
 import errno
 import os
 from collections import OrderedDict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from threading import Lock
 
 from storage.fs.files import Bytes, Files, OpenFile
+from storage.fs.write_checks import WriteChecks
 
 DELETED = ".deleted"
 TEMPORARY = ".tmp"
@@ -21,6 +22,11 @@ class OpenFiles:
     """Keeps at most `limit` descriptors open for all logs, dropping the least recently used.
 
     A dropped descriptor lives on while a reply or a thread holds it.
+
+    Closing a descriptor with unsynced writes can hide their failure: NFS tells it to `close` alone,
+    and Linux forgets it once the file leaves its inode cache. So such a descriptor is kept, unless
+    its writes have checks. Those that are opened when the cache is three quarters full have them,
+    so that one can always go.
     """
 
     def __init__(self, limit: int) -> None:
@@ -33,36 +39,61 @@ class OpenFiles:
 
     def keep(self, file: "File", handle: OpenFile) -> None:
         with self._lock:
-            # Use only sets a flag, which is cheaper than reordering. It buys one more turn here.
             while self._files and len(self._files) >= self.limit:
-                oldest, _ = self._files.popitem(last=False)
-                if oldest.used:
-                    oldest.used = False
-                    self._files[oldest] = None
-                else:
-                    oldest.handle = None
-            file.handle = handle
+                self._drop_oldest()
+            if file.checks is None and len(self._files) >= self.limit * 3 // 4:
+                file.checks = WriteChecks()
+            file.handle, handle.checks = handle, file.checks
             self._files[file] = None
 
     def drop(self, file: "File") -> None:
         with self._lock:
-            self._files.pop(file, None)
-            file.handle = None
+            self._drop(file)
 
-    def close_idle(self) -> None:
-        """Closes the files that were not used since the previous call."""
+    def close_idle(self) -> list["File"]:
+        """Closes the files that were not used since the previous call.
+
+        Returns those of them that have to wait for `sync_before_close` and the next call.
+        """
         with self._lock:
-            for file in list(self._files):
-                if not file.used:
-                    del self._files[file]
-                    file.handle = None
+            idle = [file for file in self._files if not file.used]
+            for file in self._files:
                 file.used = False
+            return self._drop_synced(idle)
 
-    def close_all(self, within: "Folder | None" = None) -> None:
+    def make_room(self) -> None:
+        """For when the process has run out of descriptors. Waits for a sync if it must."""
         with self._lock:
-            for file in [file for file in self._files if within in (None, file.folder)]:
-                del self._files[file]
-                file.handle = None
+            files = list(self._files)
+            if files and self._drop_synced(files) == files:
+                files[0].sync_before_close()
+                self._drop(files[0])
+
+    def close_all(self, within: "Folder") -> None:
+        """For a folder that is being removed."""
+        with self._lock:
+            for file in [file for file in self._files if file.folder is within]:
+                self._drop(file)
+
+    def _drop_oldest(self) -> None:
+        while True:
+            oldest = next(iter(self._files))
+            # Use only sets a flag, which is cheaper than reordering. It buys one more turn here.
+            if not (oldest.used or oldest.is_unsynced):
+                return self._drop(oldest)
+            oldest.used = False
+            self._files.move_to_end(oldest)
+
+    def _drop_synced(self, files: list["File"]) -> list["File"]:
+        """Returns the others."""
+        for file in files:
+            if not file.is_unsynced:
+                self._drop(file)
+        return [file for file in files if file.handle]
+
+    def _drop(self, file: "File") -> None:
+        self._files.pop(file, None)
+        file.handle = None
 
 
 class Folder:
@@ -139,18 +170,34 @@ class Folder:
 
 
 class File:
-    __slots__ = ("__weakref__", "_unlinked", "folder", "handle", "name", "used")
+    __slots__ = (
+        "__weakref__",
+        "_sync_failure",
+        "_unlinked",
+        "checks",
+        "folder",
+        "handle",
+        "name",
+        "used",
+    )
 
     def __init__(self, folder: Folder, name: str) -> None:
         self.folder = folder
         self.name = name
         self.handle: OpenFile | None = None  # set and cleared by OpenFiles
+        self.checks: WriteChecks | None = None  # set by OpenFiles
         self.used = False
         self._unlinked = False
+        self._sync_failure: OSError | None = None  # which no caller of `sync` has been told
 
     @property
     def path(self) -> str:
         return f"{self.folder.path}/{self.name}"
+
+    @property
+    def is_unsynced(self) -> bool:
+        """Whether it has writes whose failure only its present descriptor is sure to report."""
+        return (handle := self.handle) is not None and handle.synced_writes < handle.writes
 
     def exists(self) -> bool:
         with self.folder.lock:
@@ -158,6 +205,8 @@ class File:
 
     def create(self) -> OpenFile:
         with self.folder.lock:
+            if self.checks:
+                self.checks.note_cut(0)
             return self.folder.files.create(self.path)
 
     def open(self) -> OpenFile:
@@ -176,13 +225,14 @@ class File:
             except OSError as error:
                 if error.errno not in (errno.EMFILE, errno.ENFILE):
                     raise
-                folder.open_files.close_all()
+                folder.open_files.make_room()
                 handle = folder.files.open(self.path)
             folder.open_files.keep(self, handle)
             return handle
 
     def close(self) -> None:
-        if not self._unlinked:
+        """Gives back the descriptor, unless it has unsynced writes."""
+        if not (self._unlinked or self.is_unsynced):
             self.folder.open_files.drop(self)
 
     def modified_ms(self) -> int:
@@ -192,7 +242,29 @@ class File:
         self.folder.files.truncate(self.open(), size)
 
     def sync(self) -> None:
-        self.folder.files.sync(self.open())
+        handle = self.open()
+        with handle.syncing:
+            if failure := self._sync_failure:
+                self._sync_failure = None
+                raise failure
+            self._sync(handle)
+
+    def sync_before_close(self) -> None:
+        """The system reports a failure only once, so it is kept for the next `sync` to raise."""
+        if self.is_unsynced and (handle := self.handle):
+            with handle.syncing:
+                try:
+                    self._sync(handle)
+                except OSError as error:
+                    self._sync_failure = error.with_traceback(None)  # which holds the descriptor
+
+    def _sync(self, handle: OpenFile) -> None:
+        writes = handle.writes
+        try:
+            with handle.checks.checking(handle.fd) if handle.checks else nullcontext():
+                self.folder.files.sync(handle)
+        finally:
+            handle.synced_writes = writes
 
     def rename(self, name: str) -> None:
         with self.folder.lock:

@@ -79,7 +79,8 @@ class Index:
             try:
                 handle = self.file.open()
             except FileNotFoundError:
-                handle = self.file.create()
+                self.file.create()
+                handle = self.file.open()
             self.file.folder.files.write(handle, self.pending, self.size - len(self.pending))
             self.pending = bytearray()
 
