@@ -130,7 +130,13 @@ def test_pipelined_megabytes_arrive_whole_in_both_directions(secured):
     assert client.values(topic) == values
 
 
-@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize(
+    "version",
+    [
+        pytest.param(ssl.TLSVersion.TLSv1_2, marks=pytest.mark.cordwood_only("Kafka loses them")),
+        ssl.TLSVersion.TLSv1_3,
+    ],
+)
 @pytest.mark.skipif(not hasattr(socket, "TCP_CORK"), reason="needs one packet for two TLS records")
 def test_requests_that_arrive_with_close_notify_are_carried_out(secured, version):
     topic, context = secured.admin.create_topic(), secured.authority.client_context(None)
