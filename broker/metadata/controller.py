@@ -27,6 +27,8 @@ from broker.metadata.topics import (
 )
 from protocol.errors import ErrorCode, KafkaError
 from protocol.uuids import random_uuid, uuid_to_text
+from storage.directory.directory import LOCK_FILE
+from storage.fs.files import ignores_case
 
 log = structlog.get_logger()
 
@@ -177,6 +179,11 @@ def _check_name_is_free(image: Image, name: str) -> None:
         if other.replace(".", "_") == unified:
             message = f"Topic '{name}' collides with existing topic: {other}"
             raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
+    if any(ignores_case(path / LOCK_FILE) for path in image.config.settings.data_dirs):
+        for other in (*image.topics, *INTERNAL_TOPICS):
+            if other != name and other.lower() == name.lower():
+                message = f"Topic '{name}' collides with {other}: the file system ignores case."
+                raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
 
 
 def _plan_topic(image: Image, new: NewTopic) -> Topic:

@@ -9,6 +9,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -160,6 +161,11 @@ class UnsyncedFiles(Files):
         database = super().open_database(path)
         database.execute("PRAGMA synchronous = OFF")
         return database
+
+
+def ignores_case(file: Path) -> bool:
+    """Whether a file that exists is also found in the other case, as on macOS by default."""
+    return os.path.exists(file.with_name(file.name.swapcase()))
 
 
 def refuse_other_case(path: str) -> None:

@@ -299,3 +299,25 @@ def test_an_unknown_topic_cannot_grow(client):
 def test_validate_only_adds_no_partition(client, topic):
     succeeded(grow(client, topic, 5, validate_only=True))
     succeeded(grow(client, topic, 2))
+
+
+@pytest.mark.cordwood_only("Kafka gives both topics one folder")
+@pytest.mark.parametrize("ignores_case", [False, True])
+def test_names_that_differ_only_by_case_are_kept_apart_or_refused(
+    start_broker, tmp_path, ignores_case
+):
+    (data := tmp_path / "data").mkdir()
+    if ignores_case:
+        (data / ".LOCK").touch()  # such a file system finds the broker's `.lock` by this name
+    elif data.with_name("DATA").exists():
+        pytest.skip("this file system ignores case")
+    client = start_broker({"log.dirs": data}).connect()
+    succeeded(client.try_create_topic(new_topic("orders")))
+    for name in ("Orders", "__Consumer_Offsets"):
+        result = client.try_create_topic(new_topic(name))
+        if ignores_case:
+            assert result.error_code == ErrorCode.INVALID_TOPIC_EXCEPTION
+            assert "ignores case" in result.error_message
+        else:
+            client.produce(name, b"its own")
+    assert client.values("orders") == []
