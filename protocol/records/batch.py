@@ -7,7 +7,7 @@ from fastcrc import crc32
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from protocol.records.compression import MAX_INFLATED_BYTES, Buffer, decompress
+from protocol.records.compression import MAX_DECOMPRESSED_BYTES, Buffer, decompress
 
 MAGIC = 2
 HEADER_SIZE = 61
@@ -142,7 +142,7 @@ def assemble(header: BatchHeader, payload: Buffer) -> bytearray:
 
 
 def decompress_records(
-    batch: Buffer, header: BatchHeader, limit: int = MAX_INFLATED_BYTES
+    batch: Buffer, header: BatchHeader, limit: int = MAX_DECOMPRESSED_BYTES
 ) -> Buffer:
     """The batch's encoded records, back to back and uncompressed."""
     return decompress(header.codec, memoryview(batch)[HEADER_SIZE : header.size], limit)

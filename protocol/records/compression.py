@@ -1,10 +1,10 @@
 """The four codecs, in the framings that Kafka's clients read and write."""
 
 import struct
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import partial
 from typing import Any
 
 import cramjam
@@ -12,12 +12,12 @@ import lz4.frame
 
 Buffer = bytes | bytearray | memoryview
 
-MAX_INFLATED_BYTES = 2**31 - 9  # the most that a Java client can hold in one array
+MAX_DECOMPRESSED_BYTES = 2**31 - 9  # the most that a Java client can hold in one array
 
-_FIRST_GUESS_RATIO = 6
-_MIN_GUESS_BYTES = 17 * 1024  # clients fill batches to 16 KiB by default
-_GROWTH = 4
-_OUTPUT_FULL = "failed to write whole buffer"  # cramjam tells this case apart by text alone
+_STEP_BYTES = 64 * 1024  # the most that one call of a streaming decoder takes, or gives
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+# A frame takes as long to begin as this many bytes to decode, so a limit bounds their number too.
+_FRAME_COST_BYTES, _FREE_FRAMES = 1024, 16
 
 _XERIAL_MAGIC = b"\x82SNAPPY\x00"
 _XERIAL_HEADER = _XERIAL_MAGIC + struct.pack(">ii", 1, 1)
@@ -46,11 +46,11 @@ class CorruptStream(ValueError):
     """The bytes are not a stream of the codec that they claim."""
 
 
-class InflatesTooFar(ValueError):
+class DecompressedTooLarge(ValueError):
     """The stream holds more than the caller allows."""
 
     def __init__(self, limit: int) -> None:
-        super().__init__(f"the records inflate to more than {limit} bytes")
+        super().__init__(f"the records decompress to more than {limit} bytes")
 
 
 def compress(codec: int, data: Buffer, level: int | None = None) -> Buffer:
@@ -68,30 +68,53 @@ def compress(codec: int, data: Buffer, level: int | None = None) -> Buffer:
             return bytes(cramjam.zstd.compress(data, level=3 if level is None else level))
 
 
-def decompress(codec: int, data: Buffer, limit: int = MAX_INFLATED_BYTES) -> Buffer:
+def decompress(codec: int, data: Buffer, limit: int = MAX_DECOMPRESSED_BYTES) -> Buffer:
     """Memory follows what the stream really holds, and never goes far past `limit`."""
     try:
-        if inflate := _INFLATERS.get(codec):
-            return inflate(data, limit)
-    except cramjam.DecompressionError as error:
+        if decoder := _DECODERS.get(codec):
+            return decoder(data, limit)
+    except (cramjam.DecompressionError, zlib.error) as error:
         raise CorruptStream(f"the {Codec(codec).name.lower()} stream is bad: {error}") from None
     raise CorruptStream(f"there is no compression codec {codec}")
 
 
-def _inflate(inflate_into: Callable[[Any, Any], int], data: Buffer, limit: int) -> memoryview:
-    """Tries ever larger buffers: a size that the stream states may be missing, or a lie."""
-    size = min(limit, max(_MIN_GUESS_BYTES, len(data) * _FIRST_GUESS_RATIO))
-    while True:
-        output = bytearray(size)
-        try:
-            return memoryview(output)[: inflate_into(data, output)]
-        except cramjam.DecompressionError as error:
-            if _OUTPUT_FULL not in str(error):
-                raise
-        if size == limit:
-            raise InflatesTooFar(limit)
-        del output
-        size = min(limit, size * _GROWTH)
+def _decompress_gzip(data: Buffer, limit: int) -> bytearray:
+    """As in Java, whatever follows a member and is not another one is padding."""
+    return _decompress_frames(lambda: zlib.decompressobj(wbits=31), _GZIP_MAGIC, data, limit)
+
+
+def _decompress_zstd(data: Buffer, limit: int) -> bytearray:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    try:
+        return _decompress_frames(zstd.ZstdDecompressor, b"", data, limit)
+    except zstd.ZstdError as error:
+        raise CorruptStream(f"the zstd stream is bad: {error}") from None
+
+
+def _decompress_frames(
+    new_decoder: Callable[[], Any], magic: bytes, data: Buffer, limit: int
+) -> bytearray:
+    """Joins frames, as long as what follows one starts with `magic`. Trusts no stated size."""
+    view, position, plain = memoryview(data), 0, bytearray()
+    for _ in range(_FREE_FRAMES + limit // _FRAME_COST_BYTES):
+        decoder, piece = new_decoder(), b""
+        while not decoder.eof:
+            if len(piece) == _STEP_BYTES:  # it has more to give; zlib hands back what it left
+                source = getattr(decoder, "unconsumed_tail", b"")
+            elif source := view[position : position + _STEP_BYTES]:
+                position += len(source)
+            else:
+                raise CorruptStream("the stream ends inside a frame")
+            plain += (piece := decoder.decompress(source, _STEP_BYTES))
+            if len(plain) > limit:
+                raise DecompressedTooLarge(limit)
+        position -= len(decoder.unused_data)
+        if position == len(view) or view[position : position + len(magic)] != magic:
+            return plain
+    raise DecompressedTooLarge(limit)
 
 
 def _compress_lz4(data: Buffer, level: int | None) -> bytes:
@@ -103,7 +126,7 @@ def _compress_lz4(data: Buffer, level: int | None) -> bytes:
     return bytes(compressor.finish())
 
 
-def _inflate_lz4(data: Buffer, limit: int) -> Buffer:
+def _decompress_lz4(data: Buffer, limit: int) -> Buffer:
     if len(data) > _LZ4_FLAGS_POSITION and not data[_LZ4_FLAGS_POSITION] & _LZ4_INDEPENDENT_BLOCKS:
         raise CorruptStream("the lz4 frame has linked blocks, which Java clients cannot read")
     # cramjam's reader copies through two buffers of its own, and takes twice as long.
@@ -127,7 +150,7 @@ def _inflate_lz4(data: Buffer, limit: int) -> Buffer:
     except RuntimeError as error:
         raise CorruptStream(f"the lz4 stream is bad: {error}") from None
     if len(plain) > limit:
-        raise InflatesTooFar(limit)
+        raise DecompressedTooLarge(limit)
     return plain
 
 
@@ -140,13 +163,13 @@ def _compress_snappy(data: memoryview) -> bytearray:
     return stream
 
 
-def _inflate_snappy(stream: Buffer, limit: int) -> bytearray:
+def _decompress_snappy(stream: Buffer, limit: int) -> bytearray:
     data = memoryview(stream)
     size = sum(cramjam.snappy.decompress_raw_len(block) for block in _snappy_blocks(data))
     if size > len(data) * _SNAPPY_MAX_RATIO:
         raise CorruptStream("the snappy stream states a size that it cannot hold")
     if size > limit:
-        raise InflatesTooFar(limit)
+        raise DecompressedTooLarge(limit)
     output = bytearray(size)
     room = memoryview(output)
     for block in _snappy_blocks(data):
@@ -155,12 +178,17 @@ def _inflate_snappy(stream: Buffer, limit: int) -> bytearray:
 
 
 def _snappy_blocks(data: memoryview) -> Iterator[memoryview]:
-    """Clients send either one raw block, or snappy-java's ("xerial") sequence of them."""
+    """Clients send either one raw block, or snappy-java's ("xerial") streams of them."""
     if len(data) < len(_XERIAL_HEADER) or data[: len(_XERIAL_MAGIC)] != _XERIAL_MAGIC:
         yield data
         return
-    position = len(_XERIAL_HEADER)
-    while position < len(data):
+    position = 0
+    while position + _XERIAL_LENGTH.size <= len(data):  # snappy-java ignores a shorter rest
+        if data[position : position + len(_XERIAL_MAGIC)] == _XERIAL_MAGIC:
+            position += len(_XERIAL_HEADER)
+            if position > len(data):
+                raise CorruptStream("the snappy stream ends inside a header")
+            continue
         start = position + _XERIAL_LENGTH.size
         position = start + int.from_bytes(data[position:start])
         if position > len(data):
@@ -168,10 +196,10 @@ def _snappy_blocks(data: memoryview) -> Iterator[memoryview]:
         yield data[start:position]
 
 
-_INFLATERS: dict[int, Callable[[Buffer, int], Buffer]] = {
+_DECODERS: dict[int, Callable[[Buffer, int], Buffer]] = {
     Codec.NONE: lambda data, _limit: data,
-    Codec.GZIP: partial(_inflate, cramjam.gzip.decompress_into),
-    Codec.SNAPPY: _inflate_snappy,
-    Codec.LZ4: _inflate_lz4,
-    Codec.ZSTD: partial(_inflate, cramjam.zstd.decompress_into),
+    Codec.GZIP: _decompress_gzip,
+    Codec.SNAPPY: _decompress_snappy,
+    Codec.LZ4: _decompress_lz4,
+    Codec.ZSTD: _decompress_zstd,
 }

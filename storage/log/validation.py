@@ -31,7 +31,7 @@ from protocol.records.compression import (
     Buffer,
     Codec,
     CorruptStream,
-    InflatesTooFar,
+    DecompressedTooLarge,
     compress,
     decompress,
 )
@@ -227,7 +227,7 @@ def _sound_header(batch: memoryview) -> BatchHeader:
 def _decompress(codec: int, payload: Buffer, config: LogConfig, limit: int) -> Buffer:
     try:
         return decompress(codec, payload, limit)
-    except InflatesTooFar:
+    except DecompressedTooLarge:
         if limit < config.max_decompressed_message_bytes:
             raise OverBudget from None
         raise KafkaError(

@@ -1,9 +1,12 @@
 """Compressed batches are stored as they came, unless `compression.type` says otherwise."""
 
+import gzip
+
 import lz4.frame
 import pytest
 import snappy
 import zstandard
+from kafka.codec import snappy_encode
 
 from harness.batches import CODECS, Record, batch, now_ms, patched
 from harness.client import succeeded
@@ -38,6 +41,28 @@ def test_a_batch_is_stored_and_served_as_it_came(broker, client, topic, data):
     assert [stored.data for stored in stored_batches(broker.partition_dir(topic))] == [data]
 
 
+LOOSE_FORMS = {
+    "gzip and zeros": ("gzip", lambda data: gzip.compress(data) + bytes(30)),
+    "gzip and text": ("gzip", lambda data: gzip.compress(data) + b"the end"),
+    "xerial twice": ("snappy", lambda data: snappy_encode(data[:99]) + snappy_encode(data[99:])),
+    "xerial and zeros": ("snappy", lambda data: snappy_encode(data) + bytes(3)),
+}
+
+
+@pytest.mark.parametrize(("codec", "compress"), LOOSE_FORMS.values(), ids=LOOSE_FORMS)
+def test_padded_and_joined_streams_are_read_as_java_reads_them(
+    client, create_topic, topic, codec, compress
+):
+    data, plain = (
+        compressed_by(compress, codec),
+        create_topic(1, {"compression.type": "uncompressed"}),
+    )
+    for each in (topic, plain):
+        succeeded(client.try_produce(each, data))
+    assert bytes(client.try_fetch(topic).records) == data
+    assert client.fetch_all(plain) == RECORDS
+
+
 @pytest.mark.parametrize("target", CODECS)
 def test_compression_type_converts_every_other_codec(client, create_topic, target):
     topic = create_topic(1, {"compression.type": target.replace("none", "uncompressed")})
@@ -63,12 +88,12 @@ def test_the_size_limit_applies_to_what_is_stored(client, create_topic):
     data = batch(bytes(50_000), codec="gzip")
     limit = {"max.message.bytes": 1000}
     succeeded(client.try_produce(create_topic(1, limit), data))
-    inflating = create_topic(1, limit | {"compression.type": "uncompressed"})
-    assert client.try_produce(inflating, data).error_code == ErrorCode.MESSAGE_TOO_LARGE
+    plain = create_topic(1, limit | {"compression.type": "uncompressed"})
+    assert client.try_produce(plain, data).error_code == ErrorCode.MESSAGE_TOO_LARGE
 
 
 @pytest.mark.parametrize("codec", ["gzip", "lz4", "zstd"])
-def test_a_batch_that_inflates_to_many_megabytes_is_accepted(client, topic, codec):
+def test_a_batch_that_decompresses_to_many_megabytes_is_accepted(client, topic, codec):
     values = [bytes([n]) * 1_000_000 for n in range(8)]
     client.produce(topic, *values, codec=codec)
     assert client.values(topic) == values

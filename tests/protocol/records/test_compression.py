@@ -11,7 +11,7 @@ from kafka.codec import snappy_encode
 from protocol.records.compression import (
     Codec,
     CorruptStream,
-    InflatesTooFar,
+    DecompressedTooLarge,
     compress,
     decompress,
 )
@@ -29,16 +29,22 @@ def lz4_frame(**options):
     return lambda data: lz4.frame.compress(data, block_linked=False, **options)
 
 
+def in_two(encode):
+    return lambda data: encode(data[:9]) + encode(data[9:])
+
+
 FORMS = {
     "gzip": (Codec.GZIP, gzip.compress),
-    "gzip members": (Codec.GZIP, lambda data: gzip.compress(data[:9]) + gzip.compress(data[9:])),
+    "gzip members": (Codec.GZIP, in_two(gzip.compress)),
     "raw snappy": (Codec.SNAPPY, snappy.compress),
     "xerial snappy": (Codec.SNAPPY, snappy_encode),
+    "xerial streams": (Codec.SNAPPY, in_two(snappy_encode)),
     "lz4": (Codec.LZ4, lz4_frame(store_size=False)),
     "lz4 with a size": (Codec.LZ4, lz4_frame(store_size=True)),
     "lz4 with checksums": (Codec.LZ4, lz4_frame(content_checksum=True, block_checksum=True)),
     "lz4 in large blocks": (Codec.LZ4, lz4_frame(block_size=lz4.frame.BLOCKSIZE_MAX4MB)),
     "zstd": (Codec.ZSTD, zstandard.compress),
+    "zstd frames": (Codec.ZSTD, in_two(zstandard.compress)),
     "zstd without a size": (Codec.ZSTD, zstd_stream),
 }
 every_form = pytest.mark.parametrize(("codec", "encode"), FORMS.values(), ids=FORMS)
@@ -46,11 +52,11 @@ every_form = pytest.mark.parametrize(("codec", "encode"), FORMS.values(), ids=FO
 
 @every_form
 @pytest.mark.parametrize("data", [b"tiny", TEXT, NOISE, bytes(2**20)], ids=len)
-def test_a_stream_inflates_up_to_the_limit_exactly(codec, encode, data):
+def test_a_stream_decompresses_up_to_the_limit_exactly(codec, encode, data):
     stream = memoryview(encode(data))
     assert decompress(codec, stream) == data
     assert decompress(codec, stream, len(data)) == data
-    with pytest.raises(InflatesTooFar):
+    with pytest.raises(DecompressedTooLarge):
         decompress(codec, stream, len(data) - 1)
 
 
@@ -71,7 +77,7 @@ def test_damage_raises_nothing_but_the_two_named_errors(codec, encode):
         stream[rng.randrange(len(stream))] = rng.randrange(256)
         try:
             assert len(decompress(codec, stream, 10_000)) <= 10_000
-        except (CorruptStream, InflatesTooFar):
+        except (CorruptStream, DecompressedTooLarge):
             refused += 1
     assert refused
 
@@ -82,11 +88,30 @@ def test_memory_follows_the_content_and_stops_at_the_limit(codec, encode):
     tracemalloc.start()
     try:
         decompress(codec, small, 2**30)
-        with pytest.raises(InflatesTooFar):
+        with pytest.raises(DecompressedTooLarge):
             decompress(codec, bomb, 2**20)
         assert tracemalloc.get_traced_memory()[1] < 1.5 * 2**20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("padding", [b"\0", bytes(100_000), b"\x1f", b"anything else"], ids=len)
+def test_what_follows_gzip_is_ignored(padding):
+    assert decompress(Codec.GZIP, in_two(gzip.compress)(TEXT) + padding) == TEXT
+
+
+def test_what_follows_zstd_is_not():
+    with pytest.raises(CorruptStream):
+        decompress(Codec.ZSTD, zstandard.compress(TEXT) + bytes(8))
+
+
+@pytest.mark.parametrize("name", ["gzip", "zstd"])
+def test_empty_frames_count_towards_the_limit(name):
+    codec, encode = FORMS[name]
+    stream = encode(b"") * 2000 + encode(b"last")
+    assert decompress(codec, stream) == b"last"
+    with pytest.raises(DecompressedTooLarge):
+        decompress(codec, stream, 2**20)
 
 
 def test_a_size_that_snappy_cannot_hold_is_not_believed():
