@@ -25,6 +25,7 @@ class Links:
     def __init__(self):
         self._cut = frozenset()
         self._tripwires = {}
+        self._delays = {}
         self._signatures = {}
         self._connections = []
         self._loop = asyncio.new_event_loop()
@@ -55,6 +56,17 @@ class Links:
     def hold(self, words, *pair):
         """Cut the link just before it carries these bytes."""
         self._tripwires[frozenset(pair)] = words
+
+    def delay(self, words, *pair):
+        """Freeze the one connection that next carries these bytes. Returns what lets them go."""
+        held = []
+        self._delays[frozenset(pair)] = words, held
+
+        def release():
+            held.pop().frozen = False
+            self._set(self._cut)
+
+        return release
 
     def freeze(self, words, node):
         """The broker's connections to etcd that have sent these bytes go silent. New ones work."""
@@ -134,5 +146,8 @@ class Links:
         if link in self._tripwires and self._tripwires[link] in data:
             del self._tripwires[link]
             self._cut |= {link}
+        if link in self._delays and self._delays[link][0] in data:
+            connection.frozen = True
+            self._delays.pop(link)[1].append(connection)
         while link in self._cut or connection.frozen:
             await self._changed.wait()

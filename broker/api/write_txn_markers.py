@@ -22,15 +22,25 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
     allowed = call.allows(Operation.ALTER, Resource.CLUSTER) or call.allows(
         Operation.CLUSTER_ACTION, Resource.CLUSTER
     )
+    markers = call.parts.transactions.local_markers
+    is_late = allowed and markers.is_late(request.sender, request.unanswered)
     by_producer: dict[int, Results] = {}
     for entry in request.markers:
         targets = [
             TopicPartition(topic.name, i) for topic in entry.topics for i in topic.partition_indexes
         ]
-        if allowed:
+        # In another epoch, the retry may have gone to another leader.
+        epochs = {
+            TopicPartition(topic.name, index): epoch
+            for topic in entry.topics
+            for index, epoch in zip(topic.partition_indexes, topic.leader_epochs, strict=False)
+        }
+        if is_late:
+            results = dict.fromkeys(targets, ErrorCode.REQUEST_TIMED_OUT)
+        elif allowed:
             producer = Producer(entry.producer_id, entry.producer_epoch)
             marker = Marker(entry.transaction_result, entry.coordinator_epoch)
-            results = await call.parts.transactions.local_markers.write(producer, marker, targets)
+            results = await markers.write(producer, marker, targets, epochs)
         else:
             results = dict.fromkeys(targets, ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
         if results:

@@ -1,6 +1,8 @@
 """Transactions whose coordinator and partitions are on different brokers."""
 
 import asyncio
+import secrets
+from collections import Counter
 from collections.abc import Iterable
 
 from broker.client.connection import Unreachable
@@ -65,6 +67,9 @@ class RoutedMarkers:
 
     def __init__(self, metadata: Metadata, local: MarkerWriter, peers: Peers) -> None:
         self._metadata, self._local, self._peers = metadata, local, peers
+        # With these and the leader epochs, a leader tells a marker that its retry has overtaken.
+        self._sender = secrets.randbits(63)
+        self._unanswered = Counter[int]()  # by node id
 
     async def write(
         self, producer: Producer, marker: Marker, targets: Iterable[TopicPartition]
@@ -86,16 +91,23 @@ class RoutedMarkers:
         if leader == self._metadata.image.config.settings.node_id:
             return await self._local.write(producer, marker, targets)
         results = dict.fromkeys(targets, ErrorCode.NOT_LEADER_OR_FOLLOWER)
-        topics = [WritableTxnMarkerTopic(*each) for each in by_topic(targets).items()]
+        topics = [
+            WritableTxnMarkerTopic(name, indexes, [self._epoch_of(name, each) for each in indexes])
+            for name, indexes in by_topic(targets).items()
+        ]
         entry = WritableTxnMarker(*producer, marker.committed, topics, marker.coordinator_epoch)
+        request = WriteTxnMarkersRequest([entry], self._sender, self._unanswered[leader])
         try:
-            reply = await self._peers.ask(
-                leader, WriteTxnMarkersRequest([entry]), WriteTxnMarkersResponse
-            )
+            reply = await self._peers.ask(leader, request, WriteTxnMarkersResponse)
         except Unreachable:
+            self._unanswered[leader] += 1
             return results
         for topic in (topic for each in reply.markers for topic in each.topics):
             for partition in topic.partitions:
                 target = TopicPartition(topic.name, partition.partition_index)
                 results[target] = ErrorCode(partition.error_code)
         return results
+
+    def _epoch_of(self, topic: str, index: int) -> int:
+        state = self._metadata.image.partition_state(topic, index)
+        return state.leader_epoch if state else 0

@@ -1,14 +1,18 @@
 """WriteTxnMarkers writes commit or abort markers to partitions."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
 from protocol.api_keys import ApiKey
-from protocol.codec import Int16, Int32, Int64, Request, Response
+from protocol.codec import Int16, Int32, Int64, Request, Response, Tag
+from protocol.codec.declare import FIRST_OWN_TAG
 
 
 class WritableTxnMarkerTopic(Struct):
     name: str = ""
     partition_indexes: list[Int32] = []
+    leader_epochs: Annotated[list[Int32], Tag(FIRST_OWN_TAG)] = []  # ours: one for each of those
 
 
 class WritableTxnMarker(Struct):
@@ -25,6 +29,9 @@ class WriteTxnMarkersRequest(Request):
     FLEXIBLE_FROM = 1
 
     markers: list[WritableTxnMarker] = []
+    # Ours: the sending process, and how many of its requests to this broker have gone unanswered.
+    sender: Annotated[Int64, Tag(FIRST_OWN_TAG)] = 0
+    unanswered: Annotated[Int64, Tag(FIRST_OWN_TAG + 1)] = 0
 
 
 class WritableTxnMarkerPartitionResult(Struct):

@@ -1,8 +1,17 @@
 """Groups and transactions follow their partitions' leaders."""
 
+import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from harness.clustered import TRANSACTIONS, RoutingClient
+from harness.transactions import Transactor, read_committed
 from harness.waiting import DEADLINE, wait_until
+from protocol.errors import ErrorCode
+from protocol.messages.write_txn_markers import (
+    WritableTxnMarker,
+    WritableTxnMarkerTopic,
+    WriteTxnMarkersRequest,
+)
 
 
 def test_an_open_transaction_and_a_groups_offsets_outlive_each_broker(cluster):
@@ -32,3 +41,25 @@ def test_an_open_transaction_and_a_groups_offsets_outlive_each_broker(cluster):
     wait_until(lambda: read.extend(consumer.consume(timeout=0.1)) or len(read) >= 6)
     consumer.close()
     assert sorted(message.value() for message in read) == [b"1"] * 3 + [b"3"] * 3
+
+
+@pytest.mark.long
+def test_a_marker_that_its_retry_has_overtaken_does_not_end_the_next_transaction(cluster):
+    with RoutingClient(cluster.brokers) as client:
+        client.create_topic(1, name="__transaction_state", leader=TRANSACTIONS)
+        topic = client.create_topic()
+        transactor = Transactor(client).init().send(topic, b"committed")
+        with_epochs = topic.encode() + b"\2\0\0\0\0\1"  # partition 0, and a tagged field
+        release = cluster.links.delay(with_epochs, 1, TRANSACTIONS)
+        transactor.commit().send(topic, b"aborted")
+        release()
+        wait_until(lambda: cluster.brokers[1].events("late markers refused"))
+
+        # A retry that went to another leader shows in the epoch.
+        stale = WritableTxnMarkerTopic(topic, [0], leader_epochs=[7])
+        marker = WritableTxnMarker(transactor.id, transactor.epoch, True, [stale])
+        (result,) = client.call(WriteTxnMarkersRequest([marker])).markers[0].topics[0].partitions
+        assert result.error_code == ErrorCode.UNKNOWN_LEADER_EPOCH
+
+        transactor.abort()
+        assert [each.value for each in read_committed(client, topic)] == [b"committed"]
