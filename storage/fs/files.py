@@ -1,4 +1,4 @@
-"""The seam: every change that storage makes on disk is one call to `Files`.
+"""Every change that storage makes on disk is one call to `Files`.
 
 Tests subclass it to fail or crash at any step. Reads do not go through it.
 """

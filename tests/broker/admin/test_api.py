@@ -115,8 +115,8 @@ def test_explain_and_compact(api, client, create_topic):
         topic, *(Record(key.encode(), b"v") for key in ["K1", "K2", "K1", "K1", "K3", "K2"])
     )
     (partition,) = api.get(f"topics/{topic}/explain?key=K1")["partitions"]
-    fates = [(each["offset"], each["fate"]["code"]) for each in partition["versions"]]
-    assert fates == [(0, "superseded"), (2, "superseded"), (3, "latest")]
+    codes = [(each["offset"], each["fate"]["code"]) for each in partition["versions"]]
+    assert codes == [(0, "superseded"), (2, "superseded"), (3, "latest")]
     assert partition["replicas"] == [{"broker": 1, "in_sync": True, "end_offset": 6, "lag": 0}]
     assert partition["held_back"] is None
 

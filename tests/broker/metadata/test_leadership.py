@@ -67,7 +67,7 @@ def test_nothing_committed_is_lost_and_a_healed_cluster_converges(crashes, least
         (Followers, "may_join", lambda self, replica, high_watermark: True),
         (leadership, "distrust", lambda state, *_: state),
     ],
-    ids=["ignores a pending change", "admits a laggard", "trusts a crashed replica"],
+    ids=["ignores a pending change", "adds a lagging replica", "trusts a crashed replica"],
 )
 def test_the_simulation_notices_a_planted_bug(monkeypatch, owner, name, bug):
     monkeypatch.setattr(owner, name, bug)
