@@ -47,6 +47,8 @@ log = structlog.get_logger()
 # While a thread runs Python, each system call on the loop can wait this long for the GIL.
 SWITCH_INTERVAL_SECONDS = 0.0002
 MAX_DESCRIPTORS = 1 << 20
+# New objects between two collections. The default is fewer than the requests in flight hold.
+GC_THRESHOLD = 10_000
 
 
 class Membership(Protocol):
@@ -155,6 +157,7 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
     await admin.start(static, workers, for_routes)
     stack.push_async_callback(admin.close)
     gc.freeze()  # what exists now stays, so no collection need walk it again
+    gc.set_threshold(GC_THRESHOLD)
     gc.enable()
     log.info(
         "ready",
