@@ -7,7 +7,9 @@ import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 
+from harness.brokers import BrokerProcess
 from harness.links import ETCD
+from harness.power import cut_power
 from harness.waiting import wait_until
 from harness.workload.running import BROKER_SETTINGS, Workload, chosen_seed
 
@@ -19,7 +21,7 @@ CLUSTER_SETTINGS = BROKER_SETTINGS | {
 }
 
 
-def survive_kills(broker, kills):
+def survive_kills(broker, kills, kill=BrokerProcess.kill):
     """Most kills hit a broker at work. Some hit it as it recovers, and some as it shuts down."""
     dice = random.Random(seed := chosen_seed())
     with Workload([broker], seed) as workload:
@@ -31,7 +33,8 @@ def survive_kills(broker, kills):
             if dice.random() < 0.1:
                 os.kill(broker.pid, signal.SIGTERM)
                 time.sleep(dice.uniform(0, 0.05))
-            broker.restart(kill=True)
+            kill(broker)
+            broker.start()
         workload.check()
     return workload
 
@@ -91,6 +94,13 @@ def stop_broker(cluster, node):
 def kill_all_brokers(cluster, _):
     for broker in cluster.brokers.values():
         broker.kill()
+    yield
+    cluster.start()
+
+
+@contextmanager
+def cut_all_power(cluster, _):
+    cut_power(*cluster.brokers.values())
     yield
     cluster.start()
 
