@@ -46,6 +46,10 @@ def lose_at_random(dice):
         if len(version) > len(earlier) and dice.random() < 0.5:
             torn = version[: dice.randint(len(earlier), len(version))]
             return dice.choice([torn, torn.ljust(len(version), b"\0")])
+        if len(version) == len(earlier) and dice.random() < 0.5:  # it was written over old bytes
+            first = next((at for at, byte in enumerate(version) if byte != earlier[at]), 0)
+            end = first + dice.choice([8, 16, dice.randrange(200)])
+            return version[:end] + earlier[end:]
         return version
 
     return lose

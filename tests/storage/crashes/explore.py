@@ -3,8 +3,8 @@
 from contextlib import closing
 
 from tests.storage.crashes.disk import lose_all, lose_at_random, lose_bytes, present
-from tests.storage.crashes.model import check
-from tests.storage.crashes.world import IDEMPOTENT, TRANSACTIONAL, World
+from tests.storage.crashes.replica import IDEMPOTENT, TRANSACTIONAL
+from tests.storage.crashes.world import World
 
 
 def moments_of(root, setup, script):
@@ -14,7 +14,7 @@ def moments_of(root, setup, script):
             if setup and number == len(setup):
                 world.moments.clear()
             world.do(*action)
-            check(world.log, world.model)
+            world.check()
     return world.moments
 
 
@@ -36,7 +36,7 @@ class Explorer:
                     self.crash_at(chosen, again=False)
 
     def _recover(self, moment):
-        case = present(moment.nodes), moment.model, moment.stopped
+        case = present(moment.nodes), moment.models, moment.stopped
         if case in self._seen:
             return []
         self._seen.add(case)
@@ -60,6 +60,11 @@ def random_script(dice, length):
         lambda: ("end", dice.choice(TRANSACTIONAL), dice.random() < 0.5): 20,
         lambda: (dice.choice(["roll", "flush", "checkpoint"]),): 12,
         lambda: ("clean",): 10,
+        lambda: ("sync",): 25,
+        lambda: ("turn_to", dice.choice([0, 0, 1, 2])): 8,
+        lambda: ("append_past_the_journal", "ab"): 3,
+        lambda: ("begin_freeing", dice.random() < 0.7): 4,
+        lambda: ("finish_freeing", dice.choice([None, None, 0, 1])): 4,
         lambda: (dice.choice(["start", "stop_and_start"]),): 6,
         lambda: ("retain", dice.choice([0, 500, 1000, 1000])): 2,
         lambda: (dice.choice(["delete_records", "truncate"]), dice.random()): 5,

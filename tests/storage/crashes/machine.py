@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from tests.storage.crashes.disk import lose_all, lose_at_random, lose_bytes
-from tests.storage.crashes.model import check
-from tests.storage.crashes.world import IDEMPOTENT, TRANSACTIONAL, World
+from tests.storage.crashes.replica import IDEMPOTENT, TRANSACTIONAL
+from tests.storage.crashes.world import World
 
 SHARES = st.floats(0, 1)
 APPENDS = st.tuples(
@@ -39,9 +39,13 @@ class LogMachine(RuleBasedStateMachine):
         for action in actions:
             self.world.do(*action)
 
-    @rule(actions=st.lists(APPENDS | ENDS, min_size=1, max_size=8))
-    def write(self, actions):
-        self._do(*actions)
+    @rule(actions=st.lists(APPENDS | ENDS, min_size=1, max_size=8), sync=st.booleans())
+    def write(self, actions, sync):
+        self._do(*actions, *[("sync",)] * sync)
+
+    @rule(keep_spare=st.booleans())
+    def free_journal(self, keep_spare):
+        self._do(("free_journal", keep_spare))
 
     @rule(action=st.sampled_from(["roll", "flush", "checkpoint", "start", "stop_and_start"]))
     def tend(self, action):
@@ -70,7 +74,7 @@ class LogMachine(RuleBasedStateMachine):
 
     @invariant()
     def agrees_with_the_model(self):
-        check(self.world.log, self.world.model)
+        self.world.check()
 
 
 def run_machine(number, examples, shrink=True):
