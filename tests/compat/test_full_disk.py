@@ -17,6 +17,8 @@ from harness.wire import frame
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import commit, new_group
 from tests.compat.commands import run
+from tests.storage.journal.rig import journal_paths
+from tests.storage.rig import overwrite
 
 pytestmark = pytest.mark.cordwood_only("Kafka stops, and cannot start again")
 
@@ -148,6 +150,22 @@ def test_it_starts_with_no_reserve_left_and_resumes_when_the_other_file_goes(bro
     (disk / "filler").unlink()
     wait_until(lambda: takes_writes(client, topic))
     assert client.offsets(topic) == [0, 1]
+
+
+def test_the_journal_keeps_small_and_is_replayed_and_freed_on_a_full_disk(broker, disk):
+    client = broker.connect()
+    topic = client.create_topic()
+    for _ in range(100):
+        client.produce(topic, VALUE)
+    assert sum(path.stat().st_size for path in journal_paths(broker.data_dir)) < 6 * MIB
+    broker.restart().connect().produce(topic, b"last")
+    broker.kill()
+    (segment,) = broker.partition_dir(topic).glob("*.log")
+    overwrite(segment, segment.stat().st_size - 20, bytes(20))  # as a power cut may leave it
+    take_all_space(disk)
+
+    assert broker.start().connect().values(topic) == [VALUE] * 100 + [b"last"]
+    assert not journal_paths(broker.data_dir)
 
 
 def test_a_neighbour_that_takes_what_the_reserve_gave_up_does_not_get_all_of_it(broker, disk, fill):

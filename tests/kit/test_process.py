@@ -39,6 +39,7 @@ def test_a_life_without_with(monkeypatch):
     fault = kit.inject("Produce", delay=0.001)
     with connect_to(kit) as client:
         client.produce("orders", b"kept")
+        assert not list(kit.data_dir.glob("*.journal"))
         assert client.metadata(["other"], create=True).topics[0].error_code
     addresses = kit.bootstrap_servers, kit.admin_url
 
