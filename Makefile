@@ -89,11 +89,12 @@ define install
 endef
 
 $(VENV)/has-run: $(BUILD_INPUTS) $(VENV)/created
-	$(call install,.,run)
+	$(call install,.[all],run)
 
+TEST_TARGET := .[all,test]
 $(VENV)/has-test: $(BUILD_INPUTS) $(VENV)/created
-	$(call install,.[test],run test)
+	$(call install,$(TEST_TARGET),run test)
 
-DEV_TARGET := .[test,dev]
+DEV_TARGET := .[all,test,dev]
 $(VENV)/has-dev: $(BUILD_INPUTS) $(VENV)/created
 	$(call install,$(DEV_TARGET),run test dev)
