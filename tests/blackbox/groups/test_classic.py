@@ -7,7 +7,7 @@ from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.join_group import JoinGroupResponse
 from protocol.messages.leave_group import LeaveGroupRequest, MemberIdentity
-from tests.blackbox.groups.members import Classic, describe, listed, remove, settle
+from tests.blackbox.groups.members import Classic, describe, listed, remove, settle, subscription
 
 
 @pytest.fixture
@@ -185,6 +185,26 @@ def test_a_static_leader_that_returns_is_kept_from_assigning(member):
     reply = third.join(8)
     assert (reply.leader, reply.members) == (second.id, [])
     assert third.sync().assignment == b"leader"
+
+
+@pytest.mark.cordwood_only("Kafka 4.4 hands it the assignment for its old topics")
+@pytest.mark.parametrize("instance", ["leader", "follower"])
+@pytest.mark.parametrize("topics", ["abc", "a", "ac"])
+def test_a_static_member_that_returns_with_other_topics_causes_a_rebalance(
+    connect, group, instance, topics
+):
+    def static(name, names):
+        return Classic(connect(), group, *names, instance=name)
+
+    members = settle(static("leader", "ab"), static("follower", "ab"))
+    (stayer,) = (each for each in members if each.instance != instance)
+    assert static(instance, "ba").join().generation_id == 2
+    after = static(instance, topics)
+    after.send_join()
+    stayer.hear(ErrorCode.REBALANCE_IN_PROGRESS)
+    replies = succeeded(stayer.join()), succeeded(after.joined())
+    told = {each.member_id: each.metadata for reply in replies for each in reply.members}
+    assert (after.generation, told[after.id]) == (3, subscription(*topics))
 
 
 def test_an_operator_removes_a_static_member(member, client, group):

@@ -199,13 +199,24 @@ def test_a_static_member_keeps_its_partitions_while_it_is_away(consumer):
     before, other = consumer(instance="a").join(), consumer().join()
     converge(before, other)
     after = consumer(instance="a")
-    for eager in before, after:
-        assert eager.try_join().error_code == ErrorCode.UNRELEASED_INSTANCE_ID
+    assert after.try_join().error_code == ErrorCode.UNRELEASED_INSTANCE_ID
     assert before.leave(-2).member_epoch == -2
     assert other.beat().assignment is None
     assert (after.join().epoch, after.partitions) == (3, before.partitions)
     assert other.beat().member_epoch == 3
     assert before.beat(member_epoch=3).error_code == ErrorCode.FENCED_INSTANCE_ID
+
+
+@pytest.mark.cordwood_only("Kafka 4.4 takes the member for its own rival")
+def test_a_static_member_may_repeat_its_first_heartbeat(consumer):
+    only = consumer(instance="a")
+    lost = succeeded(only.try_join())
+    assert only.try_join() == lost
+    other = consumer().join()
+    converge(only, other)
+    epoch, partitions = only.epoch, only.partitions
+    assert (only.join().epoch, only.partitions) == (epoch, partitions)
+    assert consumer(instance="a").try_join().error_code == ErrorCode.UNRELEASED_INSTANCE_ID
 
 
 def test_an_operator_removes_members(consumer, client, group):

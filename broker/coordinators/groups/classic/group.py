@@ -201,15 +201,19 @@ class ClassicGroup:
     def rebalance_timeout_ms(self) -> int:
         return max((0, *(member.rebalance_timeout_ms for member in self.members.values())))
 
-    def read_subscriptions(self) -> None:
-        self.topic_names = None
+    def topics_of(self, *members: ClassicMember) -> frozenset[str] | None:
+        """What they subscribe to, or None where that cannot be read."""
         if self.has_consumers:
             with suppress(MalformedMessage):
-                self.topic_names = frozenset(
+                return frozenset(
                     name
-                    for member in self.members.values()
+                    for member in members
                     for name in read_topic_names(self.metadata_of(member))
                 )
+        return None
+
+    def read_subscriptions(self) -> None:
+        self.topic_names = self.topics_of(*self.members.values())
 
     def subscribed_to(self, topic: str) -> bool:
         if self.topic_names is None:

@@ -138,7 +138,7 @@ def _take_over(
     caller: Caller,
     waiter: Waiter,
 ) -> None:
-    """A static member is back. It inherits its predecessor's work without a rebalance."""
+    """A static member is back. If it wants the same topics, it inherits its predecessor's work."""
     leader = group.leader
     release(step, group, previous.id, ErrorCode.FENCED_INSTANCE_ID)
     evict(step, group, previous)
@@ -147,7 +147,11 @@ def _take_over(
     group.leader = member_id if leader == previous.id else leader
     _update(group, member, request)
     renew_session(step, group, member)
-    if group.state is not Phase.STABLE or group.elect_protocol() != group.protocol:
+    if (
+        group.state is not Phase.STABLE
+        or group.elect_protocol() != group.protocol
+        or group.topics_of(member) != group.topics_of(previous)
+    ):
         _park(step, group, member, waiter)
         return
 

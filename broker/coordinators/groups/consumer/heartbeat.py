@@ -155,6 +155,8 @@ def _joining_member(pending: PendingGroup, request: Request) -> Member:
     if previous is None:
         return pending.group.members.get(member_id) or Member(member_id)
     if previous.holding.epoch != AWAY_EPOCH and not previous.is_classic:
+        if previous.id == member_id:  # it missed the reply, or was fenced and starts again
+            return previous
         message = f"Instance id {request.instance_id} still belongs to member {previous.id}."
         raise KafkaError(ErrorCode.UNRELEASED_INSTANCE_ID, message)
     return pending.replace(previous, member_id)

@@ -40,6 +40,9 @@ def _join_group(w, version):
         member = "stranger"
     subscription = ConsumerProtocolSubscription(topics=[w.mostly(*w.topics)])
     metadata = bytes(2) + encode(subscription, 0)
+    for join, _ in joins.values():
+        if instance and not member and join.group_instance_id == instance:
+            metadata = join.protocols[0].metadata  # for other topics, only we would rebalance
     names = w.mostly(["range", "sticky"], ["range"], ["other"], [])
     return {
         "group_id": group,
