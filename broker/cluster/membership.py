@@ -75,6 +75,8 @@ class Clustered:
             # A directory that was put back from a backup looks clean, but lacks later records.
             count = copies.count_of(copy, self._node_id) if copy else 0
             is_latest = count == copies.count_of(metadata.image, self._node_id)
+            if directories.were_clean and not is_latest:
+                log.warning("data directory is older than this broker's last run")
             await self._report_losses(directories.were_clean and is_latest)
         return metadata, cluster_id
 

@@ -86,6 +86,7 @@ def test_metadata_is_answered_before_the_broker_has_registered(cluster):
     cluster.brokers.pop(3).stop()
 
 
+@pytest.mark.long
 def test_a_producer_is_told_to_retry_while_etcd_cannot_give_it_an_id(cluster):
     client = cluster.brokers[2].restart().connect()
     cluster.cut_from_etcd(2)
@@ -95,6 +96,7 @@ def test_a_producer_is_told_to_retry_while_etcd_cannot_give_it_an_id(cluster):
     assert client.new_producer_id() >= 0
 
 
+@pytest.mark.long
 def test_a_login_to_a_hung_member_does_not_cost_the_lease(start_cordwood, tmp_path):
     login = {"cordwood.etcd.username": "brokers", "cordwood.etcd.password": "pw"}
     settings = login | {"broker.session.timeout.ms": 4000}
@@ -112,6 +114,7 @@ def test_a_login_to_a_hung_member_does_not_cost_the_lease(start_cordwood, tmp_pa
         assert not broker.events("lease lost, registering again")
 
 
+@pytest.mark.long
 def test_a_full_etcd_is_named_to_clients_and_in_the_log(start_cordwood, tmp_path):
     with running_cluster(start_cordwood, tmp_path, 1) as cluster:
         broker = cluster.brokers[1]
@@ -124,6 +127,7 @@ def test_a_full_etcd_is_named_to_clients_and_in_the_log(start_cordwood, tmp_path
             broker.restart()
 
 
+@pytest.mark.long
 def test_a_gateway_that_is_turned_off_is_named(start_cordwood, tmp_path):
     cluster = Cluster(start_cordwood, tmp_path, cuttable=False)
     (member,) = cluster.etcd.members

@@ -67,14 +67,8 @@ def test_a_restored_etcd_is_noticed_and_recovered_with_nothing_lost(start_cluste
     assert first.connect().new_producer_id() > producer_id
 
 
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "every key",
-        pytest.param("a topic's key", marks=pytest.mark.long),
-        pytest.param("its disks", marks=pytest.mark.long),
-    ],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("loss", ["every key", "a topic's key", "its disks"])
 def test_an_emptied_etcd_costs_no_record(start_cluster, loss):
     cluster = start_cluster(2, etcd_size=3)
     topic = cluster.create_topic([1, 2])
@@ -118,6 +112,7 @@ def test_recovery_asks_before_it_gives_up_what_ran_on_the_restored_etcd(start_cl
     cluster.wait_for(later, leader=1)
 
 
+@pytest.mark.long
 def test_a_directory_from_a_backup_is_not_trusted_to_lead(start_cluster, tmp_path):
     cluster = start_cluster(2)
     first, second = cluster.brokers.values()
@@ -132,11 +127,12 @@ def test_a_directory_from_a_backup_is_not_trusted_to_lead(start_cluster, tmp_pat
     first.stop()
     shutil.rmtree(first.data_dir)
     shutil.copytree(tmp_path / "backup", first.data_dir)
-    first.start()
+    assert first.start().events("data directory is older than this broker's last run")
     second.start()
     assert values(cluster, topic) == [b"old", b"new"]
 
 
+@pytest.mark.long
 def test_init_checks_first_and_the_node_can_run_alone_until_the_cluster_has_started(
     start_cluster, start_cordwood, tmp_path
 ):

@@ -176,7 +176,9 @@ def test_an_abort_marker_stays_until_an_absent_replica_has_cleaned_past_it(clust
     wait_until(is_cleaned_on_the_returned_replica)
 
 
-@pytest.mark.parametrize("start", [4, 5], ids=["between batches", "inside a batch"])
+@pytest.mark.parametrize(
+    "start", [pytest.param(4, marks=pytest.mark.long), 5], ids=["between batches", "inside a batch"]
+)
 def test_a_replica_that_starts_over_knows_producers_whose_records_are_gone(start_cluster, start):
     cluster = start_cluster(2, {"min.insync.replicas": 1, "transaction.state.log.min.isr": 1})
     first, second = cluster.brokers.values()

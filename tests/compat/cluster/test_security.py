@@ -85,6 +85,7 @@ def test_brokers_log_in_to_etcd_and_to_each_other(start_cordwood, tmp_path, auth
     assert not any("s3cret" in each.log_text() for each in cluster.brokers.values())
 
 
+@pytest.mark.long
 @pytest.mark.cordwood_only("a cluster on etcd")
 def test_a_refusal_by_etcd_names_its_cause(start_cordwood, tmp_path, authority, etcd):
     def refusal(shown=None, trusted=authority, **others):
