@@ -15,6 +15,8 @@ from storage.config import UNLIMITED
 EMPTY_SECONDS = 60.0
 # Logs that are flushed at a time. The other threads stay free for those that a client waits for.
 LANES = 4
+# With less room than this on the disk, no file is kept to be written over.
+SPARE_FREE_BYTES = 256 << 20
 
 
 class JournalCheckpoints:
@@ -70,7 +72,7 @@ class JournalCheckpoints:
 
     def _after_commit(self, succeeded: bool) -> None:
         if not succeeded or self._journal.is_full:
-            self.start(keep_spare=succeeded)
+            self.start(succeeded and self._writer.volume.free_bytes() > SPARE_FREE_BYTES)
         if self._timer is None:
             self._set_timer()
 
