@@ -1,9 +1,10 @@
-"""DescribeConfigs, for topics, this broker and the cluster's defaults."""
+"""DescribeConfigs, for topics, groups, this broker and the cluster's defaults."""
 
-from broker.config.description import describe_broker, describe_cluster_defaults
+from broker.config.description import describe_broker, describe_cluster_defaults, describe_group
 from broker.config.effective import Entry
+from broker.metadata.image import GROUP_CONFIGS
 from broker.metadata.topics import unknown_topic
-from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, check_resource
+from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, GROUP, check_resource
 from broker.requests.context import Call
 from broker.security.access import Operation
 from protocol.errors import KafkaError
@@ -41,6 +42,8 @@ def _entries(call: Call, resource_type: int, name: str) -> list[Entry]:
     if resource_type == BROKER:
         describe = describe_cluster_defaults if name == CLUSTER_DEFAULTS else describe_broker
         return describe(image.config)
+    if resource_type == GROUP:
+        return describe_group(image.config, image.rows(GROUP_CONFIGS).get(name, {}))
     if name not in image.topics:
         raise unknown_topic()
     return image.config.describe_topic(image.topics[name].config)

@@ -1,6 +1,7 @@
-"""ListConfigResources: the topics and brokers, which are all that has settings here."""
+"""ListConfigResources: the topics, the brokers, and the groups that have settings of their own."""
 
-from broker.requests.config_resources import BROKER, TOPIC
+from broker.metadata.image import GROUP_CONFIGS
+from broker.requests.config_resources import BROKER, GROUP, TOPIC
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
@@ -10,7 +11,7 @@ from protocol.messages.list_config_resources import (
     ListConfigResourcesResponse,
 )
 
-KAFKAS_TYPES = {TOPIC, BROKER, 8, 16, 32}  # also loggers, client metrics and groups
+KAFKAS_TYPES = {TOPIC, BROKER, GROUP, 8, 16}  # also loggers and client metrics
 
 
 def handle(request: ListConfigResourcesRequest, call: Call) -> ListConfigResourcesResponse:
@@ -19,7 +20,11 @@ def handle(request: ListConfigResourcesRequest, call: Call) -> ListConfigResourc
     wanted, image = set(request.resource_types) or KAFKAS_TYPES, call.parts.metadata.image
     if not wanted <= KAFKAS_TYPES:
         return ListConfigResourcesResponse(error_code=ErrorCode.UNSUPPORTED_VERSION)
-    names = {TOPIC: list(image.topics), BROKER: [str(node_id) for node_id in image.brokers]}
+    names = {
+        TOPIC: list(image.topics),
+        BROKER: [str(node_id) for node_id in image.brokers],
+        GROUP: list(image.rows(GROUP_CONFIGS)),
+    }
     return ListConfigResourcesResponse(
         config_resources=[
             ConfigResource(name, kind) for kind in sorted(wanted) for name in names.get(kind, ())

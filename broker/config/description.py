@@ -1,6 +1,9 @@
-"""A broker's settings, and the cluster's defaults, as DescribeConfigs shows them."""
+"""A broker's settings, the cluster's defaults and a group's, as DescribeConfigs shows them."""
+
+from collections.abc import Mapping
 
 from broker.config.effective import EffectiveConfig, Entry, Source, Synonym, is_live, is_sensitive
+from broker.config.group_keys import GROUP_KEYS
 from broker.config.kinds import WireType
 from broker.config.settings import DECLARED
 
@@ -30,6 +33,22 @@ def describe_cluster_defaults(config: EffectiveConfig) -> list[Entry]:
     for key, text in sorted(config.cluster.items()):
         value = None if is_sensitive(key) else text
         entries.append(_entry(key, (Synonym(key, value, Source.DYNAMIC_CLUSTER),), value))
+    return entries
+
+
+def describe_group(config: EffectiveConfig, overrides: Mapping[str, str]) -> list[Entry]:
+    entries = []
+    for key, value in sorted(config.group_config(overrides).items()):
+        declared = GROUP_KEYS[key]
+        kind, text = declared.kind, declared.kind.show(value)
+        synonyms: tuple[Synonym, ...]
+        if declared.default_from:
+            synonyms = config.synonyms(declared.default_from)
+        else:
+            synonyms = (Synonym(key, kind.show(declared.fixed_default), Source.DEFAULT),)
+        if key in overrides:
+            synonyms = (Synonym(key, text, Source.GROUP), *synonyms)
+        entries.append(Entry(key, text, synonyms[0].source, synonyms, kind.wire_type, declared.doc))
     return entries
 
 

@@ -1,4 +1,4 @@
-"""Changes to the overrides of a topic or a broker. Each function raises KafkaError to refuse."""
+"""Changes to the overrides of a topic, a group or a broker. Each function raises KafkaError."""
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from broker.config import inert_keys, security_keys
 from broker.config.effective import EffectiveConfig, check_value, is_live
+from broker.config.group_keys import GROUP_KEYS
 from broker.config.kinds import split_list
 from broker.config.listeners import Conflict
 from broker.config.settings import DECLARED, check_together
@@ -59,6 +60,28 @@ def edit_topic(
     config: EffectiveConfig, overrides: Mapping[str, str], edits: Sequence[Edit]
 ) -> dict[str, str]:
     return config.check_topic(_edited(overrides, edits, _TOPIC_LISTS))
+
+
+def edit_group(
+    config: EffectiveConfig, overrides: Mapping[str, str], edits: Sequence[Edit]
+) -> dict[str, str]:
+    edited = _edited(overrides, edits, {})
+    for key in (edit.key for edit in edits if edit.action != Action.DELETE):
+        if not (declared := GROUP_KEYS.get(key)):
+            raise KafkaError(ErrorCode.INVALID_CONFIG, f"Unknown group config name: {key[:200]}")
+        check_value(declared.kind, key, edited[key], ErrorCode.INVALID_CONFIG)
+        if declared.between:
+            low, high = map(config.settings.value_of, declared.between)
+            if not low <= declared.kind.parse(edited[key]) <= high:
+                bounds = " and ".join(declared.between)
+                message = f"{key} must be from {low} to {high}, which are the broker's {bounds}."
+                raise KafkaError(ErrorCode.INVALID_CONFIG, message)
+    values = config.group_config(edited)
+    for key, declared in GROUP_KEYS.items():
+        above = declared.below
+        if above and (key in edited or above in edited) and values[key] >= values[above]:
+            raise KafkaError(ErrorCode.INVALID_CONFIG, f"{above} must be greater than {key}.")
+    return edited
 
 
 def edit_broker(

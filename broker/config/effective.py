@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from broker.config.group_keys import GROUP_KEYS
 from broker.config.inert_keys import INERT_KEYS
 from broker.config.kinds import Kind, WireType
 from broker.config.loading import StaticConfig
@@ -27,6 +28,7 @@ class Source(IntEnum):
     DYNAMIC_CLUSTER = 3
     STATIC = 4
     DEFAULT = 5
+    GROUP = 8
 
 
 class Synonym(Struct, frozen=True):
@@ -65,6 +67,14 @@ class EffectiveConfig:
 
     def log_config(self, topic_overrides: Mapping[str, str]) -> LogConfig:
         return self._log_config(frozenset(topic_overrides.items()))
+
+    def group_config(self, overrides: Mapping[str, str]) -> Mapping[str, Any]:
+        """A value for every group key. A stored key that this version lacks is passed over."""
+        if not overrides:
+            return self._group_defaults
+        known = overrides.keys() & GROUP_KEYS.keys()
+        own = {key: GROUP_KEYS[key].value(self.settings, overrides[key]) for key in known}
+        return self._group_defaults | own
 
     def check_topic(self, overrides: Mapping[str, str | None]) -> dict[str, str]:
         """The overrides as they should be stored. Raises KafkaError."""
@@ -137,6 +147,10 @@ class EffectiveConfig:
         for text, source in layers:
             if text is not None:
                 yield Synonym(key, None if is_sensitive(key) else text, source)
+
+    @cached_property
+    def _group_defaults(self) -> dict[str, Any]:
+        return {key: group_key.value(self.settings) for key, group_key in GROUP_KEYS.items()}
 
     @cached_property
     def _topic_defaults(self) -> dict[str, Any]:

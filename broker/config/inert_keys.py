@@ -54,9 +54,7 @@ _READ_ONLY = """
     controller.quota.window.num controller.quota.window.size.seconds controller.socket.timeout.ms
     delete.records.purgatory.purge.interval.requests early.start.listeners
     fetch.purgatory.purge.interval.requests group.consumer.max.assignment.interval.ms
-    group.consumer.max.heartbeat.interval.ms group.consumer.max.session.timeout.ms
-    group.consumer.min.assignment.interval.ms group.consumer.min.heartbeat.interval.ms
-    group.consumer.min.session.timeout.ms group.consumer.regex.refresh.interval.ms
+    group.consumer.min.assignment.interval.ms group.consumer.regex.refresh.interval.ms
     group.coordinator.append.linger.ms group.coordinator.background.threads
     group.coordinator.rebalance.protocols group.coordinator.threads
     initial.broker.registration.timeout.ms log.dir.failure.timeout.ms

@@ -5,11 +5,16 @@ from collections.abc import Mapping
 from broker.config.given import Given
 from broker.config.topic_keys import TOPIC_KEYS
 from broker.kafka_import.errors import ImportRefused
-from broker.kafka_import.replay import BROKER_RESOURCE, TOPIC_RESOURCE, KafkaMetadata
-from broker.kafka_import.settings import Defaults, usable_live_settings
+from broker.kafka_import.replay import (
+    BROKER_RESOURCE,
+    GROUP_RESOURCE,
+    TOPIC_RESOURCE,
+    KafkaMetadata,
+)
+from broker.kafka_import.settings import Defaults, usable_group_settings, usable_live_settings
 from broker.kafka_import.source import Source, SourcePartition
 from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
-from broker.metadata.image import BROKER_CONFIGS
+from broker.metadata.image import BROKER_CONFIGS, GROUP_CONFIGS
 from broker.metadata.topics import TOPICS, PartitionState, Topic, check_name
 from broker.security import acls
 from broker.security.tables import ACLS, CREDENTIALS, SCRAM_MECHANISMS, Acl, Credential
@@ -47,9 +52,11 @@ class Plan:
             key.topic for key, each in self.partitions.items() if each.offsets.cleaner is not None
         }
         self.topics = {name: self._topic(name, id_) for id_, name in kafka.topic_names.items()}
+        groups = [name for kind, name in kafka.configs if kind == GROUP_RESOURCE]
+        self._group_configs = {name: own for name in groups if (own := self._group_config(name))}
         kinds = {kind for (kind, _), config in kafka.configs.items() if config}
-        if kinds - {TOPIC_RESOURCE, BROKER_RESOURCE}:
-            self.left_out.append("the settings of groups and of client metrics")
+        if kinds - {TOPIC_RESOURCE, BROKER_RESOURCE, GROUP_RESOURCE}:
+            self.left_out.append("the settings of client metrics")
 
     @property
     def size(self) -> int:
@@ -61,6 +68,8 @@ class Plan:
         rows |= BROKER_CONFIGS.put(self.node_id, self._own_config)
         for topic in self.topics.values():
             rows |= TOPICS.put(topic.name, topic)
+        for group_id, config in self._group_configs.items():
+            rows |= GROUP_CONFIGS.put(group_id, config)
         for acl in self.acls:
             rows |= ACLS.put(acl.row, acl)
         for credential in self.credentials:
@@ -90,6 +99,14 @@ class Plan:
         config = self._kafka.configs[BROKER_RESOURCE, name]
         usable = usable_live_settings(config)
         self.left_out += (f"the live broker setting {key}" for key in config if key not in usable)
+        return usable
+
+    def _group_config(self, name: str) -> dict[str, str]:
+        config = self._kafka.configs[GROUP_RESOURCE, name]
+        usable = usable_group_settings(config)
+        self.left_out += (
+            f"the setting {key} of group {name}" for key in config if key not in usable
+        )
         return usable
 
     def _topic(self, name: str, topic_id: bytes) -> Topic:

@@ -8,7 +8,7 @@ from broker.kafka_import.errors import ImportRefused
 from broker.kafka_import.metadata_log import Entry
 from protocol.uuids import uuid_to_text
 
-TOPIC_RESOURCE, BROKER_RESOURCE = 2, 4
+TOPIC_RESOURCE, BROKER_RESOURCE, GROUP_RESOURCE = 2, 4, 32
 
 
 class KafkaMetadata:

@@ -7,6 +7,8 @@ from pathlib import Path
 from broker.config.effective import EffectiveConfig, is_live
 from broker.config.environment import read_environment
 from broker.config.given import Given
+from broker.config.group_keys import GROUP_KEYS
+from broker.config.kinds import Kind
 from broker.config.loading import StaticConfig
 from broker.config.properties import read_properties
 from broker.config.settings import DECLARED
@@ -35,10 +37,18 @@ def gather(file: Path | None, environ: Mapping[str, str]) -> dict[str, Given]:
 
 
 def usable_live_settings(config: Mapping[str, str]) -> dict[str, str]:
+    return _readable(config, {key: DECLARED[key].facts.kind for key in filter(is_live, config)})
+
+
+def usable_group_settings(config: Mapping[str, str]) -> dict[str, str]:
+    return _readable(config, {key: GROUP_KEYS[key].kind for key in config if key in GROUP_KEYS})
+
+
+def _readable(config: Mapping[str, str], kinds: Mapping[str, Kind]) -> dict[str, str]:
     usable = {}
-    for key in filter(is_live, config):
+    for key, kind in kinds.items():
         with suppress(ValueError):
-            DECLARED[key].facts.kind.parse(config[key])
+            kind.parse(config[key])
             usable[key] = config[key]
     return usable
 

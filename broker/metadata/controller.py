@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from broker.metadata import placement
-from broker.metadata.image import BROKER_CONFIGS, Image
+from broker.metadata.image import BROKER_CONFIGS, GROUP_CONFIGS, Image
 from broker.metadata.internal_topics import internal_topic_layout
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
@@ -123,6 +123,19 @@ class Controller:
         def decide(image: Image) -> Changes:
             edited = edit(image.rows(BROKER_CONFIGS).get(broker, {}))
             return {} if validate_only else BROKER_CONFIGS.put(broker, edited)
+
+        await self._metadata.change(decide)
+
+    async def set_group_config(
+        self, group_id: str, edit: ConfigEdit, *, validate_only: bool = False
+    ) -> None:
+        """The group need not exist, and its settings outlast it."""
+
+        def decide(image: Image) -> Changes:
+            edited = edit(image.rows(GROUP_CONFIGS).get(group_id, {}))
+            if validate_only:
+                return {}
+            return GROUP_CONFIGS.put(group_id, edited) if edited else GROUP_CONFIGS.delete(group_id)
 
         await self._metadata.change(decide)
 

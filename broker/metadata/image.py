@@ -14,6 +14,7 @@ V = TypeVar("V")
 
 # Dynamic broker settings, by node id. The row "" holds the cluster's defaults.
 BROKER_CONFIGS = Table("broker-configs", dict[str, str])
+GROUP_CONFIGS = Table("group-configs", dict[str, str])  # by group id
 
 
 class Image:
@@ -55,6 +56,10 @@ class Image:
     def partition_state(self, topic: str, index: int) -> PartitionState | None:
         partitions = self.topics[topic].partitions if topic in self.topics else ()
         return partitions[index] if 0 <= index < len(partitions) else None
+
+    def group_config(self, group_id: str) -> Mapping[str, Any]:
+        """The value in force of each key in `GROUP_KEYS`."""
+        return self.config.group_config(self.rows(GROUP_CONFIGS).get(group_id, {}))
 
     def differs(self, other: "Image", table: Table[Any]) -> bool:
         return self._stored.get(table.name) is not other._stored.get(table.name)

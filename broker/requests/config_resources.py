@@ -1,4 +1,4 @@
-"""Checks and changes the settings of the topics and brokers that a request names."""
+"""Checks and changes the settings of the topics, groups and brokers that a request names."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 import structlog
 from msgspec import Struct
 
-from broker.config.edits import Edit, check_edits, edit_broker, edit_topic
+from broker.config.edits import Edit, check_edits, edit_broker, edit_group, edit_topic
 from broker.metadata.topics import check_name
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
@@ -15,7 +15,7 @@ from protocol.errors import ErrorCode, KafkaError
 
 log = structlog.get_logger()
 
-TOPIC, BROKER = 2, 4  # resource types
+TOPIC, BROKER, GROUP = 2, 4, 32  # resource types
 CLUSTER_DEFAULTS = ""  # the name of a broker resource
 
 
@@ -37,8 +37,12 @@ def check_resource(call: Call, operation: Operation, resource_type: int, name: s
         if name != CLUSTER_DEFAULTS and not re.fullmatch(rf"0*{call.parts.node_id}", name):
             message = f"This is broker {call.parts.node_id}, not {name[:200]}."
             raise KafkaError(ErrorCode.INVALID_REQUEST, message)
+    elif resource_type == GROUP:
+        call.require(operation, Resource.GROUP, name)
+        if not name:
+            raise KafkaError(ErrorCode.INVALID_REQUEST, "Groups have no default resource.")
     else:
-        message = f"Only topics and brokers have settings, not resources of type {resource_type}."
+        message = f"Only topics, groups and brokers have settings, not type {resource_type}."
         raise KafkaError(ErrorCode.INVALID_REQUEST, message)
 
 
@@ -68,11 +72,16 @@ async def _alter_one(call: Call, asked: Alteration, replace: bool, validate_only
         kept = {} if replace else overrides
         if asked.resource_type == TOPIC:
             return edit_topic(parts.config, kept, asked.edits)
+        if asked.resource_type == GROUP:
+            return edit_group(parts.config, kept, asked.edits)
         return edit_broker(parts.config, kept, asked.edits, cluster=name == CLUSTER_DEFAULTS)
 
     if asked.resource_type == TOPIC:
         whose = {"topic": name}
         await parts.controller.set_topic_config(name, edit, validate_only=validate_only)
+    elif asked.resource_type == GROUP:
+        whose = {"group": name[:200]}
+        await parts.controller.set_group_config(name, edit, validate_only=validate_only)
     else:
         row = name and str(parts.node_id)
         whose = {"broker": row or "all"}

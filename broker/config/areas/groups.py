@@ -50,9 +50,21 @@ class GroupSettings:
     group_consumer_session_timeout_ms: Annotated[
         int, Is(Int(1), "The session timeout in the consumer protocol.")
     ] = 45_000
+    group_consumer_min_session_timeout_ms: Annotated[
+        int, Is(Int(1), "The least consumer.session.timeout.ms of a group.")
+    ] = 45_000
+    group_consumer_max_session_timeout_ms: Annotated[
+        int, Is(Int(1), "The greatest consumer.session.timeout.ms of a group.")
+    ] = MINUTE_MS
     group_consumer_heartbeat_interval_ms: Annotated[
         int, Is(Int(1), "The heartbeat interval in the consumer protocol.")
     ] = 5000
+    group_consumer_min_heartbeat_interval_ms: Annotated[
+        int, Is(Int(1), "The least consumer.heartbeat.interval.ms of a group.")
+    ] = 5000
+    group_consumer_max_heartbeat_interval_ms: Annotated[
+        int, Is(Int(1), "The greatest consumer.heartbeat.interval.ms of a group.")
+    ] = 15_000
     group_consumer_max_size: Annotated[
         int, Is(Int(1), "The most members of a group in the consumer protocol.")
     ] = INT_MAX

@@ -28,6 +28,7 @@ QUICK_GROUPS = {
     "group.min.session.timeout.ms": 10,
     "group.consumer.heartbeat.interval.ms": 50,
     "group.consumer.min.heartbeat.interval.ms": 50,
+    "group.consumer.min.session.timeout.ms": 100,
     # Kafka then assigns within the heartbeat that calls for it, as cordwood always does.
     "group.consumer.assignment.interval.ms": 0,
     "group.consumer.assignor.offload.enable": False,

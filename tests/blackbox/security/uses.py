@@ -116,6 +116,7 @@ def _of_settings(name, node_id):
     yield Use(ApiKey.LIST_CONFIG_RESOURCES, {}, [(Operation.DESCRIBE_CONFIGS, CLUSTER)])
     for kind, resource, its_name, key in (
         (2, TOPIC, name, "max.message.bytes"),
+        (32, GROUP, name, "consumer.session.timeout.ms"),
         (4, CLUSTER, str(node_id), "max.connections"),
         (4, CLUSTER, "", "max.connections"),
     ):

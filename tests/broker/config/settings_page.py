@@ -2,6 +2,7 @@
 
 import sys
 
+from broker.config.group_keys import GROUP_KEYS
 from broker.config.kinds import INT_MAX, LONG_MAX
 from broker.config.settings import DECLARED, Settings, validated
 from broker.config.topic_keys import TOPIC_KEYS
@@ -13,7 +14,7 @@ MARKER = "<!-- From here on, written by: python -m tests.broker.config.settings_
 
 def current_page():
     prose = PAGE.read_text().partition(MARKER)[0]
-    return "\n".join([prose + MARKER, *_topic_section(), *_broker_sections()])
+    return "\n".join([prose + MARKER, *_topic_section(), *_group_section(), *_broker_sections()])
 
 
 def _topic_section():
@@ -26,6 +27,18 @@ def _topic_section():
         yield _row(
             f"`{key}`", _value(topic_key.kind, topic_key.default(defaults)), names or topic_key.doc
         )
+    yield ""
+
+
+def _group_section():
+    yield "## Settings of one group\n"
+    yield "[Consumer groups](groups.md#settings-of-one-group) shows how to set them.\n"
+    yield "| Key | Default | Default comes from | Meaning |\n|---|---|---|---|"
+    defaults = validated({})
+    for key, group_key in sorted(GROUP_KEYS.items()):
+        origin = f"`{group_key.default_from}`" if group_key.default_from else ""
+        default = _value(group_key.kind, group_key.value(defaults))
+        yield _row(f"`{key}`", default, origin, group_key.doc)
     yield ""
 
 

@@ -84,10 +84,11 @@ def heartbeat(
     assigned, assignment = member.holding.assigned, None
     if joins or _is_complete(request) or assigned.keys() != before.holding.assigned.keys():
         assignment = Assignment([TopicPartitions(*entry) for entry in by_topic(assigned).items()])
+    config = step.table.image().group_config(request.group_id)
     return Response(
         member_id=member.id,
         member_epoch=member.holding.epoch,
-        heartbeat_interval_ms=step.table.settings.group_consumer_heartbeat_interval_ms,
+        heartbeat_interval_ms=config["consumer.heartbeat.interval.ms"],
         assignment=assignment,
     )
 

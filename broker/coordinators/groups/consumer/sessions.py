@@ -9,7 +9,7 @@ TIMEOUTS = (Timeout.SESSION, Timeout.REVOCATION, Timeout.MEMBER_JOIN, Timeout.ME
 
 def renew(step: Step, group_id: str, member: Member) -> None:
     classic = member.profile.classic
-    usual_ms = step.table.settings.group_consumer_session_timeout_ms
+    usual_ms = step.table.image().group_config(group_id)["consumer.session.timeout.ms"]
     timer = Timeout.SESSION, group_id, member.id
     step.start(timer, classic.session_timeout_ms if classic else usual_ms)
 

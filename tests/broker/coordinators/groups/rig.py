@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import astuple, replace
 
+from broker.config.effective import EffectiveConfig
 from broker.config.loading import load
 from broker.coordinators.groups import commits, membership
 from broker.coordinators.groups.consumer.heartbeat import heartbeat, patterns_to_match
@@ -30,6 +31,7 @@ class Rig:
         self.random = random.Random(seed)
         self.now = Now(monotonic_ms=5, wall_ms=1_700_000_000_000, real_ms=1_700_000_000_000)
         self.image = SimpleNamespace(revision=0, topics={}, topics_by_id={})
+        self.image.group_config = lambda _: self.image.config.group_config({})
         self._overrides = {}
         self.configure(**settings)
         self.log = []  # of (record or marker, producer id)
@@ -40,7 +42,7 @@ class Rig:
 
     def configure(self, **settings):
         self._overrides |= {name.replace("_", "."): str(value) for name, value in settings.items()}
-        self.image.config = load(None, self._overrides, {})
+        self.image.config = EffectiveConfig(load(None, self._overrides, {}), {}, {})
 
     def set_topic(self, name, partitions):
         """Creates or grows it, or with no partitions deletes it."""
