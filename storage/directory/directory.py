@@ -23,7 +23,7 @@ from storage.directory.layout import (
     upgrade_identity,
 )
 from storage.fs import platform
-from storage.fs.files import Files, OpenFile, unless_disk_full
+from storage.fs.files import Files, OpenFile, refuse_other_case, unless_disk_full
 from storage.fs.folder import File, Folder, OpenFiles
 from storage.journal.journal import Journal
 from storage.log.epochs import LeaderEpochs
@@ -138,6 +138,7 @@ class LogDirectory:
     def create_log(self, partition: TopicPartition, topic_id: bytes, config: LogConfig) -> Log:
         """The log's first flush makes it durable."""
         folder = self.folder.child(str(partition))
+        refuse_other_case(folder.path)
         if os.path.exists(folder.path):
             if not is_blank(folder.path):
                 raise FileExistsError(errno.EEXIST, "a log is there already", folder.path)

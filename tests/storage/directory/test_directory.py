@@ -200,3 +200,12 @@ def test_idle_partitions_hold_no_descriptors(rig):
     directory.open("cluster", 1)
     assert directory.open_log(PARTITION, CONFIG, 1000, TOPIC_ID).end_offset == 20
     assert len(open_files) == 0
+
+
+def test_a_folder_whose_name_differs_only_by_case_is_neither_shared_nor_erased(rig, monkeypatch):
+    (rig.root / "Events-0").symlink_to(rig.path)  # found by that name, and listed by the other
+    monkeypatch.setattr("os.listdir", lambda _: [rig.path.name])
+    with pytest.raises(FileExistsError, match="ignores case"):
+        rig.directory.create_log(TopicPartition("Events", 0), bytes(16), CONFIG)
+    monkeypatch.undo()
+    assert inspect_directory(str(rig.root)).partitions[PARTITION] == TOPIC_ID
