@@ -6,6 +6,7 @@ import random
 import pytest
 
 from storage.cleanup.cleaner import transactions
+from tests.storage.crashes import test_journal
 from tests.storage.crashes.explore import Explorer, moments_of, random_script
 from tests.storage.crashes.machine import run_machine
 from tests.storage.crashes.test_every_step import SCENES, explore
@@ -16,6 +17,11 @@ SEED = int(os.environ.get("SOAK_SEED") or random.randrange(10**9))
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_crash_at_every_step_and_at_every_step_of_its_recovery(tmp_path, scene):
     print(explore(tmp_path, scene, SEED, random_cuts=3, recovery_share=1.0), "recoveries")
+
+
+@pytest.mark.parametrize("scene", test_journal.SCENES)
+def test_the_same_with_a_journal(tmp_path, scene):
+    print(test_journal.explore(tmp_path, scene, SEED, random_cuts=3, recovery_share=0.1))
 
 
 @pytest.mark.parametrize("number", range(10))
