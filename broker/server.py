@@ -18,6 +18,8 @@ from broker.cleanup.cleanup import Cleanup
 from broker.config.loading import StaticConfig
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
+from broker.damage.repairs import Repairs
+from broker.damage.scrub import Scrub
 from broker.metadata.brokers import Address, BrokerIdentity
 from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.service import Metadata
@@ -135,6 +137,10 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
     await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
     await _create_initial_topics(metadata, controller)
+    repairs = Repairs(partitions, transactions, workers)
+    repairs.start()
+    scrub = Scrub(partitions, repairs, metadata, workers, clock)
+    scrub.start()
 
     for_routes = {
         BrokerIdentity: BrokerIdentity(cluster_id, settings.node_id),
@@ -145,6 +151,8 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
         Partitions: partitions,
         GroupCoordinator: groups,
         Cleanup: cleanup,
+        Repairs: repairs,
+        Scrub: scrub,
         ConnectionPool: connections,
         Traffic: traffic,
     }

@@ -26,6 +26,7 @@ ROUTE_MODULES = (
     "broker.admin.routes.topics",
     "broker.admin.routes.records",
     "broker.admin.routes.cleanup",
+    "broker.admin.routes.damage",
     "broker.admin.routes.backup",
     "broker.admin.routes.groups",
     "broker.admin.routes.metrics",
@@ -75,6 +76,7 @@ async def serving(
 
     app = web.Application(middlewares=[attend], client_max_size=MAX_BODY_BYTES)
     app[PARTS] = parts
+    app[guards.IS_TRUSTED] = lambda request: guards.is_trusted(request, listener_host, token)
     app.on_response_prepare.append(_protect)
     for name in (*ROUTE_MODULES, *(TESTING_ROUTE_MODULES if testing else ())):
         module = await workers.run(partial(importlib.import_module, name))

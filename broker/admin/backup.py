@@ -20,13 +20,18 @@ from broker.metadata.store import Changes
 from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
 from protocol.errors import ErrorCode, KafkaError
-from storage.directory.checkpoints import CHECKPOINT_FILES, offsets_of
+from storage.directory.checkpoints import CHECKPOINT_FILES, columns_of
+from storage.directory.inventory import INVENTORY_FILE, Inventory, offsets_of
 from storage.directory.layout import META_FILE, format_identity
-from storage.fs.files import FileRange, UnsyncedFiles
+from storage.fs.files import UnsyncedFiles
 from storage.log.checkpoint_format import format_offsets
+from storage.log.checksummed import format_checksummed
 from storage.log.epochs import EPOCHS_FILE, format_epochs
+from storage.log.losses import LOSSES_FILE
+from storage.log.manifest import MANIFEST_FILE, Listing
 from storage.log.snapshots import format_snapshot
 from storage.log.topic_id import METADATA_FILE, format_topic_id
+from storage.segment.checking import sound_chunks
 from storage.segment.index import Index
 from storage.segment.segment import (
     INDEX,
@@ -34,6 +39,7 @@ from storage.segment.segment import (
     SNAPSHOT,
     TIME_INDEX,
     TXN_INDEX,
+    DamagedSegment,
     Segment,
     file_name,
 )
@@ -71,7 +77,7 @@ class Backup:
         self._metadata: Changes = {key: image.stored(key) for key in image.stored_keys()}
         self._segments = deque((p.name, each) for p in partitions for each in p.log.snapshot())
         self._small_files = {META_FILE: format_identity(identity.cluster_id, identity.node_id)}
-        self._small_files |= _checkpoints(partitions)
+        self._small_files |= _checkpoints(identity, partitions)
         for partition in partitions:
             self._small_files |= _partition_state(partition)
         self._is_closed = False
@@ -124,12 +130,11 @@ def _every_partition(image: Image, replicas: Partitions) -> list[Partition]:
     return partitions
 
 
-def _checkpoints(partitions: list[Partition]) -> dict[str, bytes]:
+def _checkpoints(identity: BrokerIdentity, partitions: list[Partition]) -> dict[str, bytes]:
     rows = {each.key: offsets_of(each.log) for each in partitions}
-    return {
-        name: format_offsets({key: at for key, row in rows.items() if (at := row[n]) is not None})
-        for n, name in enumerate(CHECKPOINT_FILES)
-    }
+    inventory = Inventory(identity.cluster_id, identity.node_id, list(rows.items()))
+    files = dict(zip(CHECKPOINT_FILES, map(format_offsets, columns_of(rows)), strict=True))
+    return files | {INVENTORY_FILE: format_checksummed(inventory)}
 
 
 def _partition_state(partition: Partition) -> dict[str, bytes]:
@@ -140,6 +145,9 @@ def _partition_state(partition: Partition) -> dict[str, bytes]:
     }
     if log.end_offset:
         files[file_name(log.end_offset, SNAPSHOT)] = format_snapshot(log.producers)
+        files[MANIFEST_FILE] = format_checksummed(Listing.of(log.segments, log.epochs.entries))
+    if log.losses:
+        files[LOSSES_FILE] = format_checksummed(log.losses)
     return {f"{partition.name}/{name}": content for name, content in files.items()}
 
 
@@ -153,9 +161,10 @@ def _segment_files(folder: str, segment: Segment) -> Iterator[Member]:
 
 
 def _batches(segment: Segment) -> Iterator[bytes]:
-    file = segment.file.open()
-    for position in range(0, segment.size, CHUNK_BYTES):
-        yield FileRange(file, position, min(CHUNK_BYTES, segment.size - position), 0, 0).read()
+    try:
+        yield from map(bytes, sound_chunks(segment, 0, segment.size, CHUNK_BYTES))
+    except DamagedSegment as error:
+        raise OSError(errno.EIO, error.message) from error
 
 
 def _entries(index: Index) -> bytes:

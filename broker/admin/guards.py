@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -11,6 +12,7 @@ from broker.admin.exchange import Refusal
 from broker.network.addresses import is_loopback
 
 OPEN_PATH = "/healthz"
+IS_TRUSTED = web.AppKey[Callable[[web.Request], bool]]("is_trusted")
 
 PROTECTIVE_HEADERS = {
     "Cache-Control": "no-store",
@@ -28,10 +30,21 @@ PROTECTIVE_HEADERS = {
 CHALLENGE = 'Basic realm="cordwood: any user name, and the token as the password", charset="UTF-8"'
 
 
+def is_trusted(request: web.Request, listener_host: str, token: str | None) -> bool:
+    """For the open path: whether the request would be let in elsewhere."""
+    with suppress(Refusal):
+        _require_trust(request, listener_host, token)
+        return True
+    return False
+
+
 def check(request: web.Request, listener_host: str, token: str | None) -> None:
     """Raises Refusal."""
-    if request.path == OPEN_PATH:
-        return
+    if request.path != OPEN_PATH:
+        _require_trust(request, listener_host, token)
+
+
+def _require_trust(request: web.Request, listener_host: str, token: str | None) -> None:
     if _is_from_another_site(request):
         raise Refusal("A page from another origin may not use this API.", 403, "FORBIDDEN")
     if token is None:

@@ -23,6 +23,7 @@ SUBCOMMANDS = {
     "cleanup": "broker.cli.commands.cleanup",
     "dump": "broker.cli.commands.dump",
     "verify": "broker.cli.commands.verify",
+    "repair": "broker.cli.commands.repair",
     "backup": "broker.cli.commands.backup",
     "restore": "broker.cli.commands.restore",
     "import": "broker.cli.commands.kafka_import",

@@ -21,7 +21,7 @@ from broker.cli.output import (
 
 def steer(admin: Admin, topic: str, action: str, body: dict[str, Any], as_json: bool) -> Any:
     """Prints the report, and returns it."""
-    with _progress_bar(action) as progress:
+    with progress_bar(action) as progress:
         report = admin.carry_out(topic_path(topic, action), body, progress)
     if as_json:
         print_json(report)
@@ -84,7 +84,7 @@ def _print_report(report: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda _done, _total: None
         return

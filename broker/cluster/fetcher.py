@@ -96,10 +96,12 @@ class Fetcher:
     async def _fetch_until_broken(self) -> None:
         self._session_epoch = OPENING_EPOCH
         self._connection = connection = await self._peers.connect(self._leader)
+        withheld = self._services.partitions.withheld
         while self._following:
             self._changed.clear()
-            for partition in [each for each in self._stale if each.hole is not None]:
-                if partition in self._following and not partition.maintenance.locked():
+            for partition in [p for p in {*self._stale, *self._retry_at} if p.hole is not None]:
+                is_busy = partition.maintenance.locked() or partition in withheld
+                if partition in self._following and not is_busy:
                     await follower.reopen_hole(partition, self._services.workers)
             request = self._next_request()
             self._waiting_on_leader = True

@@ -1,7 +1,9 @@
 """Gives each partition that this broker follows to the fetcher for its leader."""
 
+from functools import partial
+
 from broker.cluster.fetcher import Fetcher
-from broker.cluster.lost_offsets import forget_hole
+from broker.cluster.lost_offsets import forget_hole, resign
 from broker.cluster.peers import Peers
 from broker.metadata.image import Image
 from broker.metadata.topics import NO_LEADER, TOPICS
@@ -18,6 +20,7 @@ class Fetchers:
     def start(self) -> None:
         self._services.metadata.listeners.append(self._on_image)
         self._services.partitions.on_reopened = self._assign
+        self._services.partitions.on_repaired = partial(resign, self._services.metadata)
         self._assign()
 
     def _on_image(self, previous: Image, image: Image) -> None:

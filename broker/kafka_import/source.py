@@ -51,10 +51,12 @@ class SourceDirectory:
         self.cluster_id, self.node_id = meta["cluster.id"], int(meta["node.id"])
         self.id = meta.get("directory.id")
         self.was_clean = (path / CLEAN_MARKER).exists()
-        columns = [_read_offsets(path / name) for name in CHECKPOINT_FILES]
+        start, cleaner, point, mark = (_read_offsets(path / name) for name in CHECKPOINT_FILES)
         self.partitions = {
             key: SourcePartition(
-                path / str(key), Offsets(*(column.get(key) for column in columns)), self.was_clean
+                path / str(key),
+                Offsets(start.get(key), cleaner.get(key), point.get(key), mark.get(key)),
+                self.was_clean,
             )
             for key in list_partitions(str(path))
             if str(key) != metadata_log.FOLDER_NAME

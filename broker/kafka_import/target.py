@@ -17,7 +17,7 @@ from broker.kafka_import.source import Source, SourcePartition
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from storage.clock import Clock
-from storage.directory.checkpoints import CHECKPOINT_FILES
+from storage.directory.checkpoints import CHECKPOINT_FILES, columns_of
 from storage.directory.directory import CLEAN_MARKER, LOCK_FILE, DirectoryRefused, LogDirectory
 from storage.directory.layout import META_FILE, UNFINISHED_KEY, format_identity, list_partitions
 from storage.fs.files import Files
@@ -42,10 +42,9 @@ def write_target(path: Path, source: Source, plan: Plan) -> None:
             raise ImportRefused(f"{path} has room for {size_text(free)} of {size_text(plan.size)}")
         for key, partition in plan.partitions.items():
             _copy_partition(partition, folder.child(str(key)), plan.topics[key.topic].id)
-        for field, name in enumerate(CHECKPOINT_FILES):
-            column = {key: each.offsets[field] for key, each in plan.partitions.items()}
-            offsets = {key: offset for key, offset in column.items() if offset is not None}
-            folder.write(name, format_offsets(offsets), sync=True)
+        columns = columns_of({key: each.offsets for key, each in plan.partitions.items()})
+        for name, column in zip(CHECKPOINT_FILES, columns, strict=True):
+            folder.write(name, format_offsets(column), sync=True)
         asyncio.run(_store(path / FILE_NAME, plan.rows()))
         if plan.was_clean:
             directory.mark_clean()

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TypeVar
 import structlog
 
 from broker.metadata.store import Changes, StoreUnavailable, Update
+from protocol.records.batch import crc32c
 from storage.directory.reserve import Reserve
 from storage.fs.files import Files
 
@@ -32,6 +33,16 @@ CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL) W
 """
 
 
+def _checksum_of(rows: Iterable[tuple[object, object]]) -> int:
+    """31 bits, from which a row is taken out in the same way as it is put in."""
+    checksum = 0
+    for key, value in rows:
+        if not (isinstance(key, str) and isinstance(value, bytes)):
+            raise sqlite3.DatabaseError("it is damaged: a row has the wrong type")
+        checksum ^= crc32c(value, crc32c(key.encode())) >> 1
+    return checksum
+
+
 class SqliteStore:
     """The directory's lock makes this process the only writer, so revisions need not be stored."""
 
@@ -43,6 +54,7 @@ class SqliteStore:
         self._thread = ThreadPoolExecutor(1, "metadata")
         self._connection: sqlite3.Connection | None = None
         self._revision = 0
+        self._checksum = 0  # of all rows. SQLite has none, so it is kept as the `user_version`
         self._updates: asyncio.Queue[Update] = asyncio.Queue()
 
     async def list(self, prefix: str) -> Update:
@@ -60,12 +72,17 @@ class SqliteStore:
                 row = database.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
                 if (row and row[0]) != value:
                     return None
+            checksum = self._checksum
             with database:
                 for key, value in changes.items():
+                    old = database.execute("SELECT key, value FROM entries WHERE key = ?", (key,))
+                    checksum ^= _checksum_of([*old, *([] if value is None else [(key, value)])])
                     if value is None:
                         database.execute("DELETE FROM entries WHERE key = ?", (key,))
                     else:
                         database.execute("REPLACE INTO entries VALUES (?, ?)", (key, value))
+                database.execute(f"PRAGMA user_version = {checksum}")
+            self._checksum = checksum
             self._needs_vacuum |= any(key.startswith(_SECRET_ROWS) for key in changes)
             self._wipe_old_rows(database)
             self._revision += 1
@@ -107,6 +124,10 @@ class SqliteStore:
             self._needs_vacuum = any(self._journal.read_bytes())
         database = self._files.open_database(str(self._path))
         database.executescript(_SETUP)
+        self._checksum = _checksum_of(database.execute("SELECT key, value FROM entries"))
+        if database.execute("PRAGMA user_version").fetchone()[0] not in (0, self._checksum):
+            database.close()
+            raise sqlite3.DatabaseError("it is damaged: its rows do not match their checksum")
         self._wipe_old_rows(database)
         return database
 

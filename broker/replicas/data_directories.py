@@ -72,6 +72,11 @@ class DataDirectories:
                 f"The metadata of partition {directory.path}/{key} is missing: restore the "
                 "metadata, or move the partition out of the data directory"
             )
+        if image is None and self.cluster_id:  # users and ACLs would be gone without a word
+            raise StartupError(
+                f"{self.metadata_path} is missing: restore it, mount the data directory that has "
+                "it, or start with empty data directories"
+            )
 
     def open(self, cluster_id: str, node_id: int) -> tuple[list[Volume], Found]:
         """The first change: from here on, a crash counts as an unclean stop."""
@@ -80,7 +85,8 @@ class DataDirectories:
         for directory, contents in self._contents.items():
             try:
                 volumes.append(volume := Volume(directory))
-                directory.open(cluster_id, node_id)
+                with _as_startup_error():
+                    directory.open(cluster_id, node_id)
             except OSError as error:
                 raise StartupError(f"Cannot write to {directory.path}: {error.strerror}") from None
             for name in directory.malformed_checkpoints:

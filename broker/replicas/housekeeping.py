@@ -1,6 +1,5 @@
-"""The small jobs that a broker repeats on its partitions: disk checks, repairs and checkpoints."""
+"""The small jobs that a broker repeats on its partitions: disk checks, retries and checkpoints."""
 
-import structlog
 from msgspec.structs import replace
 
 from broker.metadata.image import Image
@@ -8,13 +7,9 @@ from broker.metadata.service import Metadata
 from broker.metadata.store import MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import DELETED_TOPICS
 from broker.replicas.manager import Partitions
-from broker.replicas.partition import Partition
 from broker.runtime.workers import Workers
 from protocol.uuids import uuid_from_text
 from storage.fs.folder import OpenFiles
-from storage.recovery.repair import prepare_repair
-
-log = structlog.get_logger()
 
 DISK_CHECK_MS = 500
 RETRY_MS = 5_000
@@ -70,19 +65,7 @@ class Housekeeping:
         for partition in self._partitions.all():
             if partition.online and not partition.cutting:
                 partition.log.rest()
-                if prepare_repair(partition.log):
-                    await self._rebuild_indexes(partition)
         await self._metadata.change(self._settled_deletions)
-
-    async def _rebuild_indexes(self, partition: Partition) -> None:
-        async with partition.maintenance:
-            if partition.online and (job := prepare_repair(partition.log)):
-                await self._workers.run(job.run)
-                for path in job.finish():
-                    log.warning("rebuilt index", partition=partition.name, file=path)
-                for damage in job.damage:
-                    log.error("damaged segment", partition=partition.name, cause=damage.message)
-                partition.request_flush()
 
     def _settled_deletions(self, image: Image) -> Changes:
         """Sign off on deleted topics whose files are gone. The last broker removes the row."""

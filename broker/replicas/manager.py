@@ -1,8 +1,9 @@
 """Keeps this broker's partitions in step with the metadata: opens, creates and removes them."""
 
 import asyncio
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 import structlog
@@ -12,15 +13,18 @@ from broker.metadata.image import Image
 from broker.metadata.topics import Topic, unknown_topic
 from broker.replicas.flusher import Flusher
 from broker.replicas.journal_checkpoints import JournalCheckpoints
+from broker.replicas.missing import find_missing
 from broker.replicas.partition import ANY_EPOCH, Partition
 from broker.replicas.volume import Volume
 from broker.replicas.writer import Writer
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition
+from storage.directory.inventory import Entries, offsets_of
 from storage.fs.files import is_disk_full
 from storage.fs.folder import Folder
 from storage.log.log import Log, log_id, split_log_id
+from storage.log.losses import Loss
 
 logger = structlog.get_logger()
 
@@ -35,6 +39,12 @@ class Partitions:
         # Told of a partition whose follower could join the in-sync set.
         self.on_caught_up: Callable[[Partition], None] = lambda partition: None
         self.on_reopened: Callable[[], None] = lambda: None
+        self.on_damage: Callable[[], None] = lambda: None  # a read has met some
+        # In a cluster: returns once nobody relies on what a repair has found to be lost.
+        self.on_repaired: Callable[[Partition], Awaitable[None]] | None = None
+        self.missing = find_missing(volumes, found)
+        self.failures: dict[TopicPartition, str] = {}  # why partitions could not be opened
+        self.withheld: set[Partition] = set()  # from leading, while they are being repaired
         self.incomplete = True  # some partition that should be here is not open
         self.node_id: int = image.config.settings.node_id
         self._image = image
@@ -51,6 +61,8 @@ class Partitions:
         self._prepared: dict[str, Topic] = {}
         self._stale: set[str] = set()  # topics whose partitions have yet to adopt their state
         self._changing = asyncio.Lock()
+        # Such a directory may be a mount point without its disk.
+        self._doubted_paths = {os.path.dirname(had.folder) for had in self.missing.values()}
 
     def all(self) -> Iterator[Partition]:
         return iter([each for topic in self._by_topic.values() for each in topic.values()])
@@ -93,7 +105,9 @@ class Partitions:
         changing = self._prepared.get(topic) is not self._image.topics[topic]
         if changing or state.leader != self.node_id:
             return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
-        return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {topic}-{index} is offline.")
+        cause = ": its folder is gone" if (topic, index) in self.missing else ""
+        message = f"Partition {topic}-{index} is offline{cause}."
+        return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, message)
 
     def _owner_of(self, id_: bytes) -> Partition | None:
         topic_id, index = split_log_id(id_)
@@ -113,6 +127,8 @@ class Partitions:
         await asyncio.gather(*(each.synced() for each in self.all() if each.owes_sync))
         for journal in self._journals.values():
             await journal.attempt()
+        for key, had in self.missing.items():
+            logger.error("partition offline", partition=str(key), cause=f"{had.folder} is gone")
 
     async def prepare(self, image: Image) -> None:
         """Make the files match `image`. What fails is reported, and left for `retry`."""
@@ -134,7 +150,22 @@ class Partitions:
         self._stale.update(topic.name for topic in changed)
         names = [topic.name for topic in changed] + list(before.keys() - image.topics.keys())
         await self._remove(image, [each for name in names for each in self.of_topic(name)])
+        await self._tend_missing(image)
         await self._open(image, changed)
+
+    async def _tend_missing(self, image: Image) -> None:
+        """One that has other replicas is made anew and copied. Any other stays offline."""
+        for key, had in list(self.missing.items()):
+            if not self._belongs(image, key, had.topic_id):
+                del self.missing[key]
+            elif (topic := image.topics[key.topic]).partitions[key.partition].replicas[1:]:
+                try:
+                    await self._replace_folder(topic, key)
+                except OSError as error:
+                    logger.error("partition offline", partition=str(key), cause=str(error))
+                    self.incomplete = True
+        for key in [key for key in self.failures if not self._belongs(image, key, None)]:
+            del self.failures[key]
 
     def apply(self, previous: Image, image: Image) -> None:
         """Give the partitions their roles and settings, in the turn that publishes `image`."""
@@ -148,8 +179,46 @@ class Partitions:
                     if (state, config) != (partition.state, partition.log.config) or (
                         partition.leader_epoch != state.leader_epoch
                     ):
-                        partition.adopt(state, config, state.leader == self.node_id)
+                        partition.adopt(state, config, self._may_lead(partition, state.leader))
         self._stale.clear()
+
+    def withhold(self, partition: Partition, is_withheld: bool) -> None:
+        (self.withheld.add if is_withheld else self.withheld.discard)(partition)
+        state = partition.state
+        partition.adopt(state, partition.log.config, self._may_lead(partition, state.leader))
+        self.on_reopened()
+
+    def _may_lead(self, partition: Partition, leader: int) -> bool:
+        return leader == self.node_id and partition not in self.withheld
+
+    async def replace_missing(self, key: TopicPartition) -> None:
+        """Opens a missing partition, with all that it had as its loss. Raises KafkaError."""
+        async with self._changing:
+            if key in self.missing:
+                try:
+                    await self._replace_folder(self._next_image.topics[key.topic], key)
+                except OSError as error:
+                    raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
+                self.incomplete = True
+        await self.retry()
+
+    async def _replace_folder(self, topic: Topic, key: TopicPartition) -> None:
+        volume = self._volume_for(log_id(topic.id, key.partition), Counter())
+        replace = partial(volume.directory.replace_folder, key, topic.id, self.missing[key])
+        await self._workers.sync(replace)
+        self._unopened[key] = volume, topic.id
+        del self.missing[key]
+
+    def _volume_for(self, id_: bytes, load: Counter[Volume]) -> Volume:
+        """The journal may have all that is left of a partition that was new."""
+        return min(
+            self.volumes,
+            key=lambda each: (
+                not each.directory.journal.holds(id_),
+                each.full or each.directory.path in self._doubted_paths,
+                load[each],
+            ),
+        )
 
     def _belongs(self, image: Image, key: TopicPartition, topic_id: bytes | None) -> bool:
         state = image.partition_state(*key)
@@ -214,26 +283,23 @@ class Partitions:
             self._workers.spawn(erase_each())
 
     async def _open(self, image: Image, topics: list[Topic]) -> None:
-        missing = [
+        closed = [
             (topic, index)
             for topic in topics
             for index, state in enumerate(topic.partitions)
-            if self.node_id in state.replicas and self.get(topic.name, index) is None
+            if self.node_id in state.replicas
+            and self.get(topic.name, index) is None
+            and (topic.name, index) not in self.missing
         ]
-        if not missing:
+        if not closed:
             return
         load = Counter(each.volume for each in self.all()) if self.volumes[1:] else Counter()
         load.update(volume for volume, _ in self._unopened.values())
         wanted: list[_Wanted] = []
-        for topic, index in missing:
+        for topic, index in closed:
             volume, topic_id = self._unopened.get(TopicPartition(topic.name, index), (None, None))
             if volume is None:
-                # The journal may have all that is left of a partition that was new.
-                id_ = log_id(topic.id, index)
-                volume = min(
-                    self.volumes,
-                    key=lambda each: (not each.directory.journal.holds(id_), each.full, load[each]),
-                )
+                volume = self._volume_for(log_id(topic.id, index), load)
                 load[volume] += 1
             if topic_id in (topic.id, None):  # or else a namesake could not be removed
                 wanted.append((topic, index, volume))
@@ -264,28 +330,40 @@ class Partitions:
         key = TopicPartition(topic.name, index)
         if isinstance(log, OSError):
             logger.error("partition offline", partition=str(key), cause=str(log))
-            self.incomplete = True
+            self.incomplete, self.failures[key] = True, str(log)
             if is_disk_full(log):
                 volume.ran_out()
             return
         self._unopened.pop(key, None)
-        for note in log.notes:
-            facts = to_builtins(note)
-            logger.warning(facts.pop("finding"), partition=str(key), **facts)
+        self.failures.pop(key, None)
+        report_recovery(str(key), log)
         partition = Partition(topic, index, log, self.writers[volume], self._journals[volume])
+        partition.on_damage = self._note_damage
         self._by_topic.setdefault(topic.name, {})[index] = partition
         if log.wants_flush:
             partition.request_flush()
+
+    def _note_damage(self) -> None:
+        self.on_damage()
 
     async def checkpoint(self) -> None:
         """Write every directory's checkpoint files. Raises KafkaError."""
         for volume in self.volumes:
             logs = {each.key: each.log for each in self.all() if each.volume is volume}
+            volume.directory.checkpoints.elsewhere = self._known_beside(volume)
             if job := volume.directory.prepare_checkpoint(logs):
                 try:
                     await volume.using_reserve(partial(self._workers.sync, job.run))
                 except OSError as error:
                     raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
+
+    def _known_beside(self, volume: Volume) -> Entries:
+        known = dict(self.missing)
+        for other in self.volumes:
+            if other is not volume:
+                known |= other.directory.checkpoints.entries()
+                known |= {p.key: offsets_of(p.log) for p in self.all() if p.volume is other}
+        return known
 
     async def close(self) -> None:
         """Sync everything, and mark each directory clean if all of it is."""
@@ -305,3 +383,13 @@ class Partitions:
         await self.checkpoint()
         for volume in set(self.volumes) - unsound:
             await self._workers.sync(volume.directory.mark_clean)
+
+
+def report_recovery(name: str, log: Log, known: tuple[Loss, ...] = ()) -> None:
+    """Logs what opening a log has found, and its losses other than the `known` ones."""
+    for note in log.notes:
+        facts = to_builtins(note)
+        logger.warning(facts.pop("finding"), partition=name, **facts)
+    for loss in log.losses:
+        if loss not in known:
+            logger.error("records lost", partition=name, loss=str(loss))

@@ -60,6 +60,7 @@ class Partition:
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
         self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments
         self.on_append: Callable[[Bytes], None] | None = None
+        self.on_damage: Callable[[], None] = lambda: None  # a read has met some
         self.watchers: set[Watcher] = set()  # of the high watermark, the start and the state
         self.end_watchers: set[Watcher] = set()  # of the log's end and the state
         self.verifications = Verifications()

@@ -16,6 +16,7 @@ from storage.fs import platform
 from storage.fs.files import FileRange
 from storage.log.log import Log
 from storage.segment.reading import prefetch
+from storage.segment.segment import DamagedSegment
 
 READ_COMMITTED = 1
 # Up to this size, a copy costs less than sending from the file, which is a second system call.
@@ -39,7 +40,7 @@ class Reading:
         self.answers: list[tuple[Interest, PartitionData]] = []
         self.size = 0
         self.urgent = False  # waiting would not improve the reply
-        # Jobs that bring records into the page cache. If there are any, run them and start over.
+        # Jobs that check records or bring them into the page cache. Run any, and start over.
         self.prefetches: list[Callable[[], object]] = []
         self._may_prefetch = may_prefetch
         self._room = self._max_bytes
@@ -54,6 +55,10 @@ class Reading:
                 answer, caught_up = self._read(partition, asked)
             except OSError as error:
                 raise partition.storage_error(error) from error
+            except DamagedSegment as error:
+                partition.on_damage()
+                # Clients try again after this error, and by then the damage has been dealt with.
+                raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR) from error
         except KafkaError as error:
             answer, caught_up = PartitionData(asked.partition, error.code, -1), False
             answer.aborted_transactions = None
@@ -75,12 +80,12 @@ class Reading:
         if (found := self._read_file(log, asked, bound)) is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound
+        if self._committed_only:
+            answer.aborted_transactions = _aborted_in(log, found)
         answer.records = self._portable(found, is_newest=found.next_offset == bound)
         self.size += found.size
         # Like Kafka, keep no reader waiting for more while it is behind the active segment.
         self.urgent |= found.next_offset < bound
-        if self._committed_only:
-            answer.aborted_transactions = _aborted_in(log, found)
         return answer, False
 
     def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
@@ -97,7 +102,13 @@ class Reading:
             self.prefetches.append(job)
             self._room -= room
             return None
-        return log.read(offset, room, bound, not self.size, verbatim=self._replica >= 0)
+        verbatim, jobs = self._replica >= 0, len(self.prefetches)
+        found = log.read(
+            offset, room, bound, not self.size, verbatim=verbatim, checks=self.prefetches
+        )
+        if len(self.prefetches) > jobs:
+            self._room -= max(room, 0)
+        return found
 
     def _portable(self, found: FileRange, is_newest: bool) -> bytes | FileRange:
         if found.size <= COPIED_BYTES and (

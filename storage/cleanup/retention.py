@@ -19,6 +19,7 @@ from storage.config import LogConfig
 from storage.fs.folder import Removal
 from storage.log.log import Log
 from storage.log.summary import LogSummary, SegmentSummary, largest_time_of
+from storage.segment.checking import check
 from storage.segment.seek import position_of
 from storage.segment.segment import Segment
 
@@ -146,6 +147,7 @@ class Retirement:
 
     def run(self) -> Removal:
         """On a thread. If it raises, the log must be opened afresh."""
+        self._log.manifest.withdraw(self.segments)
         files = [file for segment in self.segments for file in self._log.retire(segment)]
         return Removal(files, self._log.config.file_delete_delay_ms)
 
@@ -170,6 +172,7 @@ def find_frontier(
     for segment in segments:
         first, end = position_of(segment, start), position_of(segment, bound)
         for position, header in segment.headers(first, end):
+            check(segment, position, position + header.size)
             moved_ms = timeline.time_of(0, header.base_offset)
             if 0 <= header.max_timestamp < oldest_ms - moved_ms:
                 passed_any |= header.record_count > 0

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
+from protocol.records.batch import iter_batches, read_header
 from protocol.topic_partition import TopicPartition
 from storage.clock import Clock, Timeline
 from storage.config import LogConfig
@@ -26,13 +27,16 @@ from storage.fs import platform
 from storage.fs.files import Files, OpenFile, refuse_other_case, unless_disk_full
 from storage.fs.folder import File, Folder, OpenFiles
 from storage.journal.journal import Journal
+from storage.log.checkpoint_format import Offsets
 from storage.log.epochs import LeaderEpochs
 from storage.log.flush import Durability, sync_topic_id
 from storage.log.log import Log, log_id
+from storage.log.losses import Loss, save_losses
 from storage.log.producers import Producers
+from storage.log.snapshots import format_snapshot
 from storage.log.topic_id import METADATA_FILE, format_topic_id, read_topic_id
 from storage.recovery.startup import recover_log
-from storage.segment.segment import Segment
+from storage.segment.segment import SNAPSHOT, Segment, file_name
 
 __all__ = [
     "Checkpoint",
@@ -45,6 +49,7 @@ __all__ = [
 
 LOCK_FILE = ".lock"
 CLEAN_MARKER = ".kafka_cleanshutdown"
+DAMAGED_JOURNAL_FILE = "journal-was-damaged"
 
 
 class LogDirectory:
@@ -52,6 +57,7 @@ class LogDirectory:
         self.path = os.path.abspath(path)
         self.folder = Folder(self.path, files, open_files)
         self.was_clean = False
+        self.had_damaged_journal = False  # at any start since that was last accepted
         self.malformed_checkpoints: list[str] = []  # file names, for the broker to report
         self.checkpoints = Checkpoints(self.folder)
         self.journal = Journal(self.folder)
@@ -82,7 +88,7 @@ class LogDirectory:
 
     def open(self, cluster_id: str, node_id: int) -> None:
         partitions = set(list_partitions(self.path))
-        self.malformed_checkpoints = self.checkpoints.load(partitions)
+        self.malformed_checkpoints = self.checkpoints.load(partitions, cluster_id, node_id)
         marker = File(self.folder, CLEAN_MARKER)
         identity = self.folder.read(META_FILE)
         self.was_clean = marker.exists() or (identity is None and not partitions)
@@ -94,6 +100,16 @@ class LogDirectory:
             self._unsaved_identity = upgrade_identity(identity)
         self.save_identity()
         self.journal.load()
+        if damage := "".join(f"{file} at byte {at}\n" for file, at in self.journal.damage):
+            with unless_disk_full():
+                self.folder.replace(DAMAGED_JOURNAL_FILE, os.fsencode(damage))
+                self.folder.sync()
+        self.had_damaged_journal = bool(damage) or File(self.folder, DAMAGED_JOURNAL_FILE).exists()
+
+    def accept_damaged_journal(self) -> None:
+        File(self.folder, DAMAGED_JOURNAL_FILE).unlink()
+        self.folder.sync()
+        self.had_damaged_journal = False
 
     @property
     def may_use_journal(self) -> bool:
@@ -127,6 +143,8 @@ class LogDirectory:
                 folder.write(METADATA_FILE, format_topic_id(topic_id), sync=True)
         self.journal.replay(id_, folder)
         saved = self.checkpoints.get(partition)
+        if saved.topic_id not in (None, topic_id):
+            saved = Offsets()
         log = recover_log(folder, config, Timeline(self._clock), saved, self.was_clean)
         log.id, log.on_write = id_, self.journal.note_write
         log.expire_producers(producer_expiration_ms)
@@ -158,6 +176,25 @@ class LogDirectory:
         log = Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), Durability(0))
         log.id, log.on_write = log_id(topic_id, partition.partition), self.journal.note_write
         return log
+
+    def replace_folder(self, partition: TopicPartition, topic_id: bytes, had: Offsets) -> None:
+        """For a folder that is gone: makes one whose log goes on above every offset that it had.
+
+        The partition can then be opened, and has all that lay before as its loss.
+        """
+        id_, end = log_id(topic_id, partition.partition), had.given_out
+        for extent in self.journal.extents(id_):
+            end = max([end, *(read_header(each).next_offset for each in iter_batches(extent.data))])
+        folder = self.folder.child(discarded_name(partition))  # so that a crash leaves nothing
+        folder.make()
+        folder.write(METADATA_FILE, format_topic_id(topic_id), sync=True)
+        Segment(folder, end).create_files()
+        folder.write(file_name(end, SNAPSHOT), format_snapshot(Producers()), sync=True)
+        save_losses(folder, [Loss(had.start or 0, end, f"{had.folder} is gone", examined=True)])
+        if os.path.exists(blank := f"{self.path}/{partition}") and is_blank(blank):
+            self.folder.child(str(partition)).erase()
+        folder.rename(str(partition))
+        self.folder.sync()
 
     def sync_from_journal(self, log: Log) -> None:
         """Makes what the journal holds of a log durable, although a sync of that log has failed.

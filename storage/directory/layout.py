@@ -3,12 +3,16 @@
 import os
 import re
 import uuid
+from contextlib import suppress
+from pathlib import Path
 
 import javaproperties
 from msgspec import Struct
 
 from protocol.topic_partition import TopicPartition
 from protocol.uuids import random_uuid, uuid_to_text
+from storage.directory.inventory import INVENTORY_FILE, Inventory
+from storage.log.checksummed import parse_checksummed
 from storage.log.topic_id import read_topic_id
 from storage.segment.segment import LOG, file_name
 
@@ -57,7 +61,8 @@ def _read_identity(path: str) -> tuple[str | None, int | None]:
             meta = {key: value.strip() for key, value in javaproperties.load(file).items()}
         if UNFINISHED_KEY in meta:
             raise DirectoryRefused(f"The import into {path} has not finished; run it again")
-        if _FORMAT_KEY not in meta and "version" in meta:
+        is_ours = _FORMAT_KEY in meta or Path(path, INVENTORY_FILE).exists()
+        if "version" in meta and not is_ours:
             raise KafkaDirectory(f"{path} belongs to Apache Kafka; give cordwood another directory")
         if (version := int(meta[_FORMAT_KEY])) > FORMAT_VERSION:
             raise DirectoryRefused(
@@ -66,11 +71,23 @@ def _read_identity(path: str) -> tuple[str | None, int | None]:
             )
         return meta["cluster.id"], int(meta["node.id"])
     except FileNotFoundError:
+        with suppress(FileNotFoundError, ValueError):
+            inventory = parse_checksummed(Path(path, INVENTORY_FILE).read_bytes(), Inventory)
+            return inventory.cluster_id, inventory.node_id
         return None, None
     except KeyError as error:
         raise DirectoryRefused(f"{meta_path} is damaged: it has no {error.args[0]}") from None
     except ValueError as error:
         raise DirectoryRefused(f"{meta_path} is damaged: {error}") from None
+
+
+def check_identity(path: str, identity: tuple[str | None, int | None], copy: Inventory) -> None:
+    """Raises DirectoryRefused unless the cluster id and node id are those in the inventory."""
+    if identity != (copy.cluster_id, copy.node_id):
+        raise DirectoryRefused(
+            f"{path}/{META_FILE} is damaged: it had cluster.id={copy.cluster_id} and "
+            f"node.id={copy.node_id}. Remove it, and the next start writes it anew"
+        )
 
 
 def format_identity(cluster_id: str, node_id: int) -> bytes:

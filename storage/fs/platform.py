@@ -108,6 +108,15 @@ def bring_into_cache(fd: int, position: int, count: int) -> None:
 
 
 @contextmanager
+def sparing_cache(fd: int, position: int, count: int) -> Iterator[None]:
+    """Around a read that no reader wants: what it brings into the page cache is dropped again."""
+    was_cached = is_cached(fd, position, count)
+    yield
+    if not was_cached and hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(fd, position, count, os.POSIX_FADV_DONTNEED)
+
+
+@contextmanager
 def _unless_unsupported() -> Iterator[None]:
     """Leaves the block if this file system lacks a call that it makes."""
     try:

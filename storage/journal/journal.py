@@ -10,7 +10,7 @@ from storage.config import UNLIMITED
 from storage.fs.files import Bytes
 from storage.fs.folder import File, Folder
 from storage.journal.file import SPARE, JournalFile, journal_files
-from storage.journal.frames import ENTRY
+from storage.journal.frames import ENTRY, Extent
 from storage.journal.replay import replay
 from storage.log.log import Log
 
@@ -72,9 +72,12 @@ class Journal:
 
     def replay(self, log_id: bytes, folder: Folder) -> list[File]:
         """Restores a log's bytes from the closed files. Returns what it wrote to. Blocks."""
+        return replay(self.extents(log_id), folder)
+
+    def extents(self, log_id: bytes) -> list[Extent]:
+        """A log's bytes in the closed files. Blocks."""
         holders = [each for each in self._closed if log_id in each.first_segments]
-        extents = (extent for each in holders for extent in each.contents.extents.get(log_id, ()))
-        return replay(extents, folder)
+        return [extent for each in holders for extent in each.contents.extents.get(log_id, ())]
 
     def note_write(self, log: Log, batches: list[Bytes], size: int) -> None:
         """`batches` have been written after the end of the log, and do not count in it yet."""

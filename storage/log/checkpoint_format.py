@@ -7,12 +7,25 @@ from protocol.topic_partition import TopicPartition
 
 
 class Offsets(NamedTuple):
-    """What a data directory's checkpoint files say of one log."""
+    """What is saved of a log. Kafka's checkpoint files have only the first four."""
 
     start: int | None = None
     cleaner: int | None = None
     recovery_point: int | None = None
     high_watermark: int | None = None
+    synced: int = 0  # in the segments or the journal
+    end: int = 0
+    topic_id: bytes | None = None
+    folder: str = ""
+
+    @property
+    def durable(self) -> int:
+        """Whatever the log lacks below this offset has been lost."""
+        return max(self.synced, self.recovery_point or 0)
+
+    @property
+    def given_out(self) -> int:
+        return max(self.end, self.durable, self.high_watermark or 0, self.start or 0)
 
 
 def format_checkpoint(entries: Collection[tuple[object, ...]]) -> bytes:

@@ -2,12 +2,15 @@
 
 A light flush syncs only batches. A full one also syncs the indexes and the leader epochs, and
 then writes producer snapshots. So a snapshot on disk proves that all below its offset is synced,
-and recovery builds on that.
+and recovery builds on that. Last comes the manifest.
 """
+
+from functools import partial
 
 from storage.fs.files import unless_disk_full
 from storage.fs.folder import File, Folder
 from storage.log.epochs import EPOCHS_FILE, EpochStart, LeaderEpochs, format_epochs
+from storage.log.manifest import Listing, Manifest
 from storage.log.producers import Producers
 from storage.log.snapshots import format_snapshot
 from storage.log.topic_id import METADATA_FILE
@@ -83,6 +86,7 @@ class Flush:
         segments: list[Segment],
         state: Durability,
         epochs: LeaderEpochs,
+        manifest: Manifest,
         full: bool,
     ) -> None:
         self.offset = segments[-1].next_offset  # the recovery point that `finish` sets
@@ -97,6 +101,9 @@ class Flush:
         self._repairs = state.repairs
         self._can_complete = self._completed = False
         if full:
+            self._save_manifest = partial(
+                manifest.save, Listing.of(segments, epochs.entries), list(segments)
+            )
             with unless_disk_full():
                 for segment in segments[slot_of(segments, state.indexed_point) :]:
                     segment.write_indexes()
@@ -130,6 +137,7 @@ class Flush:
                 for offset, content in self._snapshots:
                     self._folder.write(file_name(offset, SNAPSHOT), content, sync=True)
                 self._completed = True
+                self._save_manifest()
 
     def finish(self) -> None:
         state = self._state

@@ -10,11 +10,13 @@ from storage.fs.files import Bytes, FileRange
 from storage.fs.folder import File, Folder
 from storage.log.epochs import LeaderEpochs
 from storage.log.flush import FULL_FLUSH_BYTES, Durability, Flush
+from storage.log.losses import Loss
+from storage.log.manifest import Listing, Manifest
 from storage.log.notes import Note
 from storage.log.producers import Producers
 from storage.log.rolling import Roll, RollReason, RollRule
 from storage.log.summary import LogSummary, summarize_segment
-from storage.segment.reading import aborted_between, read_batches, read_range
+from storage.segment.reading import Job, aborted_between, read_batches, read_range
 from storage.segment.seek import slot_of
 from storage.segment.segment import (
     SNAPSHOT,
@@ -59,6 +61,8 @@ class Log:
         self.cleaner_offset: int | None = None  # the first dirty offset; the cleaner moves it
         self.deleted = False
         self.notes: list[Note] = []  # from recovery
+        self.losses: tuple[Loss, ...] = ()
+        self.manifest = Manifest(folder, Listing())
         self.roll_rule = RollRule(config, timeline)
         self.rolls: list[Roll] = []  # for the owner to take. Each calls for a flush
         # Its directory sets these two, for the journal.
@@ -72,6 +76,12 @@ class Log:
     @property
     def recovery_point(self) -> int:
         return self.durability.recovery_point
+
+    @property
+    def damaged_segments(self) -> list[Segment]:
+        """Those in which a read has met damage."""
+        damaged = (each for each in self.segments if each.checks.damaged_at is not None)
+        return [each for each in damaged if not each.checks.withdrawn]  # being cut or replaced
 
     @property
     def last_stable_offset(self) -> int:
@@ -117,10 +127,12 @@ class Log:
         at_least_one: bool = True,
         *,
         verbatim: bool = False,
+        checks: list[Job] | None = None,
     ) -> FileRange | None:
         """Whole batches from the one that holds `offset`, all below `bound`. None if none fit.
 
         Unless `verbatim`, batches that compaction has emptied are left out at the start.
+        The loop passes `checks`, for what a thread has to do before the batches can be read.
         """
         if not self.start_offset <= offset <= self.end_offset:
             raise KafkaError(
@@ -129,7 +141,8 @@ class Log:
             )
         if offset >= bound or (max_bytes <= 0 and not at_least_one):
             return None
-        return read_range(self.segments, offset, max(max_bytes, 0), bound, at_least_one, verbatim)
+        max_bytes = max(max_bytes, 0)
+        return read_range(self.segments, offset, max_bytes, bound, at_least_one, verbatim, checks)
 
     def aborted_transactions(self, first_offset: int, next_offset: int) -> list[AbortedTransaction]:
         """Those that overlap a range of offsets, such as a `FileRange`'s."""
@@ -213,7 +226,7 @@ class Log:
         if closing or long_stretch:
             state.take_snapshot(self.producers, self.end_offset, active.size)
         full = closing or long_stretch or state.fresh or state.rolled
-        flush = Flush(self.folder, self.segments, state, self.epochs, full)
+        flush = Flush(self.folder, self.segments, state, self.epochs, self.manifest, full)
         state.rolled = False
         return flush
 

@@ -10,8 +10,9 @@ from functools import partial
 from protocol.records.batch import flatten
 from protocol.records.kernel import find_timestamp
 from storage.log.log import Log
+from storage.segment.checking import check
 from storage.segment.seek import position_before_time, position_of, slot_of
-from storage.segment.segment import DamagedSegment, Segment
+from storage.segment.segment import Segment
 
 Found = tuple[int, int] | None  # a record's offset and timestamp
 OnThread = Callable[[Callable[[], Found]], Awaitable[Found]]
@@ -68,12 +69,13 @@ def _find_max_among_records(segments: Sequence[Segment]) -> Found:
 def _find_in(segment: Segment, timestamp: int, start_offset: int) -> Found:
     start = max(position_before_time(segment, timestamp), position_of(segment, start_offset))
     for position, header in segment.headers(start, segment.size):
+        check(segment, position, position + header.size)
         if header.max_timestamp >= timestamp and header.record_count:
             batch = segment.file.open().read(position, header.size)
             try:
                 found = find_timestamp(flatten(batch, header), timestamp, start_offset)
             except ValueError:
-                raise DamagedSegment(segment.file, position) from None
+                raise segment.damaged(position) from None
             if found:
                 return found
     return None

@@ -10,6 +10,7 @@ class Finding(StrEnum):
     CUT_TAIL = "cut torn tail"
     QUARANTINED = "quarantined damaged bytes"
     MISSING_OFFSETS = "offsets are missing"
+    RESTORED_EPOCH = "restored leader epoch"
     DROPPED_SNAPSHOT = "dropped damaged snapshot"
     FINISHED_SWAP = "finished interrupted cleaning"
 

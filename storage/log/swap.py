@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from protocol.records.kernel import outline_batches
-from storage.fs.files import Bytes
+from storage.fs.files import Bytes, unless_disk_full
 from storage.fs.folder import File, Folder, Removal
 from storage.log.log import Log
 from storage.segment.seek import slot_of
@@ -62,6 +62,7 @@ class Replacement:
         files = segment.files()
         for file in files:
             file.sync()
+        self._log.manifest.withdraw(self._group)
         for file in files:
             file.rename(file.name.removesuffix(CLEANED) + SWAP)
         folder.sync()
@@ -86,6 +87,8 @@ class Replacement:
         for file in self.segment.files():
             file.rename(file.name.removesuffix(SWAP))
         self._log.folder.sync()
+        with unless_disk_full():  # the next full flush makes up for it
+            self._log.manifest.add(self.segment)
         self._group = ()  # leaves the old files to the removal, whose thread then frees them
         return Removal(old_files, self._log.config.file_delete_delay_ms)
 
@@ -97,6 +100,10 @@ class Replacement:
             files[0].rename(files[0].name.removesuffix(SWAP) + CLEANED)
         for file in reversed(files):
             file.unlink()
+        if self._group and self._group[0].checks.withdrawn:
+            self._log.folder.sync()
+            for old in self._group:  # so the next full flush lists them again
+                old.checks.withdrawn = False
 
 
 def recover_swaps(folder: Folder, names: list[str]) -> list[int]:

@@ -1,8 +1,8 @@
 """Loading a segment's synced part from its indexes, and checking the rest batch by batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from protocol.records.batch import HEADER_SIZE, BatchHeader, read_header
+from protocol.records.batch import HEADER_SIZE, BatchHeader, crc32c, read_header
 from protocol.records.kernel import measure_sound_batches
 from storage.fs.files import unless_disk_full
 from storage.fs.folder import File
@@ -72,7 +72,8 @@ def resume_aborts(segment: Segment, synced: int) -> bool:
     size = index.file.open().size()
     index.count = size // index.layout.size
     count, previous = 0, segment.base_offset - 1
-    for version, producer_id, first_offset, marker_offset, stable_offset in index.entries():
+    for entry in index.entries():
+        version, producer_id, first_offset, marker_offset, stable_offset = entry
         if version or producer_id < 0 or not 0 <= first_offset < marker_offset:
             return False
         if marker_offset <= previous or not 0 <= stable_offset <= marker_offset + 1:
@@ -81,6 +82,7 @@ def resume_aborts(segment: Segment, synced: int) -> bool:
             _cut_aborts(index, count)
             return True
         count, previous = count + 1, marker_offset
+        segment.aborts_crc = crc32c(index.layout.pack(*entry), segment.aborts_crc)
     return index.size == size
 
 
@@ -108,6 +110,21 @@ def fits(segment: Segment, header: BatchHeader, limit: int) -> bool:
         segment.next_offset <= header.base_offset <= header.last_offset < limit
         and header.last_offset - segment.base_offset <= MAX_RELATIVE_OFFSET
     )
+
+
+def has_moved_up(segment: Segment, header: BatchHeader, ends: Iterable[int]) -> bool:
+    """Whether a gap before the next batch comes from damage to its base offset.
+
+    It does if the batch has passed one of the `ends`, at each of which a batch is known to end, or
+    the batch after it, before which it would otherwise fit.
+    """
+    if any(segment.next_offset < end <= header.last_offset for end in ends):
+        return True
+    following = segment.file.open().read(segment.size + header.size, HEADER_SIZE)
+    if len(following) < HEADER_SIZE:
+        return False
+    unmoved_end = segment.next_offset + header.last_offset_delta
+    return unmoved_end < read_header(following).base_offset <= header.last_offset
 
 
 def sound_batches(file: File, position: int) -> Iterator[tuple[BatchHeader, memoryview, int]]:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from protocol.records.batch import HEADER_SIZE, MAGIC, has_valid_crc, read_header
 from storage.fs.folder import TEMPORARY, File, Folder
 from storage.log.notes import Finding, Note
+from storage.recovery.audit import Audit
 from storage.recovery.loading import fits
 from storage.segment.segment import LOG, Segment, file_name
 
@@ -21,7 +22,7 @@ QUARANTINE = "quarantine"
 _HEADER_START = re.compile(rb"(?=[\0-\x7f].{7}[\0-\x7f].{7}\x02.{4}\0)", re.DOTALL)
 
 
-def remove_damage(segment: Segment, limit: int, synced: int) -> tuple[Note, int | None]:
+def remove_damage(segment: Segment, limit: int, audit: Audit) -> tuple[Note, int | None]:
     """Ends the file at `segment.size`. Also returns the base of the new segment, if there is one.
 
     Offsets from `limit` belong to later segments. Raises, having lost nothing, if the disk has
@@ -33,11 +34,15 @@ def remove_damage(segment: Segment, limit: int, synced: int) -> tuple[Note, int 
     data = memoryview(mmap.mmap(file.open().fd, 0, access=mmap.ACCESS_READ))
     end, any_sound = _next_fitting_batch(segment, data, limit)
     padding = re.compile(rb"\0*").fullmatch(data, start)
-    if any_sound or (segment.next_offset < min(synced, limit) and not padding):
+    if any_sound or (segment.next_offset < min(audit.durable, limit) and not padding):
         moved_to = _quarantine(file, start, data[start:end])
     if end < len(data):
         # Even with nothing before the damage, for the journal may still write to the old file.
         salvaged = read_header(data, end).base_offset
+    if moved_to:
+        cause = f"{file.name} was damaged at byte {start}"
+        audit.lose(segment.next_offset, limit if salvaged is None else salvaged, cause)
+    if salvaged is not None:
         name = file_name(salvaged, LOG)
         file.folder.write(name + TEMPORARY, data[end:], sync=True)
         File(file.folder, name + TEMPORARY).rename(name)

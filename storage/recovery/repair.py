@@ -1,6 +1,9 @@
 """Rebuilding, while the log is in use, the indexes that a search has found wrong."""
 
+from contextlib import suppress
+
 from storage.log.log import Log
+from storage.segment.checking import check
 from storage.segment.segment import DamagedSegment, Segment
 
 
@@ -12,11 +15,10 @@ def prepare_repair(log: Log) -> "Repair | None":
 class Repair:
     """A maintenance job: `run` on a thread, then `finish` on the loop. The log then wants a flush.
 
-    A segment whose batches are themselves damaged keeps its indexes, which still lead past them.
+    A segment whose batches are themselves damaged is left as it is, with that noted in its checks.
     """
 
     def __init__(self, log: Log, segments: list[Segment]) -> None:
-        self.damage: list[DamagedSegment] = []
         self._log = log
         self._interval = log.config.index_interval_bytes
         self._sizes = {segment: segment.size for segment in segments}
@@ -25,11 +27,9 @@ class Repair:
     def run(self) -> None:
         for segment, size in self._sizes.items():
             rebuilt = Segment(self._log.folder, segment.base_offset)  # only ever in memory
-            try:
+            with suppress(DamagedSegment):
+                check(segment, 0, size)
                 self._track(segment, rebuilt, size)
-            except DamagedSegment as error:
-                self.damage.append(error)
-            else:
                 self._rebuilt[segment] = rebuilt
 
     def finish(self) -> list[str]:
@@ -56,5 +56,5 @@ class Repair:
     def _track(self, segment: Segment, rebuilt: Segment, end: int) -> None:
         for position, header in segment.headers(rebuilt.size, end):
             if not rebuilt.next_offset <= header.last_offset < segment.next_offset:
-                raise DamagedSegment(segment.file, position)
+                raise segment.damaged(position)
             rebuilt.track(header.last_offset, header.max_timestamp, header.size, self._interval)

@@ -67,6 +67,14 @@ class Index:
             stored = stored.ljust(wanted, b"\0")
         return stored + self.pending[max(start - written, 0) : max(end - written, 0)]
 
+    def is_whole(self) -> bool:
+        """Whether the file is still there, and as long as it was."""
+        written = self.size - len(self.pending)
+        try:
+            return not written or self.file.open().size() >= written
+        except FileNotFoundError:
+            return False
+
     def snapshot(self) -> "Index":
         """A copy that another thread can read while this one grows."""
         frozen = copy.copy(self)

@@ -1,18 +1,21 @@
 """Reading a log's segments: file ranges for consumers, and batches for threads."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from protocol.records.batch import HEADER_SIZE, CorruptBatch, iter_batches
+from protocol.records.batch import HEADER_SIZE, iter_batches
 from storage.fs import platform
 from storage.fs.files import FileRange
+from storage.segment.checking import check, needs_check, sound_chunks
 from storage.segment.seek import boundary_near, position_of, remember, slot_of
-from storage.segment.segment import AbortedTransaction, DamagedSegment, Segment
+from storage.segment.segment import AbortedTransaction, Segment
 
-_CHUNK_BYTES = 256 * 1024
 _PREFETCH_BYTES = 4 * 1024 * 1024
 # This much after a cold range goes to a thread unasked. Asking sets off the system's read-ahead,
 # and whoever sets that off spends up to a millisecond on it.
 _PRESUMED_COLD_BYTES = 64 * 1024 * 1024
+
+Job = Callable[[], object]
 
 
 def read_range(
@@ -22,8 +25,13 @@ def read_range(
     bound: int,
     at_least_one: bool,
     verbatim: bool,
+    checks: list[Job] | None = None,
 ) -> FileRange | None:
-    """Whole batches of one segment, from the one that holds `offset`, all below `bound`."""
+    """Whole batches of one segment, from the one that holds `offset`, all below `bound`.
+
+    If they have yet to be checked, it adds that job to `checks` and returns None. Without `checks`
+    it does the job itself.
+    """
     last = len(segments) - 1
     first = last if offset >= segments[last].base_offset else slot_of(segments, offset)
     only_empty: FileRange | None = None
@@ -32,20 +40,38 @@ def read_range(
         if segment.base_offset >= bound:
             break
         start, end = position_of(segment, offset), position_of(segment, bound)
+        may_be_unchecked = segment.checks.unchecked and start < segment.checks.trusted_bytes
+        if may_be_unchecked and _must_wait(segment, start, max_bytes, checks):
+            return None
         if start >= end:
             continue
         next_offset, cold = min(bound, segment.next_offset), start in segment.cold_range
         found = FileRange(segment.file.open(), start, end - start, offset, next_offset, cold)
         # Some clients fail on a reply with nothing but the empty batches that compaction leaves.
         if verbatim or not segment.may_have_empty_batches or _skip_empty_batches(segment, found):
+            if found.position > start and _must_wait(
+                segment, start, found.position - start + max_bytes, checks
+            ):
+                return None
             return _limit(segment, found, max_bytes, at_least_one)
+        if _must_wait(segment, start, end - start, checks):
+            return None
         only_empty = _limit(segment, found, max_bytes, at_least_one)
     return only_empty
 
 
-def prefetch(
-    segments: Sequence[Segment], offset: int, max_bytes: int
-) -> Callable[[], object] | None:
+def _must_wait(segment: Segment, start: int, size: int, checks: list[Job] | None) -> bool:
+    end = start + size + 1  # the batch after them says where the next read begins
+    if not needs_check(segment, start, end):
+        return False
+    if checks is None:
+        check(segment, start, end)
+        return False
+    checks.append(partial(check, segment.snapshot(), start, end))
+    return True
+
+
+def prefetch(segments: Sequence[Segment], offset: int, max_bytes: int) -> Job | None:
     """A job for a thread, if a reader that goes on from its last read would wait for the disk."""
     segment = segments[slot_of(segments, offset)]
     position = 0 if offset == segment.base_offset else segment.known_positions.get(offset)
@@ -112,32 +138,12 @@ def aborted_between(segments: Sequence[Segment], first: int, end: int) -> list[A
     return found
 
 
-def read_chunks(
-    segment: Segment, position: int, end: int, chunk_bytes: int = _CHUNK_BYTES
-) -> Iterator[memoryview]:
-    """Runs of whole batches between two boundaries, each `chunk_bytes` at most or one batch."""
-    while position < end:
-        first = segment.header_at(position)
-        if first is None:
-            raise DamagedSegment(segment.file, position)
-        wanted = min(max(chunk_bytes, first.size), end - position)
-        data = memoryview(segment.file.open().read(position, wanted))
-        size = 0
-        try:
-            for batch in iter_batches(data):
-                size += len(batch)
-        except CorruptBatch:
-            raise DamagedSegment(segment.file, position + size) from None
-        if size < HEADER_SIZE:
-            raise DamagedSegment(segment.file, position)
-        yield data[:size]
-        position += size
-
-
 def read_batches(segments: Sequence[Segment], offset: int, bound: int) -> Iterator[memoryview]:
-    """Each batch from the one that holds `offset`, up to `bound`."""
+    """Each batch from the one that holds `offset`, up to `bound`. Raises DamagedSegment."""
     for segment in segments:
-        for chunk in read_chunks(
-            segment, position_of(segment, offset), position_of(segment, bound)
-        ):
+        start, end = position_of(segment, offset), position_of(segment, bound)
+        if segment.base_offset < bound:
+            check(segment, start, start)  # the searches went by headers alone
+            check(segment, end, end)
+        for chunk in sound_chunks(segment, start, end):
             yield from iter_batches(chunk)

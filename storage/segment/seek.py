@@ -87,10 +87,17 @@ def _batch_at(segment: Segment, offset: int) -> tuple[int, BatchHeader] | None:
     index, relative_offset = segment.offset_index, offset - segment.base_offset
     count = index.count_up_to(_OFFSET, relative_offset)
     # A search that garbage led astray ends next to it.
-    if count < index.count and not is_true_entry(segment, *index.entry(count)):
-        segment.index_faults.add(INDEX)
+    latest = segment.size
+    if count < index.count:
+        later = index.entry(count)
+        if not is_true_entry(segment, *later):
+            segment.index_faults.add(INDEX)
+        elif later[_OFFSET] >= relative_offset:
+            latest = later[_POSITION]
     start = _floor(segment, _OFFSET, relative_offset, count)
     for position, header in segment.headers(start, segment.size):
+        if position > latest:  # a wrong length has led past it
+            raise segment.damaged(start)
         if header.last_offset >= offset:
             return position, header
     return None

@@ -1,12 +1,19 @@
 """One segment: a `.log` file of batches and the three indexes that go with it."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import HEADER_SIZE, MAGIC, NO_TIMESTAMP, BatchHeader, read_header
+from protocol.records.batch import (
+    HEADER_SIZE,
+    MAGIC,
+    NO_TIMESTAMP,
+    BatchHeader,
+    crc32c,
+    read_header,
+)
 from storage.fs.files import Bytes
 from storage.fs.folder import File, Folder
 from storage.segment.index import ABORT_ENTRY, OFFSET_ENTRY, TIME_ENTRY, Index
@@ -43,9 +50,25 @@ class DamagedSegment(KafkaError):
         super().__init__(ErrorCode.CORRUPT_MESSAGE, f"{file.path} is damaged at byte {position}")
 
 
+class Checks:
+    """What is known of a segment's soundness. Its snapshots share this, on any thread."""
+
+    __slots__ = ("damaged_at", "epochs", "last_check", "trusted_bytes", "unchecked", "withdrawn")
+
+    def __init__(self) -> None:
+        self.damaged_at: int | None = None  # the log then has to be opened again
+        self.trusted_bytes = 0  # how much of the file a start took in without reading it
+        self.unchecked = 0  # a bit for each block of that
+        self.epochs: Sequence[tuple[int, int]] = ()  # the log's, at that start
+        self.last_check = (-1, -1, -1)  # its first and last position, and the next offset there
+        self.withdrawn = False  # from the manifest
+
+
 class Segment:
     __slots__ = (
+        "aborts_crc",
         "base_offset",
+        "checks",
         "cold_range",
         "file",
         "first_timestamp",
@@ -82,6 +105,8 @@ class Segment:
         self.known_positions: dict[int, int] = {}  # where recent reads ended, by offset
         self.cold_range = range(0)  # positions that are presumed not to be in the page cache
         self.index_faults: set[str] = set()  # indexes found wrong; shared with snapshots
+        self.checks = Checks()
+        self.aborts_crc = 0  # of the entries of `txn_index`
 
     def create_files(self) -> None:
         """Makes the files, or leaves none. The `.txnindex` waits for its first entry."""
@@ -147,9 +172,17 @@ class Segment:
 
     def add_aborted(self, transaction: AbortedTransaction) -> None:
         self.txn_index.append(0, *transaction)
+        self.aborts_crc = crc32c(ABORT_ENTRY.pack(0, *transaction), self.aborts_crc)
+
+    def damaged(self, position: int) -> DamagedSegment:
+        """Notes damage, for the log's owner to act on. Returns the error to raise."""
+        self.checks.damaged_at = position
+        return DamagedSegment(self.file, position)
 
     def aborted_from(self, offset: int) -> Iterator[AbortedTransaction]:
         """The aborts whose markers are in this segment, at `offset` or later."""
+        if not self.txn_index.is_whole():
+            raise self.damaged(0)
         first_slot = self.txn_index.count_up_to(3, offset - 1)
         return (AbortedTransaction(*entry[1:]) for entry in self.txn_index.entries(first_slot))
 
@@ -171,11 +204,11 @@ class Segment:
             if position + HEADER_SIZE > chunk_start + len(chunk):
                 chunk, chunk_start = self.file.open().read(position, _SCAN_BYTES), position
                 if len(chunk) < HEADER_SIZE:
-                    raise DamagedSegment(self.file, position)
+                    raise self.damaged(position)
             header = read_header(chunk, position - chunk_start)
             size = header.size
             if header.magic != MAGIC or not HEADER_SIZE <= size <= end - position:
-                raise DamagedSegment(self.file, position)
+                raise self.damaged(position)
             yield position, header
             position += size
 

@@ -35,7 +35,7 @@ export function overviewPage() {
     if (matching.length > MAX_ROWS) list.append(h("p.notice", {}, `The first ${MAX_ROWS}. Use the filter for others.`));
   }
 
-  async function refresh({ cleanup, directories }) {
+  async function refresh({ cleanup, directories, unwell }) {
     latest = (await get(["topics"])).topics;
     const total = (values) => size(values.reduce((sum, each) => sum + each, 0));
     fill(figures, [
@@ -45,6 +45,7 @@ export function overviewPage() {
       ["Least free disk", size(Math.min(...directories.map((each) => each.free_bytes)))],
     ].map(([title, value]) => h("div.card", {}, h("span.faint", {}, title), h("strong", {}, value))));
     fill(warnings,
+      unwell.slice(0, MAX_ROWS).map((each) => h("p.notice.bad", {}, each.text)),
       directories.map((each) => each.full && h("p.notice.bad", {}, `${each.path} is full, and refuses writes.`)),
       Object.entries(cleanup.uncleanable).map(([name, cause]) => h("p.notice", {}, `${name} cannot be compacted: ${cause}`)));
     draw();

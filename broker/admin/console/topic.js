@@ -19,15 +19,18 @@ export function topicPage(name, wanted, ...rest) {
   const links = Array.from(TABS, ([id, [title]]) =>
     Object.assign(link(title, "topics", name, id), { ariaCurrent: id === chosen }));
 
-  async function refresh() {
+  const warnings = h("div");
+
+  async function refresh({ unwell }) {
     const topic = await get(["topics", name]);
     const facts = [counted(topic.partition_count, "partition"), size(topic.size)];
     if (topic.replication_factor > 1) facts.push(`replication factor ${topic.replication_factor}`);
     fill(heading, h("h1", {}, name), policyTag(topic), h("span.faint", {}, facts.join(" · ")));
+    fill(warnings, unwell.map((each) => each.topic === name && h("p.notice.bad", {}, each.text)));
     await tab.refresh(topic);
   }
 
-  return { element: h("div", {}, heading, h("nav", {}, links), tab.element), refresh };
+  return { element: h("div", {}, heading, warnings, h("nav", {}, links), tab.element), refresh };
 }
 
 export function policyTag(topic) {

@@ -1,8 +1,6 @@
 """Asking about cleanup, and steering it."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import msgspec
 from aiohttp import web
@@ -20,19 +18,16 @@ from broker.admin.exchange import (
     setting_texts,
     topic_of,
 )
+from broker.admin.progress import reply_with_progress
 from broker.cleanup.cleanup import Cleanup
 from broker.cleanup.explain.explanation import Explanation
 from broker.cleanup.outcomes import Progress, Report
+from broker.damage.health import reasons
 from broker.metadata.brokers import BrokerIdentity
 from broker.replicas.manager import Partitions
-from broker.runtime.workers import Workers
-from protocol.errors import KafkaError
 from storage.clock import Clock
 
 routes = web.RouteTableDef()
-
-STREAM = "application/x-ndjson"
-PROGRESS_SECONDS = 0.2
 
 
 class Scope(Struct, forbid_unknown_fields=True):
@@ -61,7 +56,15 @@ async def explain(request: web.Request) -> web.Response:
     cleanup, replicas, topic = part(request, Cleanup), part(request, Partitions), topic_of(request)
     key, what_if = asked.key_bytes(), setting_texts(asked.what_if)
     elsewhere = views.elsewhere(replicas, topic, asked.partition)
-    if len(elsewhere) == (len(topic.partitions) if asked.partition is None else 1):
+    damage = [
+        each
+        for each in reasons(replicas)
+        if each.topic == topic.name and asked.partition in (None, each.partition)
+    ]
+    unwell = {each.partition for each in damage}
+    elsewhere = [each for each in elsewhere if each["partition"] not in unwell]
+    is_open = any(asked.partition in (None, each.index) for each in replicas.of_topic(topic.name))
+    if not is_open and (elsewhere or damage):
         explanation = Explanation(
             topic=topic.name,
             now_ms=part(request, Clock).now_ms(),
@@ -78,7 +81,7 @@ async def explain(request: web.Request) -> web.Response:
         for each in explanation.partitions
     ]
     added = {"partitions": partitions, "node_id": replicas.node_id, "elsewhere": elsewhere}
-    return reply(msgspec.structs.asdict(explanation) | added)
+    return reply(msgspec.structs.asdict(explanation) | added | {"damage": damage})
 
 
 @routes.post(f"{API}/topics/{{topic}}/{{action:roll|expire|compact}}")
@@ -130,24 +133,4 @@ async def _carry_out(
         added = {"node_id": part(request, BrokerIdentity).node_id, "elsewhere": elsewhere}
         return msgspec.structs.asdict(await work(progress)) | added
 
-    if STREAM not in request.headers.get("Accept", ""):
-        return reply(await report(None))
-
-    latest = {"done": 0, "total": 0}
-
-    async def last_line() -> views.View:
-        try:
-            return {"report": await report(lambda done, of: latest.update(done=done, total=of))}
-        except KafkaError as error:
-            return Refusal.of(error).body
-
-    job = part(request, Workers).spawn(last_line())
-    response = web.StreamResponse(headers={"Content-Type": STREAM})
-    with suppress(ConnectionError):  # the work goes on without an onlooker
-        await response.prepare(request)
-        while not job.done():
-            await asyncio.wait([job], timeout=PROGRESS_SECONDS)
-            await response.write(msgspec.json.encode({"progress": latest}) + b"\n")
-        if not job.cancelled() and not job.exception():
-            await response.write(msgspec.json.encode(job.result()) + b"\n")
-    return response
+    return await reply_with_progress(request, report)

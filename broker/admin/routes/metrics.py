@@ -17,6 +17,7 @@ from broker.admin import views
 from broker.admin.exchange import part
 from broker.cleanup.cleanup import Cleanup
 from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.damage.health import damaged_partitions
 from broker.metadata.brokers import BrokerIdentity
 from broker.network.pool import ConnectionPool
 from broker.replicas.manager import Partitions
@@ -121,8 +122,10 @@ def _logs(replicas: Partitions) -> Iterator[Metric]:
         yield _family(name, doc, labels, ((*p.key, getattr(p.log, attribute)) for p in partitions))
     segments = ((*p.key, len(p.log.segments)) for p in partitions)
     yield _family("log_segments", "A replica's segments.", labels, segments)
-    offline = sum(not p.online for p in partitions)
+    offline = sum(not p.online for p in partitions) + len(replicas.missing) + len(replicas.failures)
     yield _single("offline_partitions", "Replicas that a disk error has stopped.", offline)
+    damaged = damaged_partitions(replicas)
+    yield _single("damaged_partitions", "Replicas with damage or an unaccepted loss.", damaged)
     short = sum(p.leading and len(p.state.in_sync) < len(p.state.replicas) for p in partitions)
     yield _single("under_replicated_partitions", "Led here, with a replica out of sync.", short)
     lags = (

@@ -3,7 +3,9 @@
 from aiohttp import web
 
 from broker.admin.exchange import API, part, reply
+from broker.admin.guards import IS_TRUSTED
 from broker.cleanup.cleanup import Cleanup
+from broker.damage.health import reasons
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
 from broker.replicas.manager import Partitions
@@ -14,7 +16,12 @@ routes = web.RouteTableDef()
 
 
 @routes.get("/healthz")
-async def health(_request: web.Request) -> web.Response:
+async def health(request: web.Request) -> web.Response:
+    if "strict" in request.query and (found := reasons(part(request, Partitions))):
+        # Anyone may ask here, but topics and paths are told only to those who may use the API.
+        is_trusted = request.app[IS_TRUSTED](request)
+        lines = dict.fromkeys(each.text if is_trusted else each.kind for each in found)
+        return web.Response(status=503, text="".join(f"{line}\n" for line in lines))
     return web.Response(text="ok\n")
 
 
@@ -36,6 +43,7 @@ async def broker(request: web.Request) -> web.Response:
                 {"path": each.directory.path, "free_bytes": each.free_bytes(), "full": each.full}
                 for each in part(request, Partitions).volumes
             ],
+            "unwell": reasons(part(request, Partitions)),
             "cleanup": part(request, Cleanup).statistics(),
         }
     )

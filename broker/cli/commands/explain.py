@@ -55,7 +55,10 @@ def command(
             _print_partition(answer, each)
     if answer["partitions"] and not as_json:
         _print_total(answer)
-    mention_elsewhere(answer, quietly=as_json)
+    for reason in () if as_json else answer["damage"]:
+        say(reason["text"], bold=True)
+    if answer["elsewhere"]:
+        mention_elsewhere(answer, quietly=as_json)
 
 
 def _print_partition(answer: View, partition: View) -> None:

@@ -38,29 +38,40 @@ Probe = Callable[[socket.socket], bool]
     "--bootstrap-server", "-b", metavar="HOST:PORT", help="Ask this listener, which has no TLS."
 )
 @click.option("--admin", metavar="URL", help="Ask this HTTP API.")
+@click.option("--strict", is_flag=True, help="Also fail if anything is damaged, lost or offline.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def command(
     file: Path | None,
     from_env: bool,
     bootstrap_server: str | None,
     admin: str | None,
+    strict: bool,
     as_json: bool,
 ) -> None:
     """Exit with 0 if the broker answers, and with 1 if it does not.
 
     It finds the broker from the same FILE and variables as `cordwood serve`, and needs no
-    credentials.
+    credentials. --strict asks the HTTP API, which gives details only to those who may use it: if it
+    has a token, put that in CORDWOOD_ADMIN_TOKEN.
 
     \b
     Example:
       cordwood health config/server.properties
     """
     try:
+        if strict and bootstrap_server:
+            raise ValueError("--strict asks the HTTP API, so name that with --admin")
         if bootstrap_server or admin:
             named = (bootstrap_server or admin or "").rpartition("://")[2].rstrip("/")
             if not (address := split_address(named)):
                 raise ValueError(f"{named!r} is not of the form host:port")
-            problem = _problem([(_speaks_kafka if bootstrap_server else _says_ok, *address)])
+            probe = _speaks_kafka if bootstrap_server else _is_well if strict else _says_ok
+            problem = _problem([(probe, *address)])
+        elif strict:
+            address = split_address(_settings(file, from_env)["cordwood.admin.listener"])
+            if not (address and address[1]):
+                raise ValueError("--strict needs the HTTP API; name it with --admin")
+            problem = _problem([(_is_well, *address)])
         else:
             problem = _problem(list(_probes(_settings(file, from_env), from_env)))
     except (StartupError, Conflict, ValueError) as error:
@@ -129,6 +140,18 @@ def _says_ok(connection: socket.socket) -> bool:
     connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
     with connection.makefile("rb") as replies:
         return replies.read(4096).startswith(b"HTTP/1.1 200 ")
+
+
+def _is_well(connection: socket.socket) -> bool:
+    """Raises ValueError, with the broker's reasons, if it is not."""
+    token = "".join(os.environ.get("CORDWOOD_ADMIN_TOKEN", "").strip().splitlines())
+    head = f"Host: localhost\r\nAuthorization: Bearer {token}\r\nConnection: close"
+    connection.sendall(os.fsencode(f"GET /healthz?strict HTTP/1.1\r\n{head}\r\n\r\n"))
+    with connection.makefile("rb") as replies:
+        status, _, body = replies.read(1 << 24).partition(b"\r\n\r\n")
+    if status.startswith(b"HTTP/1.1 503 "):
+        raise ValueError(body.decode(errors="replace").strip())
+    return status.startswith(b"HTTP/1.1 200 ")
 
 
 def _speaks_tls(connection: socket.socket) -> bool:

@@ -8,9 +8,10 @@ from pathlib import Path
 import click
 
 from broker.cleanup.explain.wording import size_text
-from broker.cli.commands.verify import Finding, verify
 from broker.cli.directory_copy import DirectoryCopy, copying_to
 from broker.cli.output import Exit, Failure, counted, json_option, print_json, print_table, say
+from broker.cli.verification.directory import verify
+from broker.cli.verification.findings import Finding
 from broker.metadata.restoring import changes_on_restore, topics_in
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import StoreUnavailable

@@ -202,6 +202,10 @@ class LogSettings:
     replica_high_watermark_checkpoint_interval_ms: Annotated[
         int, Is(Long(1), "How often high watermarks are saved.")
     ] = 5000
+    cordwood_scrub_max_bytes_per_second: Annotated[
+        int,
+        Is(Long(0), "The most that the search for damage may read; 0 turns it off.", live=True),
+    ] = 32 * MIB
     producer_id_expiration_ms: Annotated[
         int, Is(Int(1), "How long a silent producer is remembered.", live=True)
     ] = DAY_MS

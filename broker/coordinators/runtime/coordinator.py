@@ -53,7 +53,8 @@ class Coordinator(Generic[M]):
     async def shard_for(self, key: str) -> Shard[M]:
         """Waits for a shard that is loading, where Kafka would send the client into back-off."""
         topic = self.services.metadata.image.topics.get(self.topic)
-        if topic and (shard := self._shards.get(_java_hash(key) % len(topic.partitions))):
+        shard = self._shards.get(_java_hash(key) % len(topic.partitions)) if topic else None
+        if shard and not shard.deposed:
             return shard
         return await self._shard(await self.partition_for(key))
 
@@ -79,6 +80,8 @@ class Coordinator(Generic[M]):
                 log.warning("expiry put off", partition=shard.partition.name, cause=str(error))
 
     async def _shard(self, index: int) -> Shard[M]:
+        if index in self._shards and self._shards[index].deposed:  # while its log was repaired
+            self._shards.pop(index).close()
         if index not in self._shards:
             if index not in self._loading:
                 partition = self.services.partitions.get(self.topic, index)
@@ -98,6 +101,8 @@ class Coordinator(Generic[M]):
             self._shards[index] = shard
         except (KafkaError, OSError) as error:
             log.warning("coordinator not loaded", partition=partition.name, cause=str(error))
+            if partition.log.damaged_segments:
+                partition.on_damage()
         finally:
             del self._loading[index]
 

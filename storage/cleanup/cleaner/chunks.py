@@ -20,8 +20,7 @@ from protocol.records.batch import (
 )
 from protocol.records.compression import Buffer, compress, decompress
 from protocol.records.filter_rules import FilterRules
-from protocol.records.kernel import OffsetMap, filter_batches, list_batches, measure_sound_batches
-from storage.segment.segment import DamagedSegment, Segment
+from protocol.records.kernel import OffsetMap, filter_batches, list_batches
 
 CHUNK_BYTES = 256 * 1024
 
@@ -37,23 +36,6 @@ class Piece(Enum):
 
 
 Spot = tuple[int, int, Piece]  # a batch's start and end in its chunk
-
-
-def sound_chunks(
-    segment: Segment, position: int, end: int, chunk_bytes: int = CHUNK_BYTES
-) -> Iterator[memoryview]:
-    """Whole batches between two boundaries. A chunk exceeds `chunk_bytes` only to hold one.
-
-    Damage raises, since rewriting would give it a new checksum.
-    """
-    while position < end:
-        first = segment.header_at(position)
-        wanted = min(max(chunk_bytes, first.size), end - position) if first else 0
-        data = segment.file.open().read(position, wanted)
-        if not (size := measure_sound_batches(data, 0)):
-            raise DamagedSegment(segment.file, position)
-        yield memoryview(data)[:size]
-        position += size
 
 
 def compressed_spots(chunk: memoryview) -> list[Spot]:

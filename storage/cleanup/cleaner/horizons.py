@@ -7,10 +7,11 @@ from weakref import WeakKeyDictionary
 from protocol.records.batch import DELETE_HORIZON, INT64_MAX, read_header
 from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import OffsetMap, filter_batches, list_batches
-from storage.cleanup.cleaner.chunks import decompressed, sound_chunks
+from storage.cleanup.cleaner.chunks import decompressed
 from storage.cleanup.cleaner.pace import Pace
 from storage.fs.folder import File
 from storage.log.log import Log
+from storage.segment.checking import sound_chunks
 from storage.segment.segment import Segment
 
 

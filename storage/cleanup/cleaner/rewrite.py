@@ -13,10 +13,11 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from storage.cleanup.cleaner.chunks import CHUNK_BYTES, is_same, sound_chunks
+from storage.cleanup.cleaner.chunks import CHUNK_BYTES, is_same
 from storage.cleanup.cleaner.pace import Pace
 from storage.log.log import Log
 from storage.log.swap import Replacement
+from storage.segment.checking import sound_chunks
 from storage.segment.segment import AbortedTransaction, Segment
 
 

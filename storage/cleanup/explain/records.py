@@ -12,10 +12,11 @@ from protocol.records.compression import Buffer
 from protocol.records.filter_rules import FilterRules
 from protocol.records.kernel import filter_batches
 from protocol.records.record import Record, read_records
-from storage.cleanup.cleaner.chunks import Piece, decompressed, sound_chunks, split
+from storage.cleanup.cleaner.chunks import Piece, decompressed, split
 from storage.cleanup.cleaner.erasure import Fingerprint
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.cleaner.transactions import Transactions
+from storage.segment.checking import sound_chunks
 from storage.segment.reading import read_batches
 from storage.segment.seek import slot_of
 from storage.segment.segment import Segment

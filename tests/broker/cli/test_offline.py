@@ -90,7 +90,7 @@ def test_sound_data_passes_and_is_not_changed(run, data):
         (f"t-0/{FIRST}.timeindex", -2, "outside"),
         (f"t-0/{8:020}.snapshot", 12, "parsed"),
         ("t-0/partition.metadata", 0, "parsed"),
-        ("recovery-point-offset-checkpoint", 0, "invalid"),
+        ("recovery-point-offset-checkpoint", 0, "parsed"),
     ],
 )
 def test_damage_is_found(run, data, name, position, problem):

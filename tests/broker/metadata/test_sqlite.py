@@ -51,6 +51,7 @@ async def test_what_a_crash_or_an_earlier_release_left_goes_at_the_start(tmp_pat
     await store.close()
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA secure_delete = OFF")
+        database.execute("PRAGMA user_version = 0")  # an earlier release kept no checksum
         database.execute("DELETE FROM entries WHERE key = ?", (ANN,))
     assert len(files_with(tmp_path, SECRET)) == 2
     store = SqliteStore(path)

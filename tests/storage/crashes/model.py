@@ -136,6 +136,7 @@ def check(log, model):
             assert producer and producer.last_sequence == entry.sequence, "a producer is forgotten"
     _check_time_index(log)
     assert not any(segment.index_faults for segment in log.segments), "an index is wrong"
+    assert not log.losses, "it reports a loss"
     return tuple(history)
 
 

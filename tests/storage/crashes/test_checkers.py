@@ -1,15 +1,17 @@
 """Each check on a crashed log fails when a bug is planted."""
 
+import re
+
 import pytest
 
 from protocol.records import kernel
 from storage.cleanup.cleaner import transactions
 from storage.cleanup.cleaner.round import Round
-from storage.directory import checkpoints as offsets
 from storage.directory.directory import LogDirectory
 from storage.directory.layout import discarded_name
 from storage.fs import folder
 from storage.log import append, flush
+from storage.log.manifest import Manifest
 from storage.log.producers import Producers
 from storage.recovery import quarantine as damage
 from storage.recovery import startup as recovery
@@ -23,7 +25,7 @@ def nothing(*arguments):
 
 def without_sync(original):
     def write(self, name, content, sync):
-        original(self, name, content, sync=sync and "checkpoint" not in name)
+        original(self, name, content, sync=sync and not re.search("checkpoint|inventory", name))
 
     return write
 
@@ -41,8 +43,8 @@ def always_aborting(original):
 
 
 def without_second_segment(original):
-    def tidy(self):
-        bases, snapshots = original(self)
+    def tidy(self, names):
+        bases, snapshots = original(self, names)
         return bases[:1] + bases[2:], snapshots
 
     return tidy
@@ -71,7 +73,7 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
         "checkpoint",
         "deleted records are back",
     ),
-    "a namesake inherits": (offsets.Checkpoints, "clear_name", nothing, "deletion", "too high"),
+    "what is removed stays listed": (Manifest, "withdraw", nothing, "retention", "reports a loss"),
     "swaps are not finished": (recovery, "recover_swaps", nothing, "cleaning", "value|too high"),
     "aborts are not loaded": (recovery, "resume_aborts", lambda *_: True, "cleaning", "is shown"),
     "aborts are not replayed": (

@@ -159,11 +159,11 @@ def test_a_failed_checkpoint_is_made_up_for(start):
     assert marks(rig.start().log) == (3, 10, 15)
 
 
-def test_a_malformed_checkpoint_is_named_and_counts_as_empty(rig):
+def test_a_malformed_checkpoint_is_named_and_the_inventory_stands_in(rig):
     mark_offsets(rig)
     rig.stop()
     (rig.root / "replication-offset-checkpoint").write_text("0\n2\nevents 0 15\n")
-    assert marks(rig.start().log) == (3, None, 3)
+    assert marks(rig.start().log) == (3, None, 15)
     assert rig.directory.malformed_checkpoints == ["replication-offset-checkpoint"]
 
 

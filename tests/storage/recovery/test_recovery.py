@@ -198,7 +198,7 @@ def test_synced_offsets_that_are_lost_are_not_given_out_again(rig):
     rig.stop()
     os.truncate(rig.file(0), 8 * SIZE + 30)
     rig.start()
-    assert {Finding.QUARANTINED, Finding.MISSING_OFFSETS} <= set(rig.findings())
+    assert [(loss.first_offset, loss.end_offset) for loss in rig.log.losses] == [(8, 11)]
     appended = rig.append(b"v", producer_id=1, producer_epoch=0, base_sequence=0)
     assert (appended.base_offset, appended.duplicate) == (11, False)
     assert rig.offsets() == [*range(8), 11]
