@@ -3,7 +3,7 @@
 from functools import partial
 
 from broker.metadata import leadership, placement
-from broker.metadata.leadership import Outlook
+from broker.metadata.leadership import Conditions
 from broker.metadata.topics import PartitionState, Topic
 from broker.requests.context import Call
 from broker.requests.partition_changes import change_partitions
@@ -46,13 +46,13 @@ def _move(
     may_resize: bool,
     topic: Topic,
     index: int,
-    outlook: Outlook,
+    conditions: Conditions,
 ) -> PartitionState:
     state, target = topic.partitions[index], targets[index]
     if target is None:
-        return leadership.cancel_reassignment(state, outlook)
+        return leadership.cancel_reassignment(state, conditions)
     placement.check_assignment(call.parts.metadata.image.members, [tuple(target)], len(target))
     if not may_resize and len(target) != (factor := len(state.replicas) - len(state.removing)):
         message = f"The move would change the replication factor from {factor} to {len(target)}."
         raise KafkaError(ErrorCode.INVALID_REPLICATION_FACTOR, message)
-    return leadership.reassign(state, tuple(target), outlook)
+    return leadership.reassign(state, tuple(target), conditions)

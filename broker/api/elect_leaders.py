@@ -32,7 +32,7 @@ async def handle(request: ElectLeadersRequest, call: Call) -> ElectLeadersRespon
             call,
             wanted.topic,
             wanted.partitions,
-            lambda topic, index, outlook: elect(topic.partitions[index], outlook),
+            lambda topic, index, conditions: elect(topic.partitions[index], conditions),
         )
         outcomes = [_outcome(index, refusal) for index, refusal in refusals.items()]
         if asked is None:

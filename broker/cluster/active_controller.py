@@ -11,8 +11,8 @@ from broker.metadata import leadership, placement
 from broker.metadata.brokers import CONTROLLER
 from broker.metadata.image import Image
 from broker.metadata.internal_topics import internal_topic_layout
-from broker.metadata.leadership import Outlook
-from broker.metadata.partition_updates import revise
+from broker.metadata.leadership import Conditions
+from broker.metadata.partition_updates import update_partitions
 from broker.metadata.reports import POSITIONS
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
@@ -88,36 +88,38 @@ class ActiveController:
         ]
 
     async def _update(
-        self, topics: list[str], decide: Callable[[Topic, int, Outlook], PartitionState]
+        self, topics: list[str], decide: Callable[[Topic, int, Conditions], PartitionState]
     ) -> None:
-        def while_active(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        def while_active(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
             active = self._is_controller(self._metadata.image)
-            return decide(topic, index, outlook) if active else topic.partitions[index]
+            return decide(topic, index, conditions) if active else topic.partitions[index]
 
-        await revise(self._metadata, topics, while_active, [CONTROLLER.key(CONTROLLER_ROW)])
+        await update_partitions(
+            self._metadata, topics, while_active, [CONTROLLER.key(CONTROLLER_ROW)]
+        )
 
-    def _settle(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    def _settle(self, topic: Topic, index: int, conditions: Conditions) -> PartitionState:
         state = topic.partitions[index]
-        settled = leadership.settle(state, outlook)
+        settled = leadership.settle(state, conditions)
         if settled is state and topic.name in INTERNAL_TOPICS:
-            return self._widen(topic, index, outlook)
+            return self._widen(topic, index, conditions)
         return settled
 
-    def _widen(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    def _widen(self, topic: Topic, index: int, conditions: Conditions) -> PartitionState:
         """An internal topic that was made on too few brokers gains replicas as others join."""
         state, image = topic.partitions[index], self._metadata.image
         _, factor, _ = internal_topic_layout(topic.name, image.config.settings)
         if len(state.replicas) >= factor or state.adding or state.removing:
             return state
-        racks = {b: image.members[b].rack for b in image.brokers if outlook.can_lead(b)}
+        racks = {b: image.members[b].rack for b in image.brokers if conditions.can_lead(b)}
         if not racks.keys() - state.replicas:
             return state
         target = placement.widened(state.replicas, racks, factor, index)
         turn = index % len(target)  # so that rebalancing spreads the coordinators
-        return leadership.reassign(state, target[turn:] + target[:turn], outlook)
+        return leadership.reassign(state, target[turn:] + target[:turn], conditions)
 
 
-def _prefer(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+def _prefer(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
     with suppress(KafkaError):
-        return leadership.prefer(topic.partitions[index], outlook)
+        return leadership.prefer(topic.partitions[index], conditions)
     return topic.partitions[index]

@@ -99,10 +99,12 @@ class Fetcher:
         withheld = self._services.partitions.withheld
         while self._following:
             self._changed.clear()
-            for partition in [p for p in {*self._stale, *self._retry_at} if p.hole is not None]:
+            for partition in [
+                p for p in {*self._stale, *self._retry_at} if p.missing_from is not None
+            ]:
                 is_busy = partition.maintenance.locked() or partition in withheld
                 if partition in self._following and not is_busy:
-                    await follower.reopen_hole(partition, self._services.workers)
+                    await follower.truncate_to_missing(partition, self._services.workers)
             request = self._next_request()
             self._waiting_on_leader = True
             try:
@@ -159,7 +161,7 @@ class Fetcher:
         if (
             partition.cutting
             or partition.owes_sync  # a fetch acknowledges all that lies before it
-            or partition.hole is not None
+            or partition.missing_from is not None
             or self._producers.holds_back(partition)
             or (
                 self._identity.replica_id not in partition.state.in_sync

@@ -3,7 +3,7 @@
 from functools import partial
 
 from broker.cluster.fetcher import Fetcher
-from broker.cluster.lost_offsets import forget_hole, resign
+from broker.cluster.lost_offsets import forget_missing_offsets, resign
 from broker.cluster.peers import Peers
 from broker.metadata.image import Image
 from broker.metadata.topics import NO_LEADER, TOPICS
@@ -32,7 +32,7 @@ class Fetchers:
         for partition in self._services.partitions.all():
             leader = partition.state.leader
             if partition.leading:
-                forget_hole(partition)
+                forget_missing_offsets(partition)
             elif partition.online and leader not in (self._identity.replica_id, NO_LEADER):
                 followed.setdefault(leader, {})[partition] = partition.leader_epoch
         for leader, partitions in followed.items():

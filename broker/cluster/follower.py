@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import structlog
 
-from broker.cluster.lost_offsets import forget_hole
+from broker.cluster.lost_offsets import forget_missing_offsets
 from broker.replicas.partition import Partition
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
@@ -68,10 +68,12 @@ async def cut_back(partition: Partition, leaders: EpochEndOffset, workers: Worke
     await _truncate(partition, offset, workers)
 
 
-async def reopen_hole(partition: Partition, workers: Workers) -> None:
+async def truncate_to_missing(partition: Partition, workers: Workers) -> None:
     """Go back to where records were lost to damage, in order to copy them again."""
-    if partition.hole is not None and await _truncate(partition, partition.hole, workers):
-        forget_hole(partition)
+    if partition.missing_from is not None and await _truncate(
+        partition, partition.missing_from, workers
+    ):
+        forget_missing_offsets(partition)
 
 
 async def _truncate(partition: Partition, offset: int, workers: Workers) -> bool:

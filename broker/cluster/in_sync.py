@@ -8,8 +8,8 @@ import structlog
 from broker.cleanup.erasing import owes_erase
 from broker.metadata import leadership
 from broker.metadata.brokers import REGISTRATIONS
-from broker.metadata.leadership import Outlook
-from broker.metadata.partition_updates import revise
+from broker.metadata.leadership import Conditions
+from broker.metadata.partition_updates import update_partitions
 from broker.metadata.service import Metadata
 from broker.metadata.topics import PartitionState, Topic
 from broker.replicas.manager import Partitions
@@ -49,7 +49,7 @@ class InSyncSets:
             # A follower may join only as the process whose fetches we saw.
             registrations = [REGISTRATIONS.key(each) for each in self._metadata.image.members]
             try:
-                await revise(self._metadata, topics, self._decide, registrations)
+                await update_partitions(self._metadata, topics, self._decide, registrations)
             except KafkaError:
                 await asyncio.sleep(RETRY_SECONDS)
 
@@ -89,18 +89,18 @@ class InSyncSets:
         }
         return joining, late.intersection(partition.state.in_sync)
 
-    def _decide(self, topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    def _decide(self, topic: Topic, index: int, conditions: Conditions) -> PartitionState:
         state, partition = topic.partitions[index], self._partitions.get(topic.name, index)
         if partition is None:  # not ours, or it could not be opened
             if self._node_id in (*state.in_sync, *state.eligible) and self._partitions.incomplete:
-                return leadership.distrust(state, self._node_id, outlook, emptied=False)
+                return leadership.distrust(state, self._node_id, conditions, emptied=False)
             return state
         if partition.state != state or not self._wants_change(partition):
             return state
         if partition.followers is None:  # it is offline, so another replica should lead
-            return leadership.distrust(state, self._node_id, outlook, emptied=False)
+            return leadership.distrust(state, self._node_id, conditions, emptied=False)
         joining, lagging = self._changes(partition)
         partition.followers.propose(joining)
         if lagging:
             log.warning("replicas out of sync", partition=partition.name, replicas=sorted(lagging))
-        return leadership.with_followers(state, joining, lagging, outlook.min_in_sync)
+        return leadership.with_followers(state, joining, lagging, conditions.min_in_sync)

@@ -9,8 +9,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from broker.metadata import leadership
-from broker.metadata.leadership import Outlook
-from broker.metadata.partition_updates import revise
+from broker.metadata.leadership import Conditions
+from broker.metadata.partition_updates import update_partitions
 from broker.metadata.service import Metadata
 from broker.metadata.topics import PartitionState, Topic
 from broker.replicas.partition import Partition
@@ -18,54 +18,54 @@ from protocol.errors import KafkaError
 from storage.fs.folder import File
 from storage.log.losses import save_losses
 
-HOLE_FILE = "missing-from-offset"
+MISSING_FILE = "missing-from-offset"
 RETRY_SECONDS = 0.2
 
 
-def note_hole(partition: Partition) -> None:
+def note_missing_offsets(partition: Partition) -> None:
     """From what recovery has found, at this start or an earlier one."""
     log = partition.log
     offsets = [note.offset for note in log.notes if note.offset is not None]
     offsets += [loss.first_offset for loss in log.losses if not loss.final]
     with suppress(ValueError):
-        offsets.append(int(log.folder.read(HOLE_FILE) or b""))
+        offsets.append(int(log.folder.read(MISSING_FILE) or b""))
     if offsets:
-        partition.hole = min(offsets)
+        partition.missing_from = min(offsets)
         try:
-            log.folder.replace(HOLE_FILE, b"%d\n" % partition.hole)
+            log.folder.replace(MISSING_FILE, b"%d\n" % partition.missing_from)
             log.folder.sync()
         except OSError as error:
             partition.fail(error)
 
 
-def forget_hole(partition: Partition) -> None:
+def forget_missing_offsets(partition: Partition) -> None:
     """It is about to copy the records again, or else it leads, and they are gone for good."""
     log = partition.log
-    if partition.hole is not None:
-        partition.hole = None
+    if partition.missing_from is not None:
+        partition.missing_from = None
         with suppress(OSError):  # a stale note only makes it copy again
             if log.losses:
                 log.losses = tuple(replace(loss, final=True) for loss in log.losses)
                 save_losses(log.folder, log.losses)
-            File(log.folder, HOLE_FILE).unlink()
+            File(log.folder, MISSING_FILE).unlink()
 
 
 async def resign(metadata: Metadata, partition: Partition) -> None:
     """After a repair: if it has lost records, returns once the cluster no longer relies on it."""
-    note_hole(partition)
+    note_missing_offsets(partition)
     node_id = metadata.image.config.settings.node_id
 
-    def decide(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+    def decide(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
         state = topic.partitions[index]
         if (topic.id, index) != (partition.topic_id, partition.index):
             return state
         # With a new epoch the leader forgets how far this replica had come.
-        distrusted = leadership.distrust(state, node_id, outlook, emptied=False)
+        distrusted = leadership.distrust(state, node_id, conditions, emptied=False)
         return replace(distrusted, leader_epoch=state.leader_epoch + 1)
 
-    while partition.hole is not None:
+    while partition.missing_from is not None:
         try:
-            await revise(metadata, [partition.topic], decide)
+            await update_partitions(metadata, [partition.topic], decide)
             return
         except KafkaError:
             await asyncio.sleep(RETRY_SECONDS)

@@ -15,7 +15,7 @@ from broker.cluster.fetchers import Fetchers
 from broker.cluster.identity import ID, IDENTITY, cluster_id_for
 from broker.cluster.in_sync import InSyncSets
 from broker.cluster.local_copy import CopyKeeper, read_copy
-from broker.cluster.lost_offsets import note_hole
+from broker.cluster.lost_offsets import note_missing_offsets
 from broker.cluster.peers import Peers
 from broker.cluster.registration import BrokerLease
 from broker.cluster.reporting import Reporter
@@ -26,8 +26,8 @@ from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata import copies, leadership
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
-from broker.metadata.leadership import Outlook
-from broker.metadata.partition_updates import revise
+from broker.metadata.leadership import Conditions
+from broker.metadata.partition_updates import update_partitions
 from broker.metadata.reports import CLEANED
 from broker.metadata.service import Metadata
 from broker.metadata.store import StoreUnavailable, Update
@@ -154,30 +154,30 @@ class Clustered:
         """Before any file changes, so that a crash from here on cannot hide what was lost."""
         directories, metadata = self._directories, self._metadata
 
-        def decide(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        def decide(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
             state = topic.partitions[index]
             is_there = TopicPartition(topic.name, index) in directories.partitions
             if not state.counts_on(self._node_id) or (is_there and were_clean):
                 return state
             emptied = directories.has_new_disk and not is_there
-            return leadership.distrust(state, self._node_id, outlook, emptied)
+            return leadership.distrust(state, self._node_id, conditions, emptied)
 
         await metadata.change(lambda _: CLEANED.delete(self._node_id))
-        await revise(metadata, metadata.image.topics, decide)
+        await update_partitions(metadata, metadata.image.topics, decide)
 
     async def _report_damage(self, partitions: Partitions) -> None:
         """Recovery can find damage after a clean stop too."""
         for partition in partitions.all():
-            note_hole(partition)
-        damaged = {each.key for each in partitions.all() if each.hole is not None}
+            note_missing_offsets(partition)
+        damaged = {each.key for each in partitions.all() if each.missing_from is not None}
 
-        def decide(topic: Topic, index: int, outlook: Outlook) -> PartitionState:
+        def decide(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
             state = topic.partitions[index]
             if (topic.name, index) in damaged and state.counts_on(self._node_id):
-                return leadership.distrust(state, self._node_id, outlook, emptied=False)
+                return leadership.distrust(state, self._node_id, conditions, emptied=False)
             return state
 
-        await revise(self._metadata, {key.topic for key in damaged}, decide)
+        await update_partitions(self._metadata, {key.topic for key in damaged}, decide)
 
     async def _drop_outdated_replicas(self, partitions: Partitions) -> None:
         """A replica that was taken away and given back meanwhile may have missed tombstones."""

@@ -41,7 +41,9 @@ class Reporter:
         for partition in self._partitions.all():
             log, state = partition.log, partition.state
             if state.leader == NO_LEADER and partition.online and not partition.cutting:
-                end_offset = log.end_offset if partition.hole is None else partition.hole
+                end_offset = (
+                    log.end_offset if partition.missing_from is None else partition.missing_from
+                )
                 position = Position(log.epochs.epoch_at(end_offset - 1), end_offset)
                 positions[label(partition.topic_id, partition.index)] = state.leader_epoch, position
             if log.cleaner_offset and len(state.replicas) > 1:

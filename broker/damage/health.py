@@ -55,7 +55,7 @@ def _of_partitions(partitions: Partitions) -> Iterator[Reason]:
             text = f"{key}: {segment.file.path} is damaged, and waits to be repaired."
             yield Reason(DAMAGED, text, *key)
         for loss in log.losses:
-            heals = partition.hole is not None
+            heals = partition.missing_from is not None
             advice = "It will be copied from a replica." if heals else _how_to_accept(*key)
             yield Reason(LOST, f"{key}: {loss}. {advice}", *key)
 

@@ -56,7 +56,7 @@ class Repairs:
             if (partition := self._partitions.get(*key)) is None:
                 raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, f"{key} is not open here.")
             log = partition.log
-            if partition.hole is not None:
+            if partition.missing_from is not None:
                 message = f"{key} is about to copy its lost records from another replica."
                 raise KafkaError(ErrorCode.INVALID_REQUEST, message)
             if partition.leading:

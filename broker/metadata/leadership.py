@@ -21,7 +21,7 @@ class Position(NamedTuple):
     end_offset: int
 
 
-class Outlook(Struct, frozen=True):
+class Conditions(Struct, frozen=True):
     """What a decision about one partition rests on, besides its state."""
 
     running: Collection[int]
@@ -34,13 +34,13 @@ class Outlook(Struct, frozen=True):
         return replica in self.running and replica not in self.leaving
 
 
-def settle(state: PartitionState, outlook: Outlook) -> PartitionState:
+def settle(state: PartitionState, conditions: Conditions) -> PartitionState:
     """The controller's decision. Returns `state` itself if all is as it should be."""
-    in_sync = [replica for replica in state.in_sync if outlook.can_lead(replica)]
-    if not in_sync and state.leader in outlook.running:
+    in_sync = [replica for replica in state.in_sync if conditions.can_lead(replica)]
+    if not in_sync and state.leader in conditions.running:
         in_sync = [state.leader]  # it is leaving, and nobody can take over
-    new = _with_leader(_with_in_sync(state, in_sync, outlook.min_in_sync), outlook)
-    return _successor(state, _reassigned_if_ready(new, outlook))
+    new = _with_leader(_with_in_sync(state, in_sync, conditions.min_in_sync), conditions)
+    return _successor(state, _reassigned_if_ready(new, conditions))
 
 
 def with_followers(
@@ -54,11 +54,11 @@ def with_followers(
 
 
 def distrust(
-    state: PartitionState, replica: int, outlook: Outlook, emptied: bool
+    state: PartitionState, replica: int, conditions: Conditions, emptied: bool
 ) -> PartitionState:
     """A replica's own decision when it may have lost records, or has lost them all."""
-    in_sync = [other for other in state.in_sync if other != replica and other in outlook.running]
-    new = _with_in_sync(state, in_sync, outlook.min_in_sync)
+    in_sync = [other for other in state.in_sync if other != replica and other in conditions.running]
+    new = _with_in_sync(state, in_sync, conditions.min_in_sync)
     suspect = _without(new.suspect, [replica])
     if not emptied and replica in (*new.eligible, *new.suspect):
         suspect += (replica,)
@@ -69,25 +69,25 @@ def distrust(
     return _successor(state, replace(new, version=state.version + 1))
 
 
-def prefer(state: PartitionState, outlook: Outlook) -> PartitionState:
+def prefer(state: PartitionState, conditions: Conditions) -> PartitionState:
     preferred = state.replicas[0]
     if state.leader == preferred:
         raise KafkaError(ErrorCode.ELECTION_NOT_NEEDED)
-    if preferred not in state.in_sync or not outlook.can_lead(preferred):
+    if preferred not in state.in_sync or not conditions.can_lead(preferred):
         raise KafkaError(ErrorCode.PREFERRED_LEADER_NOT_AVAILABLE)
     return _successor(state, replace(state, leader=preferred))
 
 
-def elect_uncleanly(state: PartitionState, outlook: Outlook) -> PartitionState:
+def elect_uncleanly(state: PartitionState, conditions: Conditions) -> PartitionState:
     if state.leader != NO_LEADER:
         raise KafkaError(ErrorCode.ELECTION_NOT_NEEDED)
-    new = settle(state, replace(outlook, unclean=True))
+    new = settle(state, replace(conditions, unclean=True))
     if new.leader == NO_LEADER:
         raise KafkaError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE)
     return new
 
 
-def reassign(state: PartitionState, target: Replicas, outlook: Outlook) -> PartitionState:
+def reassign(state: PartitionState, target: Replicas, conditions: Conditions) -> PartitionState:
     """Start moving to `target`, in place of any earlier move."""
     settled = _without(state.replicas, state.adding)
     # A replica that an earlier move added stays until this one is complete, if it is of use.
@@ -97,10 +97,10 @@ def reassign(state: PartitionState, target: Replicas, outlook: Outlook) -> Parti
     new = replace(
         state, replicas=target + removing, adding=_without(target, settled), removing=removing
     )
-    return _successor(state, _reassigned_if_ready(new, outlook))
+    return _successor(state, _reassigned_if_ready(new, conditions))
 
 
-def cancel_reassignment(state: PartitionState, outlook: Outlook) -> PartitionState:
+def cancel_reassignment(state: PartitionState, conditions: Conditions) -> PartitionState:
     """Move back. A new replica that is in sync stays until enough of the original ones are."""
     if not (state.adding or state.removing):
         raise KafkaError(ErrorCode.NO_REASSIGNMENT_IN_PROGRESS)
@@ -108,7 +108,7 @@ def cancel_reassignment(state: PartitionState, outlook: Outlook) -> PartitionSta
     if set(original).isdisjoint(state.in_sync):
         message = "None of the original replicas is in sync, so going back would lose records."
         raise KafkaError(ErrorCode.INVALID_REPLICA_ASSIGNMENT, message)
-    return reassign(state, original, outlook)
+    return reassign(state, original, conditions)
 
 
 def _with_in_sync(state: PartitionState, members: list[int], min_in_sync: int) -> PartitionState:
@@ -121,22 +121,24 @@ def _with_in_sync(state: PartitionState, members: list[int], min_in_sync: int) -
     )
 
 
-def _with_leader(state: PartitionState, outlook: Outlook) -> PartitionState:
+def _with_leader(state: PartitionState, conditions: Conditions) -> PartitionState:
     if state.in_sync:
         return (
             state if state.leader in state.in_sync else replace(state, leader=_first_in_sync(state))
         )
-    leader = next(filter(outlook.can_lead, state.eligible), NO_LEADER)
+    leader = next(filter(conditions.can_lead, state.eligible), NO_LEADER)
     # A replica that reports no position is offline, or has yet to hear that there is no leader.
-    reported = tuple(r for r in state.replicas if r in outlook.positions and outlook.can_lead(r))
+    reported = tuple(
+        r for r in state.replicas if r in conditions.positions and conditions.can_lead(r)
+    )
     if not state.eligible and all(replica in reported for replica in state.suspect):
-        leader = max(state.suspect, key=outlook.positions.__getitem__, default=NO_LEADER)
+        leader = max(state.suspect, key=conditions.positions.__getitem__, default=NO_LEADER)
     if leader != NO_LEADER:
         # The others stay on record until enough are in sync, in case this one's disk is lost.
-        return replace(_with_in_sync(state, [leader], outlook.min_in_sync), leader=leader)
-    if not (outlook.unclean and reported):
+        return replace(_with_in_sync(state, [leader], conditions.min_in_sync), leader=leader)
+    if not (conditions.unclean and reported):
         return replace(state, leader=NO_LEADER)
-    leader = max(reported, key=outlook.positions.__getitem__)
+    leader = max(reported, key=conditions.positions.__getitem__)
     # Its log is now the truth, and no other replica is known to hold all of that.
     return replace(state, leader=leader, in_sync=(leader,), eligible=(), suspect=())
 
@@ -145,23 +147,23 @@ def _first_in_sync(state: PartitionState) -> int:
     return next((replica for replica in state.replicas if replica in state.in_sync), NO_LEADER)
 
 
-def _reassigned_if_ready(state: PartitionState, outlook: Outlook) -> PartitionState:
+def _reassigned_if_ready(state: PartitionState, conditions: Conditions) -> PartitionState:
     if not (state.adding or state.removing):
         return state
     target = _without(state.replicas, state.removing)
     ready = [replica for replica in target if replica in state.in_sync]
-    if _without(state.adding, ready) or len(ready) < min(outlook.min_in_sync, len(target)):
+    if _without(state.adding, ready) or len(ready) < min(conditions.min_in_sync, len(target)):
         return state
-    return _confined(state, target, outlook)
+    return _confined(state, target, conditions)
 
 
-def _confined(state: PartitionState, replicas: Replicas, outlook: Outlook) -> PartitionState:
+def _confined(state: PartitionState, replicas: Replicas, conditions: Conditions) -> PartitionState:
     gone = _without(state.replicas, replicas)
     kept: dict[str, Any] = {
         name: _without(getattr(state, name), gone) for name in ("in_sync", "eligible", "suspect")
     }
     new = replace(state, replicas=replicas, adding=(), removing=(), **kept)
-    new = _with_in_sync(new, list(new.in_sync), outlook.min_in_sync)
+    new = _with_in_sync(new, list(new.in_sync), conditions.min_in_sync)
     return new if new.leader in new.in_sync else replace(new, leader=_first_in_sync(new))
 
 

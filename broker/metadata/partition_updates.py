@@ -5,18 +5,18 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec.structs import replace
 
 from broker.metadata.image import Image
-from broker.metadata.leadership import Outlook
-from broker.metadata.reports import outlooks
+from broker.metadata.leadership import Conditions
+from broker.metadata.reports import conditions_of
 from broker.metadata.service import Metadata
 from broker.metadata.store import MAX_BYTES_PER_WRITE, MAX_KEYS_PER_WRITE, Changes
 from broker.metadata.topics import TOPICS, PartitionState, Topic
 
 # Gives a partition's next state, or the same object. It is asked again if its answer came too late.
-Revision = Callable[[Topic, int, Outlook], PartitionState]
+Decision = Callable[[Topic, int, Conditions], PartitionState]
 
 
-async def revise(
-    metadata: Metadata, topics: Iterable[str], revision: Revision, reading: Collection[str] = ()
+async def update_partitions(
+    metadata: Metadata, topics: Iterable[str], decision: Decision, reading: Collection[str] = ()
 ) -> None:
     """Each topic's partitions change together, and once. Raises KafkaError."""
     waiting, taken = list(topics), 0
@@ -29,8 +29,8 @@ async def revise(
             if size > MAX_BYTES_PER_WRITE or len(changes) == MAX_KEYS_PER_WRITE:
                 break
             taken += 1
-            if (topic := image.topics.get(name)) and (revised := _revised(image, topic, revision)):
-                changes |= TOPICS.put(name, revised)
+            if (topic := image.topics.get(name)) and (updated := _updated(image, topic, decision)):
+                changes |= TOPICS.put(name, updated)
                 size += len(changes[TOPICS.key(name)] or b"")
         return changes
 
@@ -39,7 +39,9 @@ async def revise(
         del waiting[:taken]
 
 
-def _revised(image: Image, topic: Topic, revision: Revision) -> Topic | None:
-    outlook = outlooks(image, topic)
-    states = tuple(revision(topic, index, outlook(index)) for index in range(len(topic.partitions)))
+def _updated(image: Image, topic: Topic, decision: Decision) -> Topic | None:
+    conditions_at = conditions_of(image, topic)
+    states = tuple(
+        decision(topic, index, conditions_at(index)) for index in range(len(topic.partitions))
+    )
     return None if states == topic.partitions else replace(topic, partitions=states)

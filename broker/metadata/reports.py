@@ -1,11 +1,11 @@
-"""What replicas tell each other through the metadata, and the outlook that follows from it."""
+"""What replicas tell each other through the metadata, and what elections then rest on."""
 
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from broker.metadata.image import Image
-from broker.metadata.leadership import Outlook, Position
+from broker.metadata.leadership import Conditions, Position
 from broker.metadata.table import Table
 from broker.metadata.topics import NO_LEADER, Topic
 from protocol.uuids import uuid_to_text
@@ -27,15 +27,15 @@ def label(topic_id: bytes, index: int) -> str:
     return f"{uuid_to_text(topic_id)}:{index}"
 
 
-def outlooks(image: Image, topic: Topic) -> Callable[[int], Outlook]:
-    """The outlook for each of the topic's partitions, by index."""
+def conditions_of(image: Image, topic: Topic) -> Callable[[int], Conditions]:
+    """The conditions for each of the topic's partitions, by index."""
     config = image.config.log_config(topic.config)
     running = image.brokers.keys()
     leaving = [node_id for node_id, broker in image.brokers.items() if broker.leaving]
     terms = running, leaving, config.min_insync_replicas, config.unclean_leader_election_enable
-    usual = Outlook(*terms)
+    usual = Conditions(*terms)
 
-    def outlook(index: int) -> Outlook:
+    def conditions_at(index: int) -> Conditions:
         state = topic.partitions[index]
         if state.leader != NO_LEADER:
             return usual
@@ -46,6 +46,6 @@ def outlooks(image: Image, topic: Topic) -> Callable[[int], Outlook]:
                 epoch, position = report.by_partition.get(name, (None, None))
                 if position and epoch == state.leader_epoch:
                     positions[replica] = position
-        return Outlook(*terms, positions)
+        return Conditions(*terms, positions)
 
-    return outlook
+    return conditions_at

@@ -55,7 +55,7 @@ class Partition:
         self.online = self.may_flush = True
         self.closing = False
         self.cutting = False  # a thread is cutting the log back, and nothing else may use it
-        self.hole: int | None = None  # where a replica lost records that its leader has
+        self.missing_from: int | None = None  # where a replica lost records that its leader has
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
         self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from broker.metadata import leadership
-from broker.metadata.leadership import Outlook, Position
+from broker.metadata.leadership import Conditions, Position
 from broker.metadata.topics import NO_LEADER, PartitionState
 from broker.replicas.followers import Followers
 from protocol.errors import KafkaError
@@ -52,7 +52,7 @@ class Simulation:
     def view(self, node):
         return self.history[self.replicas[node].seen]
 
-    def outlook(self):
+    def conditions(self):
         running = {node for node, replica in self.replicas.items() if replica.registered}
         positions = {
             node: self.replicas[node].position
@@ -61,7 +61,7 @@ class Simulation:
             and self.view(node).leader == NO_LEADER
             and self.view(node).leader_epoch == self.state.leader_epoch
         }
-        return Outlook(running, (), MIN_IN_SYNC, False, positions)
+        return Conditions(running, (), MIN_IN_SYNC, False, positions)
 
     def store(self, new):
         old = self.state
@@ -144,17 +144,17 @@ class Simulation:
                 self.store(new)
 
     def settle(self, _node):
-        self.store(leadership.settle(self.state, self.outlook()))
+        self.store(leadership.settle(self.state, self.conditions()))
 
     def administer(self, _node):
         target = tuple(self.random.sample(list(self.replicas), self.random.randint(2, 3)))
         decide = self.random.choice([
             leadership.prefer,
             leadership.cancel_reassignment,
-            lambda state, outlook: leadership.reassign(state, target, outlook),
+            lambda state, conditions: leadership.reassign(state, target, conditions),
         ])  # fmt: skip
         with suppress(KafkaError):
-            self.store(decide(self.state, self.outlook()))
+            self.store(decide(self.state, self.conditions()))
 
     def lose_lease(self, node):
         self.replicas[node].registered = False
@@ -175,7 +175,7 @@ class Simulation:
         replica = self.replicas[node]
         replica.registered = False
         if self.state.counts_on(node):
-            self.store(leadership.distrust(self.state, node, self.outlook(), replica.wiped))
+            self.store(leadership.distrust(self.state, node, self.conditions(), replica.wiped))
         replica.running = replica.registered = True
         replica.incarnation += 1
         replica.seen = len(self.history) - 1
