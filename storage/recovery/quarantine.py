@@ -7,6 +7,7 @@ it become a segment of their own.
 import mmap
 import os
 import re
+import sys
 from contextlib import suppress
 
 from protocol.records.batch import HEADER_SIZE, MAGIC, has_valid_crc, read_header
@@ -55,6 +56,17 @@ def remove_damage(segment: Segment, limit: int, audit: Audit) -> tuple[Note, int
     file.close()
     finding = Finding.QUARANTINED if moved_to else Finding.CUT_TAIL
     return Note(finding, file.path, start, end - start, segment.next_offset, moved_to), salvaged
+
+
+def has_sound_batch(segment: Segment) -> bool:
+    """Anywhere in the file of a segment that has not been loaded."""
+    try:
+        if not (handle := segment.file.open()).size():
+            return False
+        data = memoryview(mmap.mmap(handle.fd, 0, access=mmap.ACCESS_READ))
+        return _next_fitting_batch(segment, data, sys.maxsize)[1]
+    finally:
+        segment.close()
 
 
 def _next_fitting_batch(segment: Segment, data: memoryview, limit: int) -> tuple[int, bool]:

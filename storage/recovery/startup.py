@@ -4,7 +4,6 @@ The newest snapshot proves that all below its offset is synced (see `flush`). Th
 from the indexes, and only the rest is read. A clean stop leaves a snapshot at the very end.
 """
 
-import os
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -33,7 +32,7 @@ from storage.recovery.loading import (
     resume_aborts,
     sound_batches,
 )
-from storage.recovery.quarantine import remove_damage
+from storage.recovery.quarantine import has_sound_batch, remove_damage
 from storage.recovery.transactions import batches_from, replace_markers
 from storage.segment.checking import take_on_trust
 from storage.segment.index import ABORT_ENTRY, Index
@@ -165,11 +164,11 @@ class _Recovery:
                 self._rebuild_aborts(segment)
 
     def _undo_unsynced_rolls(self, later: list[int]) -> bool:
-        """A power cut can spare a new, empty segment, and take the end of the one before."""
+        """A power cut can spare a new, batchless segment, and take the end of the one before."""
         if not later or later[-1] <= max(self._audit.durable, self._saved.start or 0):
             return False
         segments = [Segment(self._folder, base) for base in later]
-        if any(os.path.getsize(segment.file.path) for segment in segments):
+        if any(map(has_sound_batch, segments)):
             return False
         for segment in segments:
             segment.unlink()

@@ -53,10 +53,7 @@ def explore(root, scene, seed=1, **thoroughness):
     return explorer.recoveries
 
 
-TORN_ROLL = pytest.mark.xfail(reason="a new segment with only a torn batch leaves a gap before it")
-
-
-@pytest.mark.parametrize("scene", [pytest.param("commits", marks=TORN_ROLL), *list(SCENES)[1:]])
+@pytest.mark.parametrize("scene", SCENES)
 def test_the_directory_keeps_its_promises(tmp_path, scene):
     assert explore(tmp_path, scene, recovery_share=0.002) > 10
 

@@ -216,7 +216,9 @@ def test_a_closed_segment_that_lost_its_end_is_reported(rig):
 def test_an_empty_segment_that_outlived_the_unsynced_end_before_it_leaves_no_gap(rig, torn):
     rig.fill(1)
     rig.log.roll()
+    rig.append(b"00010")
     os.truncate(rig.file(0), 6 * SIZE + torn)
+    os.truncate(rig.file(10), torn)
     rig.start()
     assert (rig.findings(), rig.bases()) == ([Finding.CUT_TAIL] * bool(torn), [0])
     assert rig.append(b"v").base_offset == 6
