@@ -2,8 +2,12 @@
 
 import base64
 import os
+import sys
 
 import click
+
+from broker.cli.units import setting_value, time_ms
+from broker.runtime.logs import printable
 
 INT32 = click.IntRange(0, 2**31 - 1)
 
@@ -18,6 +22,26 @@ class Pair(click.ParamType):  # type: ignore[type-arg]
         if not equals or not key.strip():
             self.fail(f"{value!r} is not of the form key=value", param, ctx)
         return key.strip(), text
+
+
+class Setting(Pair):
+    """Its value may be a duration or a size, and comes out as the number that a broker takes."""
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, str]:
+        key, text = super().convert(value, param, ctx)
+        return key, setting_value(key, text)
+
+
+class Time(click.ParamType):  # type: ignore[type-arg]
+    name = "time"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if (ms := time_ms(value)) is None:
+            problem = "is neither a time such as 2026-03-01T12:00Z nor a duration such as 1h"
+            self.fail(f"{value!r} {problem}", param, ctx)
+        return ms
 
 
 class Hex(click.ParamType):  # type: ignore[type-arg]
@@ -35,7 +59,16 @@ class Hex(click.ParamType):  # type: ignore[type-arg]
 partition_option = click.option(
     "--partition", "-p", type=INT32, metavar="N", help="Only this partition."
 )
+yes_option = click.option(
+    "--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked."
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 key_hex_option = click.option("--key-hex", type=Hex(), help="The key, if it is not text.")
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and sys.stdin.isatty():
+        click.confirm(printable(question), abort=True, err=True)
 
 
 def key_of(text: str | None, raw: bytes | None) -> bytes | None:

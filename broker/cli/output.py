@@ -4,6 +4,7 @@ Nothing here lets a key, a value or a name steer the terminal.
 """
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -35,6 +36,15 @@ class Failure(click.ClickException):
         self.exit_code = int(code)  # type: ignore[misc]
 
 
+def not_found(noun: str, name: str, names: Iterable[str], next_step: str) -> Failure:
+    from difflib import get_close_matches
+
+    by_folded = {each.lower(): each for each in names}
+    nearest = get_close_matches(name[:300].lower(), by_folded, 1)
+    guess = f"Did you mean {by_folded[nearest[0]]!r}? " if nearest else ""
+    return Failure(f"There is no {noun} {name!r}. {guess}{next_step}")
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
@@ -44,6 +54,15 @@ def say(line: str = "", *, bold: bool = False, err: bool = False) -> None:
 
 def print_json(value: object, *, one_line: bool = False) -> None:
     click.echo(json.dumps(msgspec.to_builtins(value), indent=None if one_line else 2))
+
+
+def json_lines(values: Iterable[object]) -> str:
+    """What `print_json` gives with `one_line`, many times faster."""
+    encode, space_out = msgspec.json.encode, msgspec.json.format
+    text = b"\n".join([*(space_out(encode(each), indent=0) for each in values), b""]).decode()
+    if text.isascii():
+        return text
+    return re.sub(r"[^\0-\x7f]+", lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -78,7 +97,7 @@ def _cell(value: object) -> str:
 
 
 def bytes_text(data: bytes | None) -> str:
-    return "null" if data is None else printable(data.decode(errors="backslashreplace"))
+    return "null" if data is None else printable(data.decode("utf-8", "backslashreplace"))
 
 
 def time_text(ms: int) -> str:

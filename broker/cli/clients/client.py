@@ -5,6 +5,7 @@ import sys
 from time import monotonic
 from typing import Any
 
+from broker.cli.clients.advice import tls_advice
 from broker.cli.output import Exit, Failure
 from broker.client.client import Address as Address
 from broker.client.client import KafkaClient, Security
@@ -25,12 +26,13 @@ class Client:
         self.bootstrap = bootstrap
         self._seeds = [_address(each.strip()) for each in bootstrap.strip(", ").split(",")]
         self._first = self._seeds[0]
+        self._others: list[Address] = []
         self._security = security
         self._client = KafkaClient(CLIENT_ID, security, CONNECT_SECONDS, REQUEST_MS / 1000)
 
     @property
     def aiokafka_arguments(self) -> dict[str, Any]:
-        """For aiokafka's producer and consumer, which batch records and join groups."""
+        """For aiokafka's consumer, which joins groups."""
         arguments = {
             "bootstrap_servers": _text(self._first),
             "client_id": CLIENT_ID,
@@ -74,7 +76,7 @@ class Client:
         try:
             return await self._client.call(address, request, kind, version=version)
         except Unsupported:
-            message = f"The broker does not serve our {name}."
+            message = f"The broker does not serve {name.removesuffix('Request')} as we send it."
             raise KafkaError(ErrorCode.UNSUPPORTED_VERSION, message) from None
         except Unreachable as error:
             raise self._failure(address, error) from None
@@ -83,22 +85,37 @@ class Client:
         """Of every topic unless told. It creates none."""
         wanted = None if topics is None else [MetadataRequestTopic(name=each) for each in topics]
         request = MetadataRequest(topics=wanted, allow_auto_topic_creation=False)
-        response: MetadataResponse = await self.call(request)
+        for address in (*self._others, None):
+            try:
+                response: MetadataResponse = await self.call(request)
+                break
+            except Failure as failure:
+                if address is None or failure.exit_code != Exit.UNREACHABLE:
+                    raise
+                self._first = address  # a long command outlives the broker that it began with
+        self._others = [(each.host, each.port) for each in response.brokers]
         return response
 
     async def brokers(self) -> dict[int, Address]:
         return {each.node_id: (each.host, each.port) for each in (await self.metadata([])).brokers}
 
     def _failure(self, address: Address, error: Unreachable) -> Failure:
-        where, hint = _text(address), ""
+        where, cause = _text(address), str(error).rstrip(".")
         if isinstance(error, TlsFailed):
-            return Failure(f"TLS with {where} failed: {error}.", Exit.DENIED)
+            return Failure(f"TLS with {where} failed: {tls_advice(cause)}", Exit.DENIED)
         if isinstance(error, LoginFailed):
-            return Failure(f"Cannot log in to {where}: {error}", Exit.DENIED)
+            step = "Check --sasl-username, --sasl-password and --sasl-mechanism."
+            return Failure(f"Cannot log in to {where}: {cause}. {step}", Exit.DENIED)
         if isinstance(error, HungUp):
-            protocol = self._security.protocol
-            hint = f" (is the listener's protocol {protocol}, and does it take these credentials?)"
-        return Failure(f"Cannot reach a broker at {where}: {error}{hint}.", Exit.UNREACHABLE)
+            step = (
+                f"Is the listener's protocol {self._security.protocol}, and does it take these "
+                "credentials? See --tls and --sasl-username."
+            )
+        elif address in self._seeds:
+            step = "Start one with `cordwood serve`, or name another with --bootstrap-server."
+        else:
+            step = "The cluster gave that address: is it down, or is advertised.listeners wrong?"
+        return Failure(f"Cannot reach a broker at {where}: {cause}. {step}", Exit.UNREACHABLE)
 
 
 def check(entry: Any) -> None:

@@ -1,20 +1,21 @@
 """The requests behind `cordwood groups`."""
 
-import asyncio
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
-from broker.cli.clients.client import RETRY_SECONDS, Address, Client, check
-from broker.cli.clients.offsets import LATEST, Place, offsets_at
-from broker.coordinators.groups.embedded import CONSUMER, read_assignment
+from broker.cli.clients.client import Client, check
+from broker.cli.clients.coordinators import ask_coordinator
+from broker.cli.clients.leaders import Place, by_topic
+from broker.cli.clients.offsets import EARLIEST, LATEST, offsets_at
+from broker.cli.output import Failure, not_found
+from broker.coordinators.groups.embedded import CONSUMER, read_assignment, read_topic_names
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 from protocol.messages.consumer_group_describe import ConsumerGroupDescribeRequest
+from protocol.messages.delete_groups import DeleteGroupsRequest
 from protocol.messages.describe_groups import DescribeGroupsRequest
-from protocol.messages.find_coordinator import FindCoordinatorRequest
 from protocol.messages.list_groups import ListGroupsRequest
 from protocol.messages.offset_commit import (
     OffsetCommitRequest,
@@ -23,19 +24,13 @@ from protocol.messages.offset_commit import (
 )
 from protocol.messages.offset_fetch import OffsetFetchRequest
 
-ATTEMPTS = 40
-_PASSING = (
-    ErrorCode.COORDINATOR_NOT_AVAILABLE,
-    ErrorCode.COORDINATOR_LOAD_IN_PROGRESS,
-    ErrorCode.NOT_COORDINATOR,
-)
-
 
 class Member(Struct):
     id: str
     client_id: str
     host: str
     partitions: dict[str, list[int]]
+    subscription: list[str]
 
 
 class Position(Struct):
@@ -43,7 +38,7 @@ class Position(Struct):
     partition: int
     offset: int | None
     end_offset: int | None
-    lag: int | None
+    lag: int | None  # without an offset, all that the partition holds
     member: str | None
 
 
@@ -51,9 +46,12 @@ class Group(Struct):
     id: str
     type: str
     state: str
-    lag: int | None  # None unless that of every committed offset is known
+    lag: int | None  # None unless that of every partition is known
     members: list[Member]
     offsets: list[Position]
+
+    def committed(self) -> dict[Place, int]:
+        return {(p.topic, p.partition): p.offset for p in self.offsets if p.offset is not None}
 
 
 async def group_ids(client: Client) -> list[str]:
@@ -65,90 +63,98 @@ async def group_ids(client: Client) -> list[str]:
     return sorted(ids)
 
 
+async def no_such_group(
+    client: Client, group_id: str, next_step: str = "`cordwood groups list` shows them all."
+) -> Failure:
+    return not_found("group", group_id, await group_ids(client), next_step)
+
+
 async def describe(client: Client, group_id: str) -> Group | None:
-    coordinator, committed = await _committed(client, group_id)
-    found = await _describe_consumer_group(client, group_id, coordinator)
-    if not (group := found or await _describe_classic_group(client, group_id, coordinator)):
+    """With every partition of each topic that it subscribes to, or has an offset in."""
+    found = await _describe_consumer_group(client, group_id)
+    if not (group := found or await _describe_classic_group(client, group_id)):
         return None
+    committed = await _committed(client, group_id)
     owners = {
         (topic, index): member.id
         for member in group.members
         for topic, indexes in member.partitions.items()
         for index in indexes
     }
-    places = sorted(committed.keys() | owners)
+    places = committed.keys() | owners
+    names = {topic for topic, _ in places}.union(*(each.subscription for each in group.members))
+    for topic in (await client.metadata(sorted(names))).topics:
+        places |= {(topic.name or "", each.partition_index) for each in topic.partitions}
     ends = await offsets_at(client, places, LATEST)
-    for place in places:
-        offset, end = committed.get(place), ends.get(place)
+    positions = await offsets_at(client, places - committed.keys(), EARLIEST) | committed
+    for place in sorted(places):
+        offset, end = positions.get(place), ends.get(place)
         lag = None if offset is None or end is None else max(end - offset, 0)
-        group.offsets.append(Position(*place, offset, end, lag, owners.get(place)))
+        group.offsets.append(Position(*place, committed.get(place), end, lag, owners.get(place)))
     lags = [each.lag for each in group.offsets if each.lag is not None]
-    group.lag = sum(lags) if lags and len(lags) == len(committed) else None
+    group.lag = sum(lags) if lags and len(lags) == len(places) else None
     return group
 
 
 async def commit(client: Client, group_id: str, offsets: Mapping[Place, int]) -> None:
-    coordinator, _ = await _committed(client, group_id)
-    by_topic = defaultdict(list)
-    for (topic, index), offset in offsets.items():
-        by_topic[topic].append(OffsetCommitRequestPartition(index, offset))
-    topics = [OffsetCommitRequestTopic(*each) for each in by_topic.items()]
-    response = await client.call(
-        OffsetCommitRequest(group_id, topics=topics), coordinator, version=8
-    )
-    for topic in response.topics:
-        for partition in topic.partitions:
-            check(partition)
+    def worst(response: Any) -> Any:
+        results = (each for topic in response.topics for each in topic.partitions)
+        return max(results, key=lambda each: abs(each.error_code))
+
+    topics = [
+        OffsetCommitRequestTopic(
+            name, [OffsetCommitRequestPartition(index, offsets[name, index]) for index in indexes]
+        )
+        for name, indexes in by_topic(offsets).items()
+    ]
+    request = OffsetCommitRequest(group_id, topics=topics)
+    await ask_coordinator(client, group_id, request, worst, version=8)
 
 
-async def _committed(client: Client, group_id: str) -> tuple[Address, dict[Place, int]]:
-    """Also the coordinator, which is waited for if it is still starting."""
-    for _ in range(ATTEMPTS):
-        response = await client.call(FindCoordinatorRequest(group_id), version=3)
-        if not response.error_code:
-            coordinator = response.host, response.port
-            response = await client.call(OffsetFetchRequest(group_id, None), coordinator, version=7)
-        if response.error_code not in _PASSING:
-            break
-        await asyncio.sleep(RETRY_SECONDS)
-    check(response)
-    return coordinator, {
+async def delete(client: Client, group_id: str) -> None:
+    await ask_coordinator(client, group_id, DeleteGroupsRequest([group_id]), lambda r: r.results[0])
+
+
+async def _committed(client: Client, group_id: str) -> dict[Place, int]:
+    request = OffsetFetchRequest(group_id, None)
+    return {
         (topic.name, each.partition_index): each.committed_offset
-        for topic in response.topics
+        for topic in (await ask_coordinator(client, group_id, request, version=7)).topics
         for each in topic.partitions
         if each.committed_offset >= 0
     }
 
 
-async def _describe_consumer_group(client: Client, group_id: str, at: Address) -> Group | None:
+async def _describe_consumer_group(client: Client, group_id: str) -> Group | None:
+    request = ConsumerGroupDescribeRequest([group_id])
     try:
-        (found,) = (await client.call(ConsumerGroupDescribeRequest([group_id]), at)).groups
-        check(found)
+        found = await ask_coordinator(client, group_id, request, lambda r: r.groups[0])
     except KafkaError as error:
         if error.code in (ErrorCode.GROUP_ID_NOT_FOUND, ErrorCode.UNSUPPORTED_VERSION):
             return None
         raise
-    members = [
-        _member(each, {t.topic_name: t.partitions for t in each.assignment.topic_partitions})
-        for each in found.members
-    ]
+    members = [_member(each) for each in found.members]
+    for member, each in zip(members, found.members, strict=True):
+        member.partitions = {t.topic_name: t.partitions for t in each.assignment.topic_partitions}
+        member.subscription = each.subscribed_topic_names
     return Group(group_id, "consumer", found.group_state, None, members, [])
 
 
-async def _describe_classic_group(client: Client, group_id: str, at: Address) -> Group | None:
-    (found,) = (await client.call(DescribeGroupsRequest([group_id]), at, version=5)).groups
-    check(found)
+async def _describe_classic_group(client: Client, group_id: str) -> Group | None:
+    request = DescribeGroupsRequest([group_id])
+    found = await ask_coordinator(client, group_id, request, lambda r: r.groups[0], version=5)
     if found.group_state == "Dead":
         return None
-    members = [_member(each, {}) for each in found.members]
+    members = [_member(each) for each in found.members]
     for member, each in zip(members, found.members, strict=True):
         with suppress(MalformedMessage):
             if found.protocol_type == CONSUMER:
                 topics = read_assignment(each.member_assignment).assigned_partitions
                 member.partitions = {topic.topic: topic.partitions for topic in topics}
+                member.subscription = read_topic_names(each.member_metadata)
     return Group(group_id, "classic", found.group_state, None, members, [])
 
 
-def _member(described: Any, partitions: dict[str, list[int]]) -> Member:
+def _member(described: Any) -> Member:
     host = described.client_host.removeprefix("/")
-    return Member(described.member_id, described.client_id, host, partitions)
+    return Member(described.member_id, described.client_id, host, {}, [])

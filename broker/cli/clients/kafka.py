@@ -2,13 +2,13 @@
 
 import asyncio
 import functools
-import logging
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from broker.cli.clients.advice import describe
 from broker.cli.output import Exit, Failure
 from protocol.errors import KafkaError, UnencodableMessage
 
@@ -52,18 +52,22 @@ def kafka_options(command: Command, *, wait_seconds: float = 0) -> Callable[...,
 
     @functools.wraps(command)
     def with_client(**given: Any) -> None:
-        from broker.cli.clients.client import Client
-        from broker.cli.clients.client_settings import Flags, client_settings
-
-        flags = Flags(**{name: given.pop(name) for name in Flags.__struct_fields__})
-        client = Client(*client_settings(flags, DEFAULT_BOOTSTRAP))
-        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        client = client_from(given)
         asyncio.run(_run(client, wait_seconds, lambda: command(client=client, **given)))
 
     decorated: Callable[..., None] = with_client
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def client_from(given: dict[str, Any]) -> "Client":
+    """Takes the options above out of `given`."""
+    from broker.cli.clients.client import Client
+    from broker.cli.clients.client_settings import Flags, client_settings
+
+    flags = Flags(**{name: given.pop(name, None) for name in Flags.__struct_fields__})
+    return Client(*client_settings(flags, DEFAULT_BOOTSTRAP))
 
 
 async def _run(
@@ -75,28 +79,8 @@ async def _run(
     except KafkaError as error:
         denied = error.code.name.endswith("AUTHORIZATION_FAILED")
         raise Failure(describe(error), Exit.DENIED if denied else Exit.REFUSED) from None
-    except (UnencodableMessage, UnicodeError) as error:
-        raise Failure(f"Kafka's protocol cannot carry that: {error}", Exit.USAGE) from None
-    except Exception as error:
-        if failure := _aiokafka_failure(client, error):
-            raise failure from None
-        raise
+    except (UnencodableMessage, UnicodeError):
+        message = "Kafka's protocol cannot carry that: a name is too long or is not UTF-8"
+        raise Failure(f"{message}, or a number is too large.", Exit.USAGE) from None
     finally:
         client.close()
-
-
-def _aiokafka_failure(client: "Client", error: Exception) -> Failure | None:
-    """Of the commands that produce or consume. The others need not load aiokafka."""
-    from aiokafka import errors
-
-    if isinstance(error, errors.KafkaConnectionError | errors.KafkaTimeoutError | TimeoutError):
-        message = f"Lost the broker at {client.bootstrap}: {str(error) or 'it does not answer'}."
-        return Failure(message, Exit.UNREACHABLE)
-    if isinstance(error, errors.KafkaError):
-        denied = "Authorization" in type(error).__name__
-        return Failure(str(error), Exit.DENIED if denied else Exit.REFUSED)
-    return None
-
-
-def describe(error: KafkaError) -> str:
-    return error.message or f"The broker answered {error.code.name}."

@@ -1,8 +1,11 @@
 """The requests behind `cordwood topics` and `kafka-topics`."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from broker.cli.clients.client import REQUEST_MS, Client, check
+from broker.cli.clients.leaders import Place, by_leader, by_topic
+from broker.cli.output import Exit, Failure, not_found
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
 from protocol.messages.create_topics import (
@@ -10,6 +13,11 @@ from protocol.messages.create_topics import (
     CreatableTopic,
     CreatableTopicConfig,
     CreateTopicsRequest,
+)
+from protocol.messages.delete_records import (
+    DeleteRecordsPartition,
+    DeleteRecordsRequest,
+    DeleteRecordsTopic,
 )
 from protocol.messages.delete_topics import DeleteTopicsRequest
 from protocol.messages.describe_configs import (
@@ -39,10 +47,43 @@ async def find_topic(client: Client, name: str) -> MetadataResponseTopic:
         ErrorCode.UNKNOWN_TOPIC_OR_PARTITION,
         ErrorCode.INVALID_TOPIC_EXCEPTION,
     ):
-        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name!r}.")
+        names = [each.name or "" for each in await all_topics(client)]
+        raise not_found("topic", name, names, "`cordwood topics list` shows them all.")
     check(topic)
     topic.partitions.sort(key=lambda each: each.partition_index)
     return topic
+
+
+def indexes_of(topic: MetadataResponseTopic, only: int | None = None) -> list[int]:
+    count = len(topic.partitions)
+    if only is not None and only >= count:
+        raise Failure(f"{topic.name} has no partition {only}. Its last is {count - 1}.")
+    return list(range(count)) if only is None else [only]
+
+
+async def places_of(client: Client, text: str) -> list[Place]:
+    """`text` is a topic's name, which may be followed by partitions: `orders:0,1`."""
+    name, _, listed = text.partition(":")
+    topic = await find_topic(client, name)
+    if not re.fullmatch(r"( *[0-9]{1,10} *(,|$))*", listed):
+        raise Failure(f"Name partitions as in {name}:0,1, not as in {text!r}.", Exit.USAGE)
+    chosen = sorted(set(map(int, re.findall("[0-9]+", listed))))
+    return [(name, index) for only in chosen or [None] for index in indexes_of(topic, only)]
+
+
+async def trim(client: Client, offsets: Mapping[Place, int]) -> None:
+    """Deletes the records before each offset."""
+    leaders = await by_leader(client, offsets)
+    if sum(map(len, leaders.values())) < len(offsets):
+        raise KafkaError(ErrorCode.LEADER_NOT_AVAILABLE)
+    for leader, places in leaders.items():
+        topics = [
+            DeleteRecordsTopic(name, [DeleteRecordsPartition(i, offsets[name, i]) for i in indexes])
+            for name, indexes in by_topic(places).items()
+        ]
+        for topic in (await client.call(DeleteRecordsRequest(topics, REQUEST_MS), leader)).topics:
+            for partition in topic.partitions:
+                check(partition)
 
 
 async def settings_of(client: Client, name: str) -> list[DescribeConfigsResourceResult]:

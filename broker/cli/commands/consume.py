@@ -1,26 +1,29 @@
 """`cordwood consume`: prints a topic's records."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
-from typing import Any
+import os
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 
 import click
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
-from broker.cli.arguments import partition_option
+from broker.cli.arguments import Time, key_hex_option, key_of, partition_option
 from broker.cli.clients import group_calls
 from broker.cli.clients.client import Client
+from broker.cli.clients.group_member import read_as_member
 from broker.cli.clients.kafka import kafka_options
-from broker.cli.clients.topic_calls import find_topic
-from broker.cli.output import Failure, bytes_text, json_option, print_json
-from broker.cli.record_json import record_fields
-
-POLL_MS = 200
+from broker.cli.clients.leaders import Place
+from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at
+from broker.cli.clients.reading import Reader, Records
+from broker.cli.clients.topic_calls import find_topic, indexes_of
+from broker.cli.completion import groups, topics
+from broker.cli.output import Failure, json_option
+from broker.cli.record_lines import DEFAULT_FORMAT, FIELDS, Filter, as_json_lines, formatted
 
 
 @click.command("consume")
-@click.argument("topic")
+@click.argument("topic", shell_complete=topics)
 @partition_option
 @click.option(
     "--offset",
@@ -29,14 +32,33 @@ POLL_MS = 200
     metavar="N",
     help="Start here in each partition; below 0, that far before its end.",
 )
+@click.option("--end-offset", type=click.IntRange(0), metavar="N", help="Stop before this one.")
+@click.option("--since", type=Time(), help="Only records from this time on, such as 1h for ago.")
+@click.option("--until", type=Time(), help="Only records before this time.")
+@click.option("--key", "-k", help="Only records with this key.")
+@key_hex_option
+@click.option(
+    "--header",
+    "-H",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="Only records with this header. May be repeated.",
+)
+@click.option("--grep", metavar="REGEX", help="Only records whose value has a match.")
 @click.option(
     "--from-end", is_flag=True, help="Only what is written from now on. Implies --follow."
 )
 @click.option("--follow", "-f", is_flag=True, help="Keep waiting for more.")
 @click.option("--max-records", "-n", type=click.IntRange(1), metavar="N", help="Stop after these.")
-@click.option("--group", "-g", help="Go on from this group's offsets, and commit what is printed.")
+@click.option(
+    "--group",
+    "-g",
+    shell_complete=groups,
+    help="Go on from this group's offsets, and commit what is printed.",
+)
 @click.option("--uncommitted", is_flag=True, help="Include open and aborted transactions.")
 @click.option("--values", "only_values", is_flag=True, help="Print only the values.")
+@click.option("--format", "template", metavar="TEXT", help=f"A line, with some of {FIELDS}.")
 @json_option
 @kafka_options
 async def command(
@@ -44,12 +66,20 @@ async def command(
     topic: str,
     partition: int | None,
     offset: int | None,
+    end_offset: int | None,
+    since: int | None,
+    until: int | None,
+    key: str | None,
+    key_hex: bytes | None,
+    header: tuple[str, ...],
+    grep: str | None,
     from_end: bool,
     follow: bool,
     max_records: int | None,
     group: str | None,
     uncommitted: bool,
     only_values: bool,
+    template: str | None,
     as_json: bool,
 ) -> None:
     """Print a topic's records, from its start to its present end.
@@ -61,81 +91,83 @@ async def command(
     Examples:
       cordwood consume users
       cordwood consume orders --offset -10 --follow
+      cordwood consume orders --since 1h --grep refund --format '{time} {key} {value}'
     """
+    follow |= from_end
+    wanted = Filter(since, until, key_of(key, key_hex), tuple(map(_header, header)), _pattern(grep))
     if offset is not None and (from_end or group):
         raise click.UsageError("--offset goes with neither --from-end nor --group.")
-    follow |= from_end
-    indexes = [each.partition_index for each in (await find_topic(client, topic)).partitions]
-    if partition is not None and partition not in indexes:
-        raise Failure(f"{topic} has no partition {partition}.")
-    places = [TopicPartition(topic, index) for index in indexes if partition in (None, index)]
-    joins = bool(group and follow and partition is None)
-    found = await group_calls.describe(client, group) if group and not joins else None
+    if follow and (until, end_offset) != (None, None):
+        raise click.UsageError("--follow has no end, so it takes neither --until nor --end-offset.")
+    if group and wanted != Filter():
+        raise click.UsageError("--group would commit past what a filter skips. Leave one out.")
+    if template is not None and (only_values or as_json):
+        raise click.UsageError("--format goes with neither --values nor --json.")
+    usual = "{value}" if only_values else DEFAULT_FORMAT
+    layout = as_json_lines if as_json else formatted(usual if template is None else template)
+
+    places = [(topic, index) for index in indexes_of(await find_topic(client, topic), partition)]
+    committed = not uncommitted
+    if group and follow and partition is None:
+        source = read_as_member(
+            client, topic, group, max_records, from_end=from_end, committed=committed
+        )
+    else:
+        ends = await every_offset_at(client, places, LATEST, committed=committed)
+        starts = ends if from_end else await _starts(client, ends, offset, since)
+        if group:
+            starts = starts | await _group_offsets(client, group, places)
+        if end_offset is not None:
+            ends = {place: min(end, end_offset) for place, end in ends.items()}
+        reader = Reader(client, topic, starts, None if follow else ends, committed=committed)
+        source = _read(client, topic, reader, wanted, max_records, group)
+    with suppress(asyncio.CancelledError):  # Ctrl-C
+        async with aclosing(source):
+            async for index, records in source:
+                click.echo(layout(topic, index, records), nl=False, color=True)
+
+
+def _header(text: str) -> tuple[str, bytes | None]:
+    name, equals, value = text.partition("=")
+    return name, os.fsencode(value) if equals else None
+
+
+def _pattern(text: str | None) -> re.Pattern[str] | None:
+    try:
+        return None if text is None else re.compile(text)
+    except (re.error, OverflowError, RecursionError):
+        problem = f"--grep takes a regular expression, which {text!r} is not."
+        raise click.UsageError(f"{problem} Put \\ before ( [ * + or ? to match it.") from None
+
+
+async def _starts(
+    client: Client, ends: dict[Place, int], offset: int | None, since: int | None
+) -> dict[Place, int]:
+    starts = await every_offset_at(client, list(ends), EARLIEST if since is None else since)
+    if offset is None:
+        return starts
+    return {
+        place: max(min(offset if offset >= 0 else end + offset, end), starts[place])
+        for place, end in ends.items()
+    }
+
+
+async def _group_offsets(client: Client, group: str, places: list[Place]) -> dict[Place, int]:
+    found = await group_calls.describe(client, group)
     if found and found.members:
         raise Failure(f"{group} has members. Only --follow on the whole topic can join them.")
-
-    async with AIOKafkaConsumer(
-        *([topic] if joins else []),
-        **client.aiokafka_arguments,
-        group_id=group,
-        enable_auto_commit=False,
-        auto_offset_reset="latest" if from_end else "earliest",
-        isolation_level="read_uncommitted" if uncommitted else "read_committed",
-        fetch_max_wait_ms=POLL_MS,
-    ) as consumer:
-        if not joins:
-            consumer.assign(places)
-        ends = {} if joins else await consumer.end_offsets(places)
-        if offset is not None:
-            for place, start in (await consumer.beginning_offsets(places)).items():
-                wanted = offset if offset >= 0 else ends[place] + offset
-                consumer.seek(place, min(max(wanted, start), ends[place]))
-        with suppress(asyncio.CancelledError):  # Ctrl-C
-            async for records in _poll(client, consumer, None if follow else ends, max_records):
-                for record in records:
-                    _print(record, only_values, as_json)
-                if group and records:
-                    await _commit(consumer, records)
+    offsets = found.committed() if found else {}
+    return {place: offsets[place] for place in places if place in offsets}
 
 
-async def _poll(
-    client: Client, consumer: Any, ends: dict[Any, int] | None, limit: int | None
-) -> AsyncIterator[list[Any]]:
-    """Until `limit` records have come, or every partition has reached its end."""
-    while limit != 0:
-        unread = [
-            place for place, end in (ends or {}).items() if await consumer.position(place) < end
-        ]
-        if ends is not None and not unread:
-            return
-        found = await consumer.getmany(*unread, timeout_ms=POLL_MS, max_records=limit)
-        records = [
-            record
-            for place, some in found.items()
-            for record in some
-            if ends is None or record.offset < ends[place]
-        ]
-        if limit is not None:
-            limit -= len(records)
-        yield records
-        if not found and ends is not None:
-            await client.metadata([])  # aiokafka would wait for ever for a broker that has gone
-
-
-async def _commit(consumer: Any, records: list[Any]) -> None:
-    offsets = {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
-    with suppress(errors.CommitFailedError, errors.IllegalStateError):  # a rebalance took them
-        await consumer.commit(offsets)
-
-
-def _print(record: Any, only_values: bool, as_json: bool) -> None:
-    if as_json:
-        place = {
-            name: getattr(record, name) for name in ("topic", "partition", "offset", "timestamp")
-        }
-        print_json(place | record_fields(record.key, record.value, record.headers), one_line=True)
-    elif only_values:
-        click.echo(bytes_text(record.value))
-    else:
-        key, value = bytes_text(record.key), bytes_text(record.value)
-        click.echo(f"{record.partition}\t{record.offset}\t{key}\t{value}")
+async def _read(
+    client: Client, topic: str, reader: Reader, wanted: Filter, limit: int | None, group: str | None
+) -> AsyncGenerator[Records]:
+    """Commits records once the caller asks for the next ones."""
+    async for index, found in reader.read():
+        if records := wanted.select(found)[:limit]:
+            yield index, records
+            if group:
+                await group_calls.commit(client, group, {(topic, index): records[-1].offset + 1})
+            if limit is not None and not (limit := limit - len(records)):
+                return

@@ -1,21 +1,22 @@
 """`cordwood groups`: shows and manages consumer groups and their offsets."""
 
-import re
-from datetime import datetime
-
 import click
 
+from broker.cli import completion
+from broker.cli.arguments import confirm, yes_option
 from broker.cli.clients import group_calls
 from broker.cli.clients.client import Client
 from broker.cli.clients.kafka import kafka_options
-from broker.cli.clients.offsets import EARLIEST, LATEST, Place, offsets_at
-from broker.cli.clients.topic_calls import find_topic
+from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_named
+from broker.cli.clients.topic_calls import places_of
 from broker.cli.output import Failure, counted, json_option, print_json, print_table, say
+
+group_argument = click.argument("group", shell_complete=completion.groups)
 
 
 @click.group("groups")
 def command() -> None:
-    """List consumer groups, show their lag, and move their offsets.
+    """List consumer groups, show their lag, move their offsets, and delete them.
 
     \b
     Example:
@@ -43,18 +44,20 @@ async def list_groups(client: Client, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("group")
+@group_argument
 @json_option
 @kafka_options
 async def describe(client: Client, group: str, as_json: bool) -> None:
     """Show a group's position and lag in each partition.
+
+    Where it has committed nothing, the lag is all that the partition holds.
 
     \b
     Example:
       cordwood groups describe billing
     """
     if not (found := await group_calls.describe(client, group)):
-        raise Failure(f"There is no group {group!r}.")
+        raise await group_calls.no_such_group(client, group)
     if as_json:
         print_json(found)
         return
@@ -71,21 +74,23 @@ async def describe(client: Client, group: str, as_json: bool) -> None:
 
 
 @command.command()
-@click.argument("group")
+@group_argument
 @click.option(
     "--topic",
     "-t",
     "topics",
     multiple=True,
     metavar="NAME[:0,1]",
+    shell_complete=completion.topics,
     help="A topic, or some of its partitions. May be repeated.  [default: where it has offsets]",
 )
 @click.option(
     "--to",
     metavar="WHERE",
-    help="earliest, latest, an offset, or a time such as 2026-03-01T12:00Z (local without a zone).",
+    help="earliest, latest, an offset, a time such as 2026-03-01T12:00Z, or 1h for an hour ago.",
 )
 @click.option("--shift", type=int, metavar="N", help="Move by this many offsets, such as -100.")
+@click.option("--create", is_flag=True, help="Make the group, if there is none.")
 @click.option("--dry-run", is_flag=True, help="Show the new offsets, and change nothing.")
 @json_option
 @kafka_options
@@ -95,6 +100,7 @@ async def reset(
     topics: tuple[str, ...],
     to: str | None,
     shift: int | None,
+    create: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
@@ -109,18 +115,19 @@ async def reset(
     if (to is None) == (shift is None):
         raise click.UsageError("Give either --to or --shift.")
     found = await group_calls.describe(client, group)
+    if not (found or create):
+        raise await group_calls.no_such_group(client, group, "To make a new one, add --create.")
     if found and found.members and not dry_run:
         raise Failure(f"{group} has {counted(len(found.members), 'member')}. Stop them first.")
-    positions = found.offsets if found else []
-    old = {(p.topic, p.partition): p.offset for p in positions if p.offset is not None}
-    places = [place for each in topics for place in await _places(client, each)] or list(old)
+    old = found.committed() if found else {}
+    places = [place for each in topics for place in await places_of(client, each)] or list(old)
     if not places:
         raise Failure(f"{group} has no offsets. Name a topic with --topic.")
-    starts, ends = [await _offsets(client, places, which) for which in (EARLIEST, LATEST)]
+    starts, ends = [await every_offset_at(client, places, which) for which in (EARLIEST, LATEST)]
     if to is not None:
-        wanted = await _targets(client, to, starts, ends)
+        wanted = await offsets_named(client, places, to)
     elif missing := [place for place in places if place not in old]:
-        raise Failure("{} has no offset to shift in {}-{}.".format(group, *missing[0]))
+        raise Failure("{} has no offset to shift in {}-{}. Use --to.".format(group, *missing[0]))
     else:
         wanted = {place: old[place] + (shift or 0) for place in places}
     new = {place: min(max(wanted[place], starts[place]), ends[place]) for place in sorted(places)}
@@ -136,33 +143,23 @@ async def reset(
         say("Nothing was changed." if dry_run else f"Moved {group}.", bold=True)
 
 
-async def _places(client: Client, text: str) -> list[Place]:
-    name, _, listed = text.partition(":")
-    indexes = {str(p.partition_index) for p in (await find_topic(client, name)).partitions}
-    chosen = {each.strip() for each in listed.split(",")} if listed else indexes
-    if strays := chosen - indexes:
-        raise Failure(f"{name} has no partition {min(strays)!r}.")
-    return [(name, int(each)) for each in chosen]
+@command.command()
+@group_argument
+@yes_option
+@json_option
+@kafka_options
+async def delete(client: Client, group: str, yes: bool, as_json: bool) -> None:
+    """Delete a group that has no members, and its offsets.
 
-
-async def _offsets(client: Client, places: list[Place], timestamp: int) -> dict[Place, int]:
-    found = await offsets_at(client, places, timestamp)
-    if missing := [place for place in places if place not in found]:
-        raise Failure("The leader of {}-{} gives no offset. Nothing changed.".format(*missing[0]))
-    return found
-
-
-async def _targets(
-    client: Client, to: str, starts: dict[Place, int], ends: dict[Place, int]
-) -> dict[Place, int]:
-    if to.lower() in ("earliest", "latest"):
-        return starts if to.lower() == "earliest" else ends
-    if re.fullmatch(r"[0-9]{1,19}", to):
-        return dict.fromkeys(ends, int(to))
-    try:
-        ms = max(int(datetime.fromisoformat(to).timestamp() * 1000), 0)
-    except (ValueError, OverflowError):
-        message = f"--to takes earliest, latest, an offset or an ISO 8601 time, not {to!r}."
-        raise click.UsageError(message) from None
-    found = await _offsets(client, list(ends), ms)
-    return {place: ends[place] if offset < 0 else offset for place, offset in found.items()}
+    \b
+    Example:
+      cordwood groups delete billing --yes
+    """
+    if group not in await group_calls.group_ids(client):
+        raise await group_calls.no_such_group(client, group)
+    confirm(f"Delete {group} and its offsets?", yes)
+    await group_calls.delete(client, group)
+    if as_json:
+        print_json({"group": group, "deleted": True})
+    else:
+        say(f"Deleted {group}.")

@@ -1,27 +1,38 @@
 """`cordwood topics`: lists, creates, changes and deletes topics."""
 
-import sys
-
 import click
 
-from broker.cli.arguments import INT32, Pair
+from broker.cli import completion
+from broker.cli.arguments import (
+    INT32,
+    Setting,
+    confirm,
+    dry_run_option,
+    partition_option,
+    yes_option,
+)
 from broker.cli.clients import topic_calls
 from broker.cli.clients.client import Client
 from broker.cli.clients.kafka import kafka_options
-from broker.cli.clients.offsets import EARLIEST, LATEST, offsets_at
-from broker.cli.output import joined, json_option, print_json, print_table, say
+from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_at, offsets_named
+from broker.cli.output import Failure, counted, joined, json_option, print_json, print_table, say
 from protocol.uuids import uuid_to_text
 
 Pairs = tuple[tuple[str, str], ...]
 
 config_option = click.option(
-    "--config", "-c", type=Pair(), multiple=True, help="A topic setting. May be repeated."
+    "--config",
+    "-c",
+    type=Setting(),
+    multiple=True,
+    help="Such as retention.ms=7d. May be repeated.",
 )
+topic_argument = click.argument("topic", shell_complete=completion.topics)
 
 
 @click.group("topics")
 def command() -> None:
-    """List, create, describe, alter and delete topics.
+    """List, create, describe, alter, trim and delete topics.
 
     \b
     Example:
@@ -88,7 +99,7 @@ async def create(
 
 
 @command.command()
-@click.argument("topic")
+@topic_argument
 @click.option("--all", "everything", is_flag=True, help="Show default settings too.")
 @json_option
 @kafka_options
@@ -133,7 +144,7 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
 
 
 @command.command()
-@click.argument("topic")
+@topic_argument
 @click.option("--partitions", "-p", type=INT32, metavar="N", help="Grow to this many.")
 @config_option
 @click.option(
@@ -153,7 +164,7 @@ async def alter(
 
     \b
     Example:
-      cordwood topics alter orders --config retention.ms=3600000
+      cordwood topics alter orders --config retention.ms=7d --config retention.bytes=2GiB
     """
     changes: dict[str, str | None] = {**dict.fromkeys(delete_config), **dict(config)}
     if partitions is None and not changes:
@@ -172,8 +183,8 @@ async def alter(
 
 
 @command.command()
-@click.argument("topic")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first. Only a terminal is asked.")
+@topic_argument
+@yes_option
 @json_option
 @kafka_options
 async def delete(client: Client, topic: str, yes: bool, as_json: bool) -> None:
@@ -184,10 +195,60 @@ async def delete(client: Client, topic: str, yes: bool, as_json: bool) -> None:
       cordwood topics delete scratch --yes
     """
     await topic_calls.find_topic(client, topic)
-    if not yes and sys.stdin.isatty():
-        click.confirm(f"Delete {topic} and all its records?", abort=True, err=True)
+    confirm(f"Delete {topic} and all its records?", yes)
     await topic_calls.delete(client, topic)
     if as_json:
         print_json({"topic": topic, "deleted": True})
     else:
         say(f"Deleted {topic}.")
+
+
+@command.command()
+@topic_argument
+@click.option(
+    "--to",
+    required=True,
+    metavar="WHERE",
+    help="The new start: latest, an offset, a time such as 2026-03-01T12:00Z, or 7d for ago.",
+)
+@partition_option
+@dry_run_option
+@yes_option
+@json_option
+@kafka_options
+async def trim(
+    client: Client,
+    topic: str,
+    to: str,
+    partition: int | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Delete a topic's oldest records.
+
+    \b
+    Examples:
+      cordwood topics trim orders --to 7d
+      cordwood topics trim orders --partition 0 --to 1500
+    """
+    found = await topic_calls.find_topic(client, topic)
+    places = [(topic, index) for index in topic_calls.indexes_of(found, partition)]
+    wanted = await offsets_named(client, places, to)
+    starts, ends = [await every_offset_at(client, places, which) for which in (EARLIEST, LATEST)]
+    if beyond := [place for place in places if wanted[place] > ends[place]]:
+        problem = f"{topic}-{beyond[0][1]} ends at {ends[beyond[0]]}, so nothing was deleted."
+        raise Failure(f"{problem} Name one --partition, or use --to latest.")
+    new = {place: max(wanted[place], starts[place]) for place in places}
+    span = counted(sum(new[place] - starts[place] for place in places), "offset")
+    if not dry_run:
+        confirm(f"Delete the records at the first {span} of {topic}?", yes)
+        await topic_calls.trim(client, new)
+    rows = [(place[1], starts[place], new[place], ends[place]) for place in places]
+    if as_json:
+        names = ("partition", "previous", "start_offset", "end_offset")
+        partitions = [dict(zip(names, row, strict=True)) for row in rows]
+        print_json({"topic": topic, "dry_run": dry_run, "partitions": partitions})
+    else:
+        print_table([">partition", ">old start", ">new start", ">end"], rows)
+        say("Nothing was changed." if dry_run else f"Trimmed {span} from {topic}.", bold=True)

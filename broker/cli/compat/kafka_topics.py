@@ -8,8 +8,9 @@ import click
 
 from broker.cli.arguments import Pair
 from broker.cli.clients import topic_calls
+from broker.cli.clients.advice import describe
 from broker.cli.clients.client import Client
-from broker.cli.clients.kafka import describe, kafka_options
+from broker.cli.clients.kafka import kafka_options
 from broker.cli.output import joined, say
 from broker.runtime.logs import printable
 from protocol.errors import ErrorCode, KafkaError
@@ -57,7 +58,7 @@ async def command(client: Client, **given: Any) -> None:
     try:
         await (_create(client, given) if action == "create" else _act(client, action, given))
     except KafkaError as error:
-        say(f"Error while executing topic command : {describe(error)}")
+        say(f"Error while executing topic command : {error.message or describe(error)}")
         raise click.exceptions.Exit(1) from None
 
 

@@ -1,0 +1,61 @@
+"""Completes names in a shell, by asking the broker that the line so far points at."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from protocol.errors import KafkaError
+
+if TYPE_CHECKING:
+    from broker.cli.clients.client import Client
+
+PATIENCE_SECONDS = 2
+
+Completer = Callable[[click.Context, click.Parameter, str], list[str]]
+
+
+def completer(names: Callable[["Client"], Awaitable[Iterable[str]]]) -> Completer:
+    """A broker that is away, or refuses, completes nothing."""
+
+    async def ask(ctx: click.Context) -> Iterable[str]:
+        from broker.cli.clients.kafka import client_from
+
+        client = client_from(dict(ctx.params))
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await client.open()
+                return await names(client)
+        finally:
+            client.close()
+
+    def complete(ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+        with suppress(click.ClickException, KafkaError, TimeoutError):
+            return [n for n in asyncio.run(ask(ctx)) if n.startswith(typed) and _is_plain(n)]
+        return []
+
+    return complete
+
+
+def _is_plain(name: str) -> bool:
+    """A shell puts a completion on the line unquoted, and anybody may have chosen the name."""
+    return all(each.isalnum() or each in "._-@+/" for each in name)
+
+
+@completer
+async def topics(client: "Client") -> list[str]:
+    return sorted(each.name or "" for each in (await client.metadata()).topics)
+
+
+@completer
+async def groups(client: "Client") -> list[str]:
+    from broker.cli.clients.group_calls import group_ids
+
+    return await group_ids(client)
+
+
+@completer
+async def brokers(client: "Client") -> list[str]:
+    return [str(each) for each in sorted(await client.brokers())]
