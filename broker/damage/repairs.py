@@ -8,7 +8,8 @@ import structlog
 
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.damage.lost_markers import end_undecided
-from broker.replicas.manager import Partitions, report_recovery
+from broker.replicas.manager import Partitions
+from broker.replicas.opening import report_recovery
 from broker.replicas.partition import Partition
 from broker.runtime.periodic import PeriodicJob
 from broker.runtime.workers import Workers

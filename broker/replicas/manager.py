@@ -7,30 +7,27 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from functools import partial
 
 import structlog
-from msgspec import to_builtins
 
 from broker.metadata.image import Image
 from broker.metadata.topics import Topic, unknown_topic
 from broker.replicas.flusher import Flusher
 from broker.replicas.journal_checkpoints import JournalCheckpoints
-from broker.replicas.missing import find_missing
+from broker.replicas.missing import find_missing, known_beside
+from broker.replicas.opening import Wanted, open_logs, report_recovery
 from broker.replicas.partition import ANY_EPOCH, Partition
 from broker.replicas.volume import Volume
 from broker.replicas.writer import Writer
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition
-from storage.directory.inventory import Entries, offsets_of
 from storage.fs.files import is_disk_full
 from storage.fs.folder import Folder
 from storage.log.log import Log, log_id, split_log_id
-from storage.log.losses import Loss
 
 logger = structlog.get_logger()
 
 # The partitions on disk that are not open: where each is, and its topic's id if that can be read.
 Found = Mapping[TopicPartition, tuple[Volume, bytes | None]]
-_Wanted = tuple[Topic, int, Volume]
 
 
 class Partitions:
@@ -295,7 +292,7 @@ class Partitions:
             return
         load = Counter(each.volume for each in self.all()) if self.volumes[1:] else Counter()
         load.update(volume for volume, _ in self._unopened.values())
-        wanted: list[_Wanted] = []
+        wanted: list[Wanted] = []
         for topic, index in closed:
             volume, topic_id = self._unopened.get(TopicPartition(topic.name, index), (None, None))
             if volume is None:
@@ -307,24 +304,11 @@ class Partitions:
         clean = all(volume.directory.was_clean for volume in self.volumes) or not self._unopened
         lanes = 1 if clean else image.config.settings.num_recovery_threads_per_data_dir
         shares = [wanted[lane::lanes] for lane in range(lanes)]
-        jobs = (self._workers.run(partial(self._open_logs, image, share)) for share in shares)
+        opening = (partial(open_logs, share, self._unopened, image.config) for share in shares)
+        jobs = map(self._workers.run, opening)
         for share, logs in zip(shares, await asyncio.gather(*jobs), strict=True):
             for (topic, index, volume), log in zip(share, logs, strict=True):
                 self._register(topic, index, volume, log)
-
-    def _open_logs(self, image: Image, wanted: list[_Wanted]) -> list[Log | OSError]:
-        expiration_ms = image.config.settings.producer_id_expiration_ms
-        logs: list[Log | OSError] = []
-        for topic, index, volume in wanted:
-            key, config = TopicPartition(topic.name, index), image.config.log_config(topic.config)
-            try:
-                if key in self._unopened or volume.directory.journal.holds(log_id(topic.id, index)):
-                    logs.append(volume.directory.open_log(key, config, expiration_ms, topic.id))
-                else:
-                    logs.append(volume.directory.create_log(key, topic.id, config))
-            except OSError as error:
-                logs.append(error)
-        return logs
 
     def _register(self, topic: Topic, index: int, volume: Volume, log: Log | OSError) -> None:
         key = TopicPartition(topic.name, index)
@@ -350,20 +334,13 @@ class Partitions:
         """Write every directory's checkpoint files. Raises KafkaError."""
         for volume in self.volumes:
             logs = {each.key: each.log for each in self.all() if each.volume is volume}
-            volume.directory.checkpoints.elsewhere = self._known_beside(volume)
+            others = known_beside(volume, self.volumes, self.all())
+            volume.directory.checkpoints.elsewhere = self.missing | others
             if job := volume.directory.prepare_checkpoint(logs):
                 try:
                     await volume.using_reserve(partial(self._workers.sync, job.run))
                 except OSError as error:
                     raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, str(error)) from error
-
-    def _known_beside(self, volume: Volume) -> Entries:
-        known = dict(self.missing)
-        for other in self.volumes:
-            if other is not volume:
-                known |= other.directory.checkpoints.entries()
-                known |= {p.key: offsets_of(p.log) for p in self.all() if p.volume is other}
-        return known
 
     async def close(self) -> None:
         """Sync everything, and mark each directory clean if all of it is."""
@@ -383,13 +360,3 @@ class Partitions:
         await self.checkpoint()
         for volume in set(self.volumes) - unsound:
             await self._workers.sync(volume.directory.mark_clean)
-
-
-def report_recovery(name: str, log: Log, known: tuple[Loss, ...] = ()) -> None:
-    """Logs what opening a log has found, and its losses other than the `known` ones."""
-    for note in log.notes:
-        facts = to_builtins(note)
-        logger.warning(facts.pop("finding"), partition=name, **facts)
-    for loss in log.losses:
-        if loss not in known:
-            logger.error("records lost", partition=name, loss=str(loss))
