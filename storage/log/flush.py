@@ -1,8 +1,8 @@
 """Making a log durable.
 
-A light flush syncs only batches. A full one also syncs the indexes and the leader epochs, and
-then writes producer snapshots. So a snapshot on disk proves that all below its offset is synced,
-and recovery builds on that. Last comes the manifest.
+A light flush syncs only batches. A full one also syncs the indexes, the leader epochs and the
+manifest, and then writes producer snapshots. So a snapshot on disk proves that all below its offset
+is synced, and recovery builds on that.
 """
 
 from functools import partial
@@ -134,10 +134,10 @@ class Flush:
             if self._can_complete:
                 if self._epochs_changed:
                     self._folder.replace(EPOCHS_FILE, format_epochs(self._epochs))
+                self._save_manifest()  # first, or an old gap below a snapshot would pass for a loss
                 for offset, content in self._snapshots:
                     self._folder.write(file_name(offset, SNAPSHOT), content, sync=True)
                 self._completed = True
-                self._save_manifest()
 
     def finish(self) -> None:
         state = self._state

@@ -13,17 +13,15 @@ from protocol.records.batch import PREFIX_SIZE, BatchHeader
 from storage.clock import Timeline
 from storage.config import LogConfig
 from storage.fs.files import unless_disk_full
-from storage.fs.folder import DELETED, TEMPORARY, File, Folder
+from storage.fs.folder import File, Folder
 from storage.log.checkpoint_format import Offsets
 from storage.log.epochs import EPOCHS_FILE, NO_EPOCH, LeaderEpochs, parse_epochs
 from storage.log.flush import Durability
 from storage.log.log import Log
 from storage.log.manifest import Listing, Manifest
 from storage.log.notes import Finding
-from storage.log.producers import Producers
-from storage.log.snapshots import parse_snapshot
-from storage.log.swap import recover_swaps
 from storage.recovery.audit import Audit
+from storage.recovery.files import LogFiles
 from storage.recovery.loading import (
     empty_index,
     fits,
@@ -38,15 +36,8 @@ from storage.segment.checking import take_on_trust
 from storage.segment.index import ABORT_ENTRY, Index
 from storage.segment.seek import slot_of
 from storage.segment.segment import (
-    INDEX,
-    LOG,
-    SNAPSHOT,
-    TIME_INDEX,
-    TXN_INDEX,
     DamagedSegment,
     Segment,
-    file_name,
-    parse_file_name,
 )
 
 _NO_LIMIT = 2**63 - 1
@@ -90,50 +81,19 @@ class _Recovery:
         self._saved, self._was_clean, self._note = saved, was_clean, audit.note
         self.segments: list[Segment] = []
         self._doubted_aborts: list[Segment] = []
-        self._bases, self.snapshots = self._tidy(names)
-        self.synced, self._producers = self._newest_snapshot(_NO_LIMIT)
+        self._files = LogFiles(folder, names, saved, audit)
+        self.synced, self._producers = self._files.newest_snapshot(_NO_LIMIT)
         audit.durable = max(audit.durable, self.synced)
         audit.snapshot = audit.snapshot or (self.synced, dict(self._producers.open_transactions))
         self._state = Durability(self.synced)
         self._epochs = LeaderEpochs()
 
-    def _tidy(self, names: list[str]) -> tuple[list[int], list[int]]:
-        """Clears up after interrupted jobs. Returns the offsets of segments and of snapshots."""
-        folder = self._folder
-        if any(name.endswith((".swap", ".cleaned")) for name in names):
-            for base in recover_swaps(folder, names):
-                self._note(Finding.FINISHED_SWAP, File(folder, file_name(base, LOG)))
-            names = folder.names()
-        parsed = {name: parts for name in names if (parts := parse_file_name(name))}
-        parsed = {name: parts for name, parts in parsed.items() if parts[0] < _NO_LIMIT}
-        bases = [offset for offset, suffix in parsed.values() if suffix == LOG]
-        if not bases:
-            ends = [offset for offset, suffix in parsed.values() if suffix == SNAPSHOT]
-            bases = [max(self._saved.start or 0, self._saved.recovery_point or 0, *ends)]
-            Segment(folder, bases[0]).create_files()
-        known, snapshots = set(bases), []
-        for name, (offset, suffix) in parsed.items():
-            if suffix == SNAPSHOT and offset >= bases[0]:
-                snapshots.append(offset)
-            elif name.endswith((DELETED, TEMPORARY, SNAPSHOT)) or (
-                suffix in (INDEX, TIME_INDEX, TXN_INDEX) and offset not in known
-            ):
-                File(folder, name).unlink()
-        return bases, snapshots
-
-    def _newest_snapshot(self, limit: int) -> tuple[int, Producers]:
-        for offset in [offset for offset in reversed(self.snapshots) if offset <= limit]:
-            file = File(self._folder, file_name(offset, SNAPSHOT))
-            if producers := parse_snapshot(self._folder.read(file.name) or b""):
-                return offset, producers
-            self._note(Finding.DROPPED_SNAPSHOT, file)
-            self.snapshots.remove(offset)
-            file.unlink()
-        return self._bases[0], Producers()
-
     def load(self, suspects: Collection[int]) -> None:
         has_epochs = self._load_epochs()
-        waiting, unlisted = self._bases[::-1], max(self.synced, self._audit.listing.end_offset)
+        waiting, unlisted = (
+            self._files.bases[::-1],
+            max(self.synced, self._audit.listing.end_offset),
+        )
         while waiting:
             base = waiting.pop()
             limit = waiting[-1] if waiting else _NO_LIMIT
@@ -157,7 +117,7 @@ class _Recovery:
                 segment.index_max_timestamp()
             self.segments.append(segment)
         self._audit.look_for_gaps(self.segments)
-        if not has_epochs and self.synced > max(self._bases[0], self._saved.start or 0):
+        if not has_epochs and self.synced > max(self._files.bases[0], self._saved.start or 0):
             self._rebuild_epochs()
         for segment in self._doubted_aborts:
             if segment in self.segments:
@@ -258,7 +218,7 @@ class _Recovery:
             self._state.rolled = True
 
     def _rebuild_aborts(self, segment: Segment) -> None:
-        offset, producers = self._newest_snapshot(segment.base_offset)
+        offset, producers = self._files.newest_snapshot(segment.base_offset)
         earlier = self.segments[slot_of(self.segments, offset) : self.segments.index(segment) + 1]
         index = segment.txn_index = Index(segment.txn_index.file, ABORT_ENTRY)
         segment.aborts_crc = 0
@@ -284,30 +244,27 @@ class _Recovery:
             for segment in reversed(self.segments):
                 segment.unlink()
         Segment(folder, offset).create_files()
-        self._drop_snapshots_after(end_offset)  # they tell of batches that are not there
-
-    def _drop_snapshots_after(self, offset: int) -> None:
-        for snapshot in self.snapshots:
-            if snapshot > offset:
-                File(self._folder, file_name(snapshot, SNAPSHOT)).unlink()
-        self._folder.sync()
+        self._files.drop_snapshots_after(end_offset)  # they tell of batches that are not there
 
     def end_lost_transactions(self) -> bool:
         """True if that has changed the files, which then have to be loaded again."""
         audit = self._audit
         for loss in [each for each in audit.losses if not each.examined]:
-            offset, before = self._newest_snapshot(loss.first_offset)
+            offset, before = self._files.newest_snapshot(loss.first_offset)
             for header, chunk, at in batches_from(self.segments, offset):
                 if header.base_offset >= loss.end_offset:
                     break
                 before.replay(header, chunk, at)
-            if not before.open_transactions or loss.first_offset < self._bases[0]:
+            if not before.open_transactions or loss.first_offset < self._files.bases[0]:
                 audit.amend(loss, replace(loss, examined=True))
                 continue
             epoch = self._epochs.epoch_at(loss.first_offset)
             evidence = audit.evidence(loss)
             examined, markers = replace_markers(loss, before, self.segments, evidence, epoch)
-            self._drop_snapshots_after(loss.first_offset)
+            if not (markers or examined.aborted or examined.undecided):
+                audit.amend(loss, examined)
+                continue
+            self._files.drop_snapshots_after(loss.first_offset)  # so the aborts are found anew
             if markers:
                 gap = Segment(self._folder, loss.first_offset).file
                 self._folder.replace(gap.name, (self._folder.read(gap.name) or b"") + markers)
@@ -319,7 +276,9 @@ class _Recovery:
     def finish(self, timeline: Timeline) -> Log:
         segments, state, saved = self.segments, self._state, self._saved
         bases = {segment.base_offset for segment in segments}
-        state.loose_snapshots = tuple(offset for offset in self.snapshots if offset not in bases)
+        state.loose_snapshots = tuple(
+            offset for offset in self._files.snapshots if offset not in bases
+        )
         for segment in segments:
             segment.try_write_indexes()
         self.close_files()

@@ -10,9 +10,10 @@ from storage.cleanup.cleaner.round import Round
 from storage.directory.directory import LogDirectory
 from storage.directory.layout import discarded_name
 from storage.fs import folder
-from storage.log import append, flush
+from storage.log import append
 from storage.log.manifest import Manifest
 from storage.log.producers import Producers
+from storage.recovery import files
 from storage.recovery import quarantine as damage
 from storage.recovery import startup as recovery
 from storage.segment.segment import Segment
@@ -74,7 +75,7 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
         "deleted records are back",
     ),
     "what is removed stays listed": (Manifest, "withdraw", nothing, "retention", "reports a loss"),
-    "swaps are not finished": (recovery, "recover_swaps", nothing, "cleaning", "value|too high"),
+    "swaps are not finished": (files, "recover_swaps", nothing, "cleaning", "value|too high"),
     "aborts are not loaded": (recovery, "resume_aborts", lambda *_: True, "cleaning", "is shown"),
     "aborts are not replayed": (
         Producers,
@@ -84,16 +85,16 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
         "is shown",
     ),
     "snapshots are empty": (
-        recovery,
+        files,
         "parse_snapshot",
         lambda content: Producers(),
         "cleaning",
         "is forgotten",
     ),
-    "epochs are not saved": (
-        flush,
-        "format_epochs",
-        lambda entries: b"0\n1\n7 0\n",
+    "epochs are not loaded": (
+        recovery._Recovery,
+        "_load_epochs",
+        lambda self: True,
         "cleaning",
         "epoch is wrong",
     ),
@@ -123,9 +124,9 @@ BUGS = {  # where it is planted, what shows it, and what the checker says
     "truncation does nothing": (folder.File, "truncate", nothing, "truncation", "still there"),
     "a batch is altered": (append, "stamp", stamp_wrongly, "recovery", "never written"),
     "a segment is overlooked": (
-        recovery._Recovery,
+        files.LogFiles,
         "_tidy",
-        without_second_segment(recovery._Recovery._tidy),
+        without_second_segment(files.LogFiles._tidy),
         "recovery",
         "record is missing",
     ),

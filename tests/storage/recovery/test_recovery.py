@@ -276,3 +276,23 @@ def test_damage_is_left_in_place_until_there_is_room_to_keep_it(start):
     assert rig.file(0).read_bytes() == before
     rig.files.full = False
     assert len(rig.start().offsets()) == 9
+
+
+def test_a_gap_that_was_never_synced_is_no_loss_even_if_its_first_flush_is_cut_short(start):
+    class NoRoomForManifest(FullDisk):
+        is_armed = False
+
+        def create(self, path):
+            self.full = "manifest" in path and self.is_armed
+            return super().create(path)
+
+    rig = start(files := NoRoomForManifest())
+    rig.fill(1)
+    rig.flush(closing=True)
+    rig.fill(2)
+    os.truncate(rig.file(0), 15 * SIZE)
+    rig.start()
+    files.is_armed = True
+    rig.flush(closing=True)
+    files.is_armed = files.full = False
+    assert (rig.start().offsets(), rig.log.losses) == ([*range(15), *range(20, 30)], ())
