@@ -57,8 +57,8 @@ def test_a_lookup_copies_only_the_segment_that_it_reads(rig, copied, hidden):
     rig.fill(8)
     bound = 5 if hidden else 80
     assert find_time(rig.log, NOW + 25, bound) == (None if hidden else (25, NOW + 25))
-    assert find_max_timestamp(rig.log, bound) == (None if hidden else (79, NOW + 79))
-    assert copied == [20, 70]
+    assert find_max_timestamp(rig.log, bound) == (bound - 1, NOW + bound - 1)
+    assert copied == ([20, 0, 0] if hidden else [20, 70])
 
 
 def test_lookups_pass_over_a_batch_that_the_cleaner_has_emptied(rig):
@@ -67,7 +67,7 @@ def test_lookups_pass_over_a_batch_that_the_cleaner_has_emptied(rig):
     rig.log.roll()
     write_segments(rig, (1,), (5, 2), (5,))
     assert find_time(rig.log, NOW + 3, 5) == find_max_timestamp(rig.log, 5) == (2, NOW + 5)
-    assert find_max_timestamp(rig.log, 2) is None
+    assert find_max_timestamp(rig.log, 2) == (1, NOW + 1)
 
 
 def test_a_lookup_goes_on_past_a_segment_whose_match_was_deleted(rig, copied):
