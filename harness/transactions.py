@@ -81,6 +81,10 @@ def read_committed(client: Client, topic: str, partition: int = 0, start: int = 
 
 
 class Transactor:
+    """Speaks version 1 of the transaction protocol."""
+
+    PRODUCE, COMMIT_OFFSET, END = 9, 3, 3  # the versions of its requests
+
     def __init__(self, client: Client, name: str | None = None, timeout_ms: int = 600_000) -> None:
         self.client = client
         self.name = name or unique_name("transactions")
@@ -94,8 +98,7 @@ class Transactor:
         request = InitProducerIdRequest(self.name, self.timeout_ms, self.id, self.epoch)
         reply = patiently(lambda: self.client.call(request, version))
         if not reply.error_code:
-            self.id, self.epoch = reply.producer_id, reply.producer_epoch
-            self._sequences.clear()
+            self._become(reply)
         return ErrorCode(reply.error_code)
 
     def init(self) -> Self:
@@ -104,7 +107,7 @@ class Transactor:
 
     def try_add(self, topic: str, *partitions: int, version: int = 3) -> list[ErrorCode]:
         topics = [AddPartitionsToTxnTopic(topic, list(partitions or [0]))]
-        request = AddPartitionsToTxnRequest(self.name, self.id, self.epoch, topics)
+        request = AddPartitionsToTxnRequest([], self.name, self.id, self.epoch, topics)
 
         def codes() -> list[ErrorCode]:
             (result,) = self.client.call(request, version).results_by_topic_v3_and_below
@@ -114,7 +117,7 @@ class Transactor:
         return patiently(codes, lambda codes: codes[0])
 
     def try_write(
-        self, topic: str, *records: Record | bytes, partition: int = 0, version: int = 9, **options
+        self, topic: str, *records: Record | bytes, partition: int = 0, version: int = 0, **options
     ) -> ErrorCode:
         """Only the Produce request: the partition is not added first."""
         data = batch(
@@ -126,7 +129,7 @@ class Transactor:
             **options,
         )
         result = self.client.try_produce(
-            topic, data, partition, version=version, transactional_id=self.name
+            topic, data, partition, version=version or self.PRODUCE, transactional_id=self.name
         )
         if not result.error_code:
             self._sequences[topic, partition] += len(records)
@@ -146,7 +149,9 @@ class Transactor:
         find_coordinator(self.client, group, GROUP_KEY)
         topics = [TxnOffsetCommitRequestTopic(topic, [TxnOffsetCommitRequestPartition(0, offset)])]
         request = TxnOffsetCommitRequest(self.name, group, self.id, self.epoch, topics=topics)
-        result = patiently(lambda: self.client.call(request, 3).topics[0].partitions[0])
+        result = patiently(
+            lambda: self.client.call(request, self.COMMIT_OFFSET).topics[0].partitions[0]
+        )
         return ErrorCode(result.error_code)
 
     def send_offset(self, group: str, topic: str, offset: int) -> Self:
@@ -154,9 +159,13 @@ class Transactor:
         _check(self.try_commit_offset(group, topic, offset))
         return self
 
-    def try_end(self, commit: bool, version: int = 3) -> ErrorCode:
+    def try_end(self, commit: bool, version: int | None = None) -> ErrorCode:
         request = EndTxnRequest(self.name, self.id, self.epoch, commit)
-        return ErrorCode(patiently(lambda: self.client.call(request, version)).error_code)
+        version = self.END if version is None else version
+        reply = patiently(lambda: self.client.call(request, version))
+        if reply.producer_id >= 0:
+            self._become(reply)
+        return ErrorCode(reply.error_code)
 
     def commit(self) -> Self:
         """Returns once the markers are written."""
@@ -173,6 +182,24 @@ class Transactor:
 
     def wait_for(self, state: str) -> Self:
         wait_until(lambda: self.describe().transaction_state == state, f"the state {state}")
+        return self
+
+    def _become(self, reply: Any) -> None:
+        self.id, self.epoch = reply.producer_id, reply.producer_epoch
+        self._sequences = Counter()
+
+
+class Transactor2(Transactor):
+    """Speaks version 2: its writes add their partitions, and each end gives it a new epoch."""
+
+    PRODUCE, COMMIT_OFFSET, END = 12, 5, 5
+
+    def send(self, topic: str, *records: Record | bytes, partition: int = 0, **options) -> Self:
+        _check(self.try_write(topic, *records, partition=partition, **options))
+        return self
+
+    def send_offset(self, group: str, topic: str, offset: int) -> Self:
+        _check(self.try_commit_offset(group, topic, offset))
         return self
 
 

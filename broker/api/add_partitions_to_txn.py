@@ -14,44 +14,73 @@ from protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnPartitionResult,
     AddPartitionsToTxnRequest,
     AddPartitionsToTxnResponse,
+    AddPartitionsToTxnResult,
     AddPartitionsToTxnTopicResult,
+    AddPartitionsToTxnTransaction,
 )
 from protocol.topic_partition import TopicPartition
 
+FROM_BROKERS_SINCE = 4
+
+Results = list[AddPartitionsToTxnTopicResult]
+
 
 async def handle(request: AddPartitionsToTxnRequest, call: Call) -> AddPartitionsToTxnResponse:
-    name = request.v3_and_below_transactional_id
-    producer = Producer(request.v3_and_below_producer_id, request.v3_and_below_producer_epoch)
-    asked = [(topic.name, topic.partitions) for topic in request.v3_and_below_topics]
+    if call.version < FROM_BROKERS_SINCE:
+        own = AddPartitionsToTxnTransaction(
+            request.v3_and_below_transactional_id,
+            request.v3_and_below_producer_id,
+            request.v3_and_below_producer_epoch,
+            topics=request.v3_and_below_topics,
+        )
+        return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=await _add(own, call))
+    if not call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
+        return AddPartitionsToTxnResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
+    results = [
+        AddPartitionsToTxnResult(each.transactional_id, await _add(each, call))
+        for each in request.transactions
+    ]
+    return AddPartitionsToTxnResponse(results_by_transaction=results)
+
+
+async def _add(entry: AddPartitionsToTxnTransaction, call: Call) -> Results:
+    name, producer = entry.transactional_id, Producer(entry.producer_id, entry.producer_epoch)
+    asked = [(topic.name, topic.partitions) for topic in entry.topics]
     targets = {TopicPartition(topic, index) for topic, indexes in asked for index in indexes}
-    if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
-        return _reply(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    # A broker asks only for producers that it has authorized itself.
+    if call.version < FROM_BROKERS_SINCE and not call.allows(
+        Operation.WRITE, Resource.TRANSACTIONAL_ID, name
+    ):
+        return _results(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     if refused := {target: code for target in targets if (code := _refusal(target, call))}:
-        return _reply(
+        return _results(
             by_topic(targets).items(),
             lambda target: refused.get(target, ErrorCode.OPERATION_NOT_ATTEMPTED),
         )
-    result = ErrorCode.NONE
     try:
-        await call.parts.transactions.add_partitions(name, producer, targets)
+        coordinator, add = call.parts.transactions, not entry.verify_only
+        failed = await coordinator.add_or_verify(name, producer, targets, add)
+        code = ErrorCode.TRANSACTION_ABORTABLE
     except KafkaError as error:
-        result = error_code(error, knows_fenced=call.version >= 2)
-    return _reply(asked, lambda _: result)
+        failed, code = targets, error_code(error, knows_fenced=call.version >= 2)
+    return _results(asked, lambda target: code if target in failed else ErrorCode.NONE)
 
 
 def _refusal(target: TopicPartition, call: Call) -> ErrorCode:
     topic, _ = target
-    if topic in INTERNAL_TOPICS or not call.allows(Operation.WRITE, Resource.TOPIC, topic):
+    if call.version < FROM_BROKERS_SINCE and (
+        topic in INTERNAL_TOPICS or not call.allows(Operation.WRITE, Resource.TOPIC, topic)
+    ):
         return ErrorCode.TOPIC_AUTHORIZATION_FAILED
     if not partition_exists(call.parts.metadata.image, target):
         return ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
     return ErrorCode.NONE
 
 
-def _reply(
+def _results(
     topics: Iterable[tuple[str, list[int]]], code_of: Callable[[TopicPartition], ErrorCode]
-) -> AddPartitionsToTxnResponse:
-    results = [
+) -> Results:
+    return [
         AddPartitionsToTxnTopicResult(
             topic,
             [
@@ -61,4 +90,3 @@ def _reply(
         )
         for topic, indexes in topics
     ]
-    return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=results)

@@ -2,6 +2,8 @@
 
 from time import monotonic
 
+from broker.coordinators.runtime.machine import Producer
+from broker.coordinators.transactions.errors import for_produce
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.network.frame_handler import Hangup
 from broker.replicas.partition import Partition, disk_full
@@ -17,12 +19,14 @@ from storage.log.validation import OverBudget, ValidBatch, validate
 
 FIRST_VERSION_WITH_BATCHES = 3
 FIRST_VERSION_WITH_ZSTD = 7
+FIRST_VERSION_THAT_ADDS_PARTITIONS = 12  # to the transaction
 # Work beyond these goes to a thread, so that other clients keep their latency.
 INLINE_DECOMPRESS_BYTES = 1 << 20
 INLINE_SECONDS = 0.005
 
 # A batch that a thread must validate, or whose transaction a coordinator must confirm.
 _Slow = tuple[Partition, ValidBatch | memoryview, Result]
+_Write = tuple[Partition, ValidBatch, Result]
 _NO_RECORDS = memoryview(b"")
 
 
@@ -95,17 +99,22 @@ def _goes_on(request: ProduceRequest, call: Call, partition: Partition, batch: V
 async def _finish_slowly(
     request: ProduceRequest, call: Call, produce: DelayedProduce, slow: list[_Slow]
 ) -> Response | None:
+    beginning: dict[Producer, list[_Write]] = {}
     while slow:
         partition, batch, result = slow.pop(0)
-        try:
-            if not isinstance(batch, ValidBatch):
+        if not isinstance(batch, ValidBatch):
+            try:
                 batch = await _validate_on_thread(call, partition, batch)
-            if batch.header.is_transactional and not _goes_on(request, call, partition, batch):
-                await _verify(request, call, partition, batch)
-        except KafkaError as error:
-            produce.refuse(result, error, partition)
+            except KafkaError as error:
+                produce.refuse(result, error, partition)
+                continue
+        if batch.header.is_transactional and not _goes_on(request, call, partition, batch):
+            producer = Producer(batch.header.producer_id, batch.header.producer_epoch)
+            beginning.setdefault(producer, []).append((partition, batch, result))
         else:
             produce.write(partition, batch, result)
+    for producer, writes in beginning.items():
+        await _begin(request.transactional_id, producer, writes, call, produce)
     call.overlaps = True
     answer = produce.answer(request.timeout_ms)
     return await answer.result() if isinstance(answer, Delayed) else answer
@@ -119,15 +128,36 @@ async def _validate_on_thread(call: Call, partition: Partition, records: memoryv
     )
 
 
-async def _verify(
-    request: ProduceRequest, call: Call, partition: Partition, batch: ValidBatch
+async def _begin(
+    name: str | None, producer: Producer, writes: list[_Write], call: Call, produce: DelayedProduce
 ) -> None:
-    """Asks the coordinator whether the transaction includes this partition."""
-    header, name = batch.header, request.transactional_id
-    if name is None:
-        raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, name)
-    with partition.verifications.asking(header.producer_id):
-        await call.parts.transactions.verify(
-            name, header.producer_id, header.producer_epoch, partition.topic, partition.index
-        )
+    """Writes a transaction's first batches in their partitions, once its coordinator agrees."""
+    add = call.version >= FIRST_VERSION_THAT_ADDS_PARTITIONS
+    try:
+        if name is None:
+            raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+        call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, name)
+        partitions = [partition for partition, _, _ in writes]
+        missing = await call.parts.transactions.before_write(name, producer, partitions, add)
+    except KafkaError as error:
+        for partition, _, result in writes:
+            produce.refuse(result, for_produce(error), partition)
+        return
+    for partition, batch, result in writes:
+        if partition.key in missing:
+            message = "The partition is not in the transaction."
+            produce.refuse(result, KafkaError(ErrorCode.TRANSACTION_ABORTABLE, message), partition)
+        elif add and _has_overtaken_the_first(partition, batch):
+            message = "A transaction begins at sequence 0."
+            code = ErrorCode.OUT_OF_ORDER_SEQUENCE_NUMBER
+            produce.refuse(result, KafkaError(code, message), partition)
+        else:
+            produce.write(partition, batch, result)
+
+
+def _has_overtaken_the_first(partition: Partition, batch: ValidBatch) -> bool:
+    """Where each transaction has its own epoch, that shows even for a producer new to the log."""
+    if not batch.header.base_sequence:
+        return False
+    partition.append_queued()
+    return batch.header.producer_id not in partition.log.producers.by_id

@@ -4,7 +4,6 @@ from broker.coordinators.groups import commits
 from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.coordinators.runtime.machine import Producer
-from broker.metadata.topics import OFFSETS_TOPIC
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
@@ -15,11 +14,11 @@ from protocol.messages.txn_offset_commit import (
     TxnOffsetCommitResponsePartition,
     TxnOffsetCommitResponseTopic,
 )
-from protocol.topic_partition import TopicPartition
 
 Checks = PartitionChecks[TxnOffsetCommitRequestPartition, TxnOffsetCommitResponsePartition]
 
 KNOWS_ABORTABLE_SINCE = 4
+ADDS_PARTITION_SINCE = 5
 
 
 async def handle(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommitResponse:
@@ -50,9 +49,9 @@ async def _commit(
     check_group_id(request.group_id)
     parts, producer = call.parts, Producer(request.producer_id, request.producer_epoch)
     shard = await parts.groups.shard_for(request.group_id)
-    target = TopicPartition(OFFSETS_TOPIC, shard.partition.index)
-    with shard.partition.verifications.asking(producer.id):
-        await parts.transactions.check_added(request.transactional_id, producer, target)
+    name, add = request.transactional_id, call.version >= ADDS_PARTITION_SINCE
+    if await parts.transactions.before_write(name, producer, [shard.partition], add):
+        raise KafkaError(ErrorCode.TRANSACTION_ABORTABLE)
     return await parts.groups.run_on(
         shard, lambda step: commits.commit_in_transaction(step, request, positions)
     )

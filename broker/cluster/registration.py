@@ -14,6 +14,7 @@ from broker.cluster.etcd import CALL_SECONDS, Etcd
 from broker.cluster.etcd_errors import EtcdUnavailable
 from broker.cluster.store import EtcdStore
 from broker.metadata.brokers import MEMBERS, REGISTRATIONS, Address, Member, Registration
+from broker.metadata.features import SUPPORTED
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
@@ -44,7 +45,7 @@ class BrokerLease:
         self.session_seconds: int = math.ceil(settings.broker_session_timeout_ms / 1000)
         self.lapsed_at = -math.inf  # when it last came back from losing its lease
         self._etcd, self._store, self._metadata = etcd, store, metadata
-        self._member = Member(settings.broker_rack)
+        self._member = Member(settings.broker_rack, SUPPORTED)
         self._registration = Registration(self.incarnation, rack=settings.broker_rack)
         self._log = RateLimitedLog()
 

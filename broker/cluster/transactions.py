@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from broker.client.connection import Unreachable
 from broker.cluster.peers import Peers
@@ -11,10 +11,17 @@ from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.coordinators.transactions.markers import MarkerWriter
 from broker.coordinators.transactions.state import Status, by_topic
+from broker.metadata.features import TRANSACTION_VERSION, level_of
 from broker.metadata.service import Metadata
 from broker.metadata.topics import NO_LEADER
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
+from protocol.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnRequest,
+    AddPartitionsToTxnResponse,
+    AddPartitionsToTxnTopic,
+    AddPartitionsToTxnTransaction,
+)
 from protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     DescribeTransactionsResponse,
@@ -29,6 +36,8 @@ from protocol.records.markers import Marker
 from protocol.topic_partition import TopicPartition
 
 Results = dict[TopicPartition, ErrorCode]
+# The coordinator lacks a partition that is led here, so one of the two has older metadata.
+_NOT_IN_STEP = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.OPERATION_NOT_ATTEMPTED)
 
 
 class ClusterTransactions(TransactionCoordinator):
@@ -38,15 +47,51 @@ class ClusterTransactions(TransactionCoordinator):
         self._node_id = services.metadata.image.config.settings.node_id
         self._markers = RoutedMarkers(services.metadata, self.local_markers, peers)
 
-    async def check_added(self, name: str, producer: Producer, target: TopicPartition) -> None:
+    async def _ask_coordinator(
+        self, name: str, producer: Producer, targets: Collection[TopicPartition], add: bool
+    ) -> set[TopicPartition]:
         leader = await self.leader_for(name) if name else self._node_id
         if leader == self._node_id:
-            return await super().check_added(name, producer, target)
+            return await self.add_or_verify(name, producer, targets, add)
         try:
-            request = DescribeTransactionsRequest([name])
-            reply = await self._peers.ask(leader, request, DescribeTransactionsResponse)
+            if level_of(self.services.metadata.image, leader, TRANSACTION_VERSION):
+                return await self._add_or_verify_at(leader, name, producer, targets, add)
+            # A broker of 0.1.0 cannot add for others. While there is one, clients do it themselves.
+            return set(targets) - await self._partitions_at(leader, name, producer)
         except Unreachable as error:
             raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE, str(error)) from error
+
+    async def _add_or_verify_at(
+        self,
+        leader: int,
+        name: str,
+        producer: Producer,
+        targets: Collection[TopicPartition],
+        add: bool,
+    ) -> set[TopicPartition]:
+        topics = [AddPartitionsToTxnTopic(*entry) for entry in by_topic(targets).items()]
+        entry = AddPartitionsToTxnTransaction(name, *producer, not add, topics)
+        request = AddPartitionsToTxnRequest([entry])
+        reply = await self._peers.ask(leader, request, AddPartitionsToTxnResponse)
+        if reply.error_code:
+            raise KafkaError(ErrorCode(reply.error_code))
+        missing = set()
+        for topic in reply.results_by_transaction[0].topic_results:
+            for result in topic.results_by_partition:
+                code = ErrorCode(result.partition_error_code)
+                if code == ErrorCode.TRANSACTION_ABORTABLE:
+                    missing.add(TopicPartition(topic.name, result.partition_index))
+                elif code in _NOT_IN_STEP:
+                    raise KafkaError(ErrorCode.COORDINATOR_NOT_AVAILABLE)
+                elif code:
+                    raise KafkaError(code)
+        return missing
+
+    async def _partitions_at(
+        self, leader: int, name: str, producer: Producer
+    ) -> set[TopicPartition]:
+        request = DescribeTransactionsRequest([name])
+        reply = await self._peers.ask(leader, request, DescribeTransactionsResponse)
         (found,) = reply.transaction_states
         if found.error_code not in (ErrorCode.NONE, ErrorCode.TRANSACTIONAL_ID_NOT_FOUND):
             raise KafkaError(ErrorCode(found.error_code))
@@ -54,12 +99,8 @@ class ClusterTransactions(TransactionCoordinator):
             raise KafkaError(ErrorCode.INVALID_PRODUCER_ID_MAPPING)
         if found.producer_epoch != producer.epoch:
             raise KafkaError(ErrorCode.PRODUCER_FENCED)
-        added = any(
-            each.topic == target[0] and target[1] in each.partitions for each in found.topics
-        )
-        if found.transaction_state != Status.ONGOING.label or not added:
-            raise KafkaError(ErrorCode.TRANSACTION_ABORTABLE)
-        return None
+        topics = found.topics if found.transaction_state == Status.ONGOING.label else []
+        return {TopicPartition(each.topic, index) for each in topics for index in each.partitions}
 
 
 class RoutedMarkers:

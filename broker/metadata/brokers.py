@@ -23,6 +23,7 @@ class Member(Struct, frozen=True):
     """A broker that has joined at some time."""
 
     rack: str | None = None
+    features: dict[str, int] = {}  # the highest level of each that it supports
 
 
 # By node id. A registration vanishes with its broker's lease.

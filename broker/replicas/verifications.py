@@ -11,29 +11,28 @@ class Verifications:
     ends. So is one that comes after a change of leader.
     """
 
-    __slots__ = ("_producer_ids", "_voided")
+    __slots__ = ("_questions", "_voided")
 
     def __init__(self) -> None:
-        self._producer_ids: dict[object, int] = {}
+        self._questions: dict[object, tuple[int, ErrorCode]] = {}
         self._voided: dict[object, KafkaError] = {}
 
     @contextmanager
-    def asking(self, producer_id: int) -> Iterator[None]:
+    def asking(self, producer_id: int, if_overtaken: ErrorCode) -> Iterator[None]:
         """Surrounds the question. Raises KafkaError if its answer is void."""
-        self._producer_ids[question := object()] = producer_id
+        self._questions[question := object()] = producer_id, if_overtaken
         try:
             yield
         finally:
-            del self._producer_ids[question]
+            del self._questions[question]
             error = self._voided.pop(question, None)
         if error:
             raise KafkaError(error.code, error.message)
 
     def note_marker(self, producer_id: int) -> None:
-        for question, asker in self._producer_ids.items():
+        for question, (asker, code) in self._questions.items():
             if asker == producer_id:
-                error = KafkaError(ErrorCode.INVALID_TXN_STATE, "The transaction has ended.")
-                self._voided[question] = error
+                self._voided[question] = KafkaError(code, "The transaction has ended.")
 
     def void_all(self, error: KafkaError) -> None:
-        self._voided |= dict.fromkeys(self._producer_ids, error)
+        self._voided |= dict.fromkeys(self._questions, error)

@@ -23,7 +23,7 @@ class TopicProduceData(Struct):
 
 class ProduceRequest(Request):
     API_KEY = ApiKey.PRODUCE
-    VERSIONS = range(0, 12)
+    VERSIONS = range(0, 13)
     FLEXIBLE_FROM = 9
 
     transactional_id: Annotated[str | None, Since(3)] = None
@@ -66,7 +66,7 @@ class NodeEndpoint(Struct):
 
 
 class ProduceResponse(Response):
-    VERSIONS = range(0, 12)
+    VERSIONS = range(0, 13)
     FLEXIBLE_FROM = 9
 
     responses: list[TopicProduceResponse] = []

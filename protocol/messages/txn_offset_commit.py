@@ -22,7 +22,7 @@ class TxnOffsetCommitRequestTopic(Struct):
 
 class TxnOffsetCommitRequest(Request):
     API_KEY = ApiKey.TXN_OFFSET_COMMIT
-    VERSIONS = range(0, 5)
+    VERSIONS = range(0, 6)
     FLEXIBLE_FROM = 3
 
     transactional_id: str = ""
@@ -46,7 +46,7 @@ class TxnOffsetCommitResponseTopic(Struct):
 
 
 class TxnOffsetCommitResponse(Response):
-    VERSIONS = range(0, 5)
+    VERSIONS = range(0, 6)
     FLEXIBLE_FROM = 3
 
     throttle_time_ms: Int32 = 0

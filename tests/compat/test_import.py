@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import zipfile
+from copy import copy
 
 import pytest
 
@@ -17,7 +18,7 @@ from harness.client import succeeded
 from harness.kafka import kafka_libs, run_tool
 from harness.processes import REPOSITORY
 from harness.segments import ROLLING, write_segments
-from harness.transactions import Transactor, committed_offset, read_committed
+from harness.transactions import Transactor, Transactor2, committed_offset, read_committed
 from harness.waiting import wait_until
 from protocol.codec.layout import layout_of
 from protocol.errors import ErrorCode
@@ -138,7 +139,6 @@ def everything_seen(client):
 
 
 def commit_from_java(broker):
-    """With Kafka it speaks the second transaction protocol, and with cordwood the first."""
     options = (
         "--topic ledger --num-records 3 --record-size 9 --throughput -1 --transactional-id java"
     )
@@ -181,6 +181,9 @@ def test_clients_carry_on_from_where_kafka_stopped(start_kafka, start_cordwood, 
         payer.send("payments", b"aborted").abort().send("payments", b"open")
         commit_from_java(kafka.broker)
         wait_until(lambda: len(read_committed(client, "ledger")) == 3, "the marker")
+        unanswered = Transactor2(client, "unanswered").init().send("orders", b"2", partition=2)
+        copy(unanswered).commit()
+        midway = Transactor2(client, "midway").init().abort().send("orders", b"3", partition=2)
         last_id = client.new_producer_id()
         idempotent = batch(b"once", producer_id=last_id, producer_epoch=0, base_sequence=0)
         succeeded(client.try_produce("orders", idempotent, 1))
@@ -217,6 +220,11 @@ def test_clients_carry_on_from_where_kafka_stopped(start_kafka, start_cordwood, 
     assert client.values("orders", 1) == [b"elsewhere", b"once"]
     payer.send("payments", b"continued").commit()
     assert [r.value for r in read_committed(client, "payments")] == [b"paid", b"open", b"continued"]
+    unanswered.client = midway.client = client
+    unanswered.commit().send("orders", b"4", partition=2).commit()
+    midway.send("orders", b"5", partition=2).commit()
+    values = [each.value for each in read_committed(client, "orders", 2)]
+    assert values == [b"elsewhere", b"2", b"3", b"4", b"5"]
     commit_from_java(broker)
     wait_until(lambda: len(read_committed(client, "ledger")) == 6, "the marker")
     assert classic.heartbeat() == ErrorCode.NONE and not classic.commit("orders", 4)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from itertools import product
 
 import pytest
 
@@ -10,8 +11,12 @@ from harness.batches import Record
 from harness.brokers import Cordwood, StartFailed
 from harness.client import succeeded
 from harness.cluster import running_cluster
+from harness.clustered import GROUPS, TRANSACTIONS, RoutingClient
 from harness.processes import REPOSITORY, Child
-from harness.transactions import Transactor, committed_offset, read_committed
+from harness.transactions import Transactor, Transactor2, committed_offset, read_committed
+from harness.waiting import wait_until
+from protocol.errors import ErrorCode
+from protocol.messages.api_versions import ApiVersionsRequest
 from tests.blackbox.groups.members import commit, new_group
 from tests.compat.commands import run
 from tests.storage.rig import files_under
@@ -135,3 +140,39 @@ def test_a_cluster_upgrades_one_broker_at_a_time(start_release, tmp_path):
             cluster.wait_for_agreement(topic, index)
             leader = cluster.brokers[cluster.wait_for(topic, index).leader_id]
             assert (leader.connect().values(topic, index), format_of(leader)) == (written, "2")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("order", [(1, GROUPS, TRANSACTIONS), (TRANSACTIONS, GROUPS, 1)])
+def test_transactions_go_over_to_version_2_with_the_last_broker(start_release, tmp_path, order):
+    """The topic, the group and the transactional id are each led by a broker of their own."""
+    settings = {"leader.imbalance.check.interval.seconds": 1}
+    with running_cluster(start_release, tmp_path, settings=settings, cuttable=False) as cluster:
+        leaders = {"sales": 1, "__consumer_offsets": GROUPS, "__transaction_state": TRANSACTIONS}
+        with RoutingClient(cluster.brokers) as client:
+            for name, leader in leaders.items():
+                client.create_topic(name=name, leader=leader)
+            producer = Transactor(client).init().send("sales", b"0")
+
+        def features(node):
+            reply = cluster.brokers[node].connect().call(ApiVersionsRequest("tests", "1"))
+            return {each.name: each.max_version_level for each in reply.finalized_features}
+
+        for number, node in enumerate(order, 1):
+            cluster.brokers[node].stop()
+            assert not any(features(each) for each in cluster.brokers if each != node)
+            cluster.brokers[node].source = REPOSITORY
+            cluster.start(node)
+            for (name, leader), each in product(leaders.items(), cluster.brokers):
+                cluster.wait_for(name, seen_by=each, leader=leader, in_sync={1, 2, 3})
+            with RoutingClient(cluster.brokers) as producer.client:
+                producer.send_offset("readers", "sales", number).commit()
+                assert producer.try_write("sales", b"not added") == ErrorCode.INVALID_TXN_STATE
+                producer.send("sales", b"%d" % number)
+
+        wait_until(lambda: all(features(node).get("transaction.version") == 2 for node in order))
+        with RoutingClient(cluster.brokers) as client:
+            heir = Transactor2(client, producer.name).init()
+            heir.send("sales", b"4").send_offset("readers", "sales", 4).commit()
+            assert [r.value for r in read_committed(client, "sales")] == [b"0", b"1", b"2", b"4"]
+            assert committed_offset(client, "readers", "sales") == 4

@@ -1,6 +1,7 @@
 """The transaction coordinator: records each decision, and then writes the markers that it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from typing import TypeVar
 
 from broker.coordinators.runtime.coordinator import Coordinator
@@ -8,10 +9,12 @@ from broker.coordinators.runtime.machine import Outcome, Producer
 from broker.coordinators.runtime.shard import Shard
 from broker.coordinators.transactions.machine import TransactionMachine
 from broker.coordinators.transactions.markers import LocalMarkerWriter, MarkerWriter
+from broker.coordinators.transactions.state import MAX_EPOCH
 from broker.metadata.controller import COUNTERS
 from broker.metadata.image import Image
 from broker.metadata.restoring import FIRST_ID_SINCE_RESTORE
 from broker.metadata.topics import TRANSACTIONS_TOPIC
+from broker.replicas.partition import Partition
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
@@ -20,12 +23,6 @@ from protocol.topic_partition import TopicPartition
 
 R = TypeVar("R")
 TransactionShard = Shard[TransactionMachine]
-
-_TRY_AGAIN = (
-    ErrorCode.CONCURRENT_TRANSACTIONS,
-    ErrorCode.COORDINATOR_NOT_AVAILABLE,
-    ErrorCode.NOT_COORDINATOR,
-)
 
 
 class TransactionCoordinator(Coordinator[TransactionMachine]):
@@ -63,24 +60,40 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         await _commit(shard, shard.machine.end(name, producer, commit, shard.now()))
         await self._finish(shard, name)
 
-    async def check_added(self, name: str, producer: Producer, target: TopicPartition) -> None:
-        """Raise unless the partition is in the producer's open transaction.
+    async def end_epoch(self, name: str, producer: Producer, commit: bool) -> Producer:
+        """`end` under version 2, which gives the id and the epoch for the next transaction."""
+        shard = await self.settled_shard(name)
+        raised = await _commit(shard, shard.machine.end_epoch(name, producer, commit, shard.now()))
+        await self._finish(shard, name)
+        if raised.epoch < MAX_EPOCH:
+            return raised
+        spare_id = await self.services.controller.next_producer_id()
+        return await _commit(shard, shard.machine.rotate(name, producer, spare_id))
 
-        Nothing else runs between the decision and the return. A caller that then appends at
-        once cannot be overtaken by the marker, which would leave its transaction open for ever.
-        """
+    async def add_or_verify(
+        self, name: str, producer: Producer, targets: Collection[TopicPartition], add: bool
+    ) -> set[TopicPartition]:
+        """For an id that is coordinated here. Returns those that are not in its transaction."""
+        if add:
+            await self.add_partitions(name, producer, targets)
+            return set()
         _check_name(name)
-        (await self.shard_for(name)).machine.verify(name, producer, target)
+        return (await self.shard_for(name)).machine.verify(name, producer, targets)
 
-    async def verify(
-        self, transactional_id: str, producer_id: int, producer_epoch: int, topic: str, index: int
-    ) -> None:
-        """`check_added`, with the errors that Produce answers."""
-        try:
-            producer = Producer(producer_id, producer_epoch)
-            await self.check_added(transactional_id, producer, TopicPartition(topic, index))
-        except KafkaError as error:
-            raise _for_produce(error) from None
+    async def before_write(
+        self, name: str, producer: Producer, partitions: Collection[Partition], add: bool
+    ) -> set[TopicPartition]:
+        """`add_or_verify` wherever the id is coordinated, for partitions that are led here.
+
+        A caller that then writes at once cannot be overtaken by the marker, which would leave its
+        transaction open for ever.
+        """
+        # Under version 2 that marker may be the previous transaction's, so the client asks again.
+        overtaken = ErrorCode.CONCURRENT_TRANSACTIONS if add else ErrorCode.INVALID_TXN_STATE
+        with ExitStack() as stack:
+            for partition in partitions:
+                stack.enter_context(partition.verifications.asking(producer.id, overtaken))
+            return await self._ask_coordinator(name, producer, [p.key for p in partitions], add)
 
     async def settled_shard(self, name: str) -> TransactionShard:
         """The id's shard, after finishing what Kafka would have the client wait for."""
@@ -96,6 +109,11 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
                 if transaction.producer.id == producer_id:
                     return name
         return None
+
+    async def _ask_coordinator(
+        self, name: str, producer: Producer, targets: Collection[TopicPartition], add: bool
+    ) -> set[TopicPartition]:
+        return await self.add_or_verify(name, producer, targets, add)
 
     def _new_machine(self, _index: int) -> TransactionMachine:
         metadata, workers = self.services.metadata, self.services.workers
@@ -157,14 +175,3 @@ async def _commit(shard: TransactionShard, outcome: Outcome[R]) -> R:
         if error.code == ErrorCode.MESSAGE_TOO_LARGE:  # producers would take it for their batch
             raise KafkaError(ErrorCode.UNKNOWN_SERVER_ERROR, error.message) from error
         raise
-
-
-def _for_produce(error: KafkaError) -> KafkaError:
-    if error.code == ErrorCode.PRODUCER_FENCED:
-        return KafkaError(ErrorCode.INVALID_PRODUCER_EPOCH)
-    if error.code == ErrorCode.TRANSACTION_ABORTABLE:
-        return KafkaError(error.code, "The partition is not in the transaction.")
-    if error.code in _TRY_AGAIN:  # the one such error that every producer retries
-        message = f"The transaction could not be checked: {error.code.name}."
-        return KafkaError(ErrorCode.NOT_ENOUGH_REPLICAS, message)
-    return error

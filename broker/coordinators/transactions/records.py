@@ -5,13 +5,14 @@ from typing import Annotated
 from msgspec import Struct
 
 from broker.coordinators.runtime.machine import Change, Producer
-from broker.coordinators.transactions.state import Status, Transaction, by_topic
+from broker.coordinators.transactions.state import MAX_EPOCH, Status, Transaction, by_topic
 from protocol.codec import Int8, Int16, Int32, Int64, Message, Since, Tag, decoder, encode
 from protocol.topic_partition import TopicPartition
 
 _KEY_VERSION = 0
 _VALUE_VERSION = 1
 _VERSION_BYTES = 2
+_RAISES_EPOCH = 2  # the transaction version
 
 
 class TransactionLogKey(Message):
@@ -27,12 +28,13 @@ class PartitionsSchema(Struct):
 
 
 class TransactionLogValue(Message):
-    """Kafka's other tagged fields serve only retries of requests that we do not offer."""
+    """Kafka's other tagged field serves two-phase commit."""
 
     VERSIONS = range(2)
     FLEXIBLE_FROM = 1
 
     producer_id: Int64 = 0
+    previous_producer_id: Annotated[Int64, Since(1), Tag(0)] = -1
     next_producer_id: Annotated[Int64, Since(1), Tag(1)] = -1
     producer_epoch: Int16 = 0
     transaction_timeout_ms: Int32 = 0
@@ -40,6 +42,7 @@ class TransactionLogValue(Message):
     transaction_partitions: list[PartitionsSchema] | None = None
     transaction_last_update_timestamp_ms: Int64 = 0
     transaction_start_timestamp_ms: Int64 = 0
+    client_transaction_version: Annotated[Int16, Since(1), Tag(2)] = 0
 
 
 def stored(transactional_id: str, transaction: Transaction) -> Change:
@@ -54,6 +57,8 @@ def stored(transactional_id: str, transaction: Transaction) -> Change:
         transaction_last_update_timestamp_ms=transaction.updated_ms,
         transaction_start_timestamp_ms=transaction.started_ms,
     )
+    if predecessor := transaction.predecessor:
+        value.previous_producer_id, value.client_transaction_version = predecessor.id, _RAISES_EPOCH
     return Change(_key(transactional_id), _with_version(value, _VALUE_VERSION))
 
 
@@ -86,8 +91,18 @@ def read_value(data: bytes) -> Transaction | None:
             for index in entry.partition_ids
         ),
         started_ms=value.transaction_start_timestamp_ms,
+        predecessor=_predecessor(value),
         next_producer_id=value.next_producer_id,
     )
+
+
+def _predecessor(value: TransactionLogValue) -> Producer | None:
+    has_ended = value.transaction_status not in (Status.EMPTY, Status.ONGOING)
+    if not has_ended or value.client_transaction_version < _RAISES_EPOCH:
+        return None
+    if value.producer_epoch:
+        return Producer(value.producer_id, value.producer_epoch - 1)
+    return Producer(value.previous_producer_id, MAX_EPOCH - 1)
 
 
 def _key(transactional_id: str) -> bytes:

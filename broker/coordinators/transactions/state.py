@@ -37,7 +37,9 @@ class Transaction(Struct, frozen=True):
     status: Status = Status.EMPTY
     partitions: frozenset[TopicPartition] = frozenset()
     started_ms: int = -1  # on the real clock, because it decides the timeout after a restart
-    # Only in a log written by Kafka, whose newer clients may change their id as they commit.
+    # Who held the id until the end of its transaction raised the epoch, and may not know yet.
+    predecessor: Producer | None = None
+    # Only in a log written by Kafka, which picks the id that follows the last epoch in advance.
     next_producer_id: int = -1
 
     @property
@@ -56,6 +58,10 @@ class Transaction(Struct, frozen=True):
     @property
     def is_out_of_epochs(self) -> bool:
         return self.producer.epoch >= MAX_EPOCH - 1
+
+
+def next_epoch(producer: Producer) -> Producer:
+    return Producer(producer.id, min(producer.epoch + 1, MAX_EPOCH))
 
 
 def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:

@@ -63,7 +63,8 @@ def versions_of(secured, use):
     offers = secured.admin.call(ApiVersionsRequest(), 0).api_keys
     (offer,) = (each for each in offers if each.api_key == use.api)
     lowest, highest = SERVED[use.api]
-    versions = range(max(lowest, offer.min_version, use.since), min(highest, offer.max_version) + 1)
+    highest = min(highest, offer.max_version, use.until)
+    versions = range(max(lowest, offer.min_version, use.since), highest + 1)
     assert versions
     return versions
 

@@ -24,6 +24,7 @@ class Use(NamedTuple):
     fields: dict
     needs: list
     since: int = 0
+    until: int = 99
     # For a reply that leaves out what it refuses: text that it has only when allowed.
     shows: str | None = None
 
@@ -167,7 +168,9 @@ def _of_transactions(name):
         "v3_and_below_transactional_id": name,
         "v3_and_below_topics": [{"name": name, "partitions": [0]}],
     }
-    yield Use(ApiKey.ADD_PARTITIONS_TO_TXN, adding, [writing, (WRITE, TOPIC)])
+    yield Use(ApiKey.ADD_PARTITIONS_TO_TXN, adding, [writing, (WRITE, TOPIC)], until=3)
+    for_another = {"transactions": [own | {"topics": adding["v3_and_below_topics"]}]}
+    yield Use(ApiKey.ADD_PARTITIONS_TO_TXN, for_another, [(ACT, CLUSTER)], since=4)
     yield Use(ApiKey.ADD_OFFSETS_TO_TXN, own | {"group_id": name}, [writing, (READ, GROUP)])
     offsets = own | {"group_id": name, "topics": [{"name": name, "partitions": [{}]}]}
     yield Use(ApiKey.TXN_OFFSET_COMMIT, offsets, [writing, (READ, GROUP), (READ, TOPIC)])

@@ -12,6 +12,10 @@ from harness.transactions import Transactor, committed_offset
 from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
+from protocol.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnRequest,
+    AddPartitionsToTxnTopic,
+)
 from protocol.messages.api_versions import ApiVersionsRequest
 from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from protocol.messages.describe_groups import DescribeGroupsRequest
@@ -126,6 +130,8 @@ class Pair:
             case ApiKey.SYNC_GROUP:
                 self._have_the_leader_sync(request)
         reply = self._compare(request, version, connections)
+        if request.API_KEY is ApiKey.PRODUCE and version >= 12 and request.transactional_id:
+            self._add_partitions_of(request)
         if request.API_KEY is ApiKey.LEAVE_GROUP:
             self._forget_the_departed(request.group_id)
             if self.kafka.group(request.group_id).group_state == "PreparingRebalance":
@@ -160,6 +166,16 @@ class Pair:
         self.mismatches.setdefault(kind, "\n".join([title, *lines, f"  {request}"]))
         if not _ONLY_READS.search(api):
             raise Diverged
+
+    def _add_partitions_of(self, request):
+        """Kafka has added even those whose batch is invalid, and we have not."""
+        for topic in request.topic_data:
+            for data in topic.partition_data:
+                producer = data.records.producer_id, data.records.producer_epoch
+                topics = [AddPartitionsToTxnTopic(topic.name, [data.index])]
+                self.ask(
+                    AddPartitionsToTxnRequest([], request.transactional_id, *producer, topics), 3
+                )
 
     def _join(self, request, version, connections):
         """A join may wait for the group's other member, which then joins again."""

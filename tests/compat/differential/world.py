@@ -19,11 +19,12 @@ class World:
             [f"{prefix}{kind}-{number}" for number in range(2)]
             for kind in ("topic", "classic", "consumer", "transaction")
         )
-        self.has_erred = False
+        self.has_erred = self.has_trimmed = False
         self.topic_ids = {}
         self.session = 0, 0  # of fetches: its id and its next epoch
         self.producers = {}  # transactional id, or None -> (producer id, epoch)
         self.sequences = Counter()  # by producer id, epoch, topic and partition
+        self.written = set()  # topic ids and partitions
         self.added = defaultdict(list)  # transactional id -> (topic, partition)
         self.members = defaultdict(dict)  # classic group -> member id -> (its join, version)
         self.leaders = {}
@@ -81,6 +82,11 @@ class World:
                 self.producers[request.transactional_id] = reply.producer_id, reply.producer_epoch
                 self.added.pop(request.transactional_id, None)
             case ApiKey.END_TXN:
+                if reply.producer_id >= 0:
+                    self.producers[request.transactional_id] = (
+                        reply.producer_id,
+                        reply.producer_epoch,
+                    )
                 self.added.pop(request.transactional_id, None)
             case ApiKey.ADD_PARTITIONS_TO_TXN:
                 self.added[request.v3_and_below_transactional_id] += sorted(
@@ -91,6 +97,8 @@ class World:
                 )
             case ApiKey.FETCH if reply.session_id and any(t.partitions for t in request.topics):
                 self.session = reply.session_id, request.session_epoch + 1
+            case ApiKey.DELETE_RECORDS:
+                self.has_trimmed = True
             case ApiKey.PRODUCE:
                 self._learn_sequences(request, reply)
             case ApiKey.JOIN_GROUP:
@@ -111,6 +119,7 @@ class World:
         for topic in request.topic_data:
             for data in topic.partition_data:
                 if (topic.name, data.index) in written:
+                    self.written.add((self.topic_ids.get(topic.name), data.index))
                     spec = data.records
                     key = spec.producer_id, spec.producer_epoch, topic.name, data.index
                     self.sequences[key] = spec.base_sequence + len(spec.records)

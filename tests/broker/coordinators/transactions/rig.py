@@ -4,7 +4,7 @@ from msgspec.structs import astuple, replace
 
 from broker.coordinators.runtime.machine import Now
 from broker.coordinators.transactions.machine import TransactionMachine
-from broker.coordinators.transactions.state import NO_PRODUCER
+from broker.coordinators.transactions.state import MAX_EPOCH, NO_PRODUCER
 from protocol.records.record import Record
 
 TIMEOUT_MS = 10_000
@@ -56,6 +56,15 @@ class Rig:
 
     def end(self, producer, commit, name="t"):
         self.commit(self.machine.end(name, producer, commit, self.now))
+
+    def end_epoch(self, producer, commit, name="t"):
+        raised = self.commit(self.machine.end_epoch(name, producer, commit, self.now))
+        return raised if raised.epoch < MAX_EPOCH else self.rotate(producer, name)
+
+    def rotate(self, producer, name):
+        self.finish(name)
+        self.next_id += 1
+        return self.commit(self.machine.rotate(name, producer, self.next_id))
 
     def finish(self, name="t"):
         if name in self.machine.transactions and self.state(name).is_prepared:

@@ -196,3 +196,29 @@ def test_records_from_a_later_kafka_are_skipped(rig):
     key, value = rig.log[-1].key, rig.log[-1].value
     rig.write([Change(b"\0\x09" + key[2:], None), Change(key, b"\0\x09" + value[2:])])
     assert rig.state().producer == producer
+
+
+@pytest.mark.parametrize("ending", ["commit", "abort of nothing", "timeout"])
+def test_the_end_of_the_last_epoch_gives_a_new_id_however_often_it_is_asked(rig, ending):
+    last, commit = given(rig, Producer(7, MAX_EPOCH - 1)), ending == "commit"
+    if ending != "abort of nothing":
+        rig.add(last, A)
+    if ending == "timeout":
+        rig.advance(TIMEOUT_MS)
+        assert rig.state().producer == (7, MAX_EPOCH)
+        rig.finish()
+    new = rig.end_epoch(last, commit)
+    assert new.id != last.id and new.epoch == 0
+    rig.restart()
+    assert rig.end_epoch(last, commit) == new
+    rig.add(new, A)
+    with refused(ErrorCode.INVALID_PRODUCER_ID_MAPPING):
+        rig.end_epoch(last, commit)
+
+
+def test_a_producer_that_missed_the_answer_to_its_end_can_ask_for_its_epoch(rig):
+    old = rig.init()
+    rig.add(old, A)
+    new = rig.end_epoch(old, True)
+    rig.restart()
+    assert rig.init(claimed=old) == new

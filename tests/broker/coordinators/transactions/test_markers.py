@@ -21,6 +21,8 @@ async def test_a_marker_is_not_written_if_its_partition_was_lost_and_regained_me
         )
         for _ in range(2)
     ]
-    writer = LocalMarkerWriter(SimpleNamespace(lead=lambda _, index: partitions[index]), Clock())
+    writer = LocalMarkerWriter(
+        SimpleNamespace(lead=lambda _, index, _epoch: partitions[index]), Clock()
+    )
     results = await writer.write(Producer(7, 0), Marker(True, 0), [("t", 0), ("t", 1)])
     assert results == {("t", 0): ErrorCode.NONE, ("t", 1): ErrorCode.NOT_LEADER_OR_FOLLOWER}

@@ -1,6 +1,9 @@
+import pytest
+from msgspec.structs import replace
+
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions import records
-from broker.coordinators.transactions.state import Status, Transaction
+from broker.coordinators.transactions.state import MAX_EPOCH, Status, Transaction
 
 ONGOING = Transaction(
     Producer(7, 3),
@@ -34,3 +37,16 @@ def test_tags_that_we_do_not_use_are_passed_over():
 def test_an_empty_transaction_has_a_null_list_of_partitions():
     value = records.stored("id", Transaction(Producer(7, 3), 1000, 0x20)).value
     assert value == bytes.fromhex("0001 0000000000000007 0003 000003e8 00 00") + value[-17:]
+
+
+@pytest.mark.parametrize(
+    ("producer", "predecessor"),
+    [(Producer(7, 3), Producer(7, 2)), (Producer(8, 0), Producer(7, MAX_EPOCH - 1))],
+)
+def test_who_may_repeat_an_end_is_stored_in_kafkas_tags(producer, predecessor):
+    ended = replace(
+        ONGOING, producer=producer, predecessor=predecessor, status=Status.PREPARE_ABORT
+    )
+    value = records.stored("id", ended).value
+    assert value.endswith(bytes.fromhex("02 0008 0000000000000007 0202 0002"))
+    assert records.read_value(value) == ended

@@ -70,7 +70,9 @@ class World(Rig):
 
     def start(self, name, producer):
         claimed = producer if self.chance(0.5) else NO_PRODUCER
-        given = self.init(name, claimed)
+        self.hand_over(name, claimed, self.init(name, claimed))
+
+    def hand_over(self, name, claimed, given):
         assert given.epoch < MAX_EPOCH
         if given not in self.holders[name]:
             assert all(given > earlier for earlier in self.holders[name])
@@ -84,7 +86,10 @@ class World(Rig):
 
     def produce(self, name, producer):
         partition = self.random.choice(PARTITIONS)
-        self.machine.verify(name, producer, partition)
+        if not self.machine.verify(name, producer, [partition]):
+            self.append(name, producer, partition)
+
+    def append(self, name, producer, partition):
         assert producer == self.holders[name][-1], "a zombie wrote"
         self.written += 1
         self.batches[name].append(self.written)
@@ -108,9 +113,33 @@ class World(Rig):
             self.finish(self.overdue.pop())
 
 
+class World2(World):
+    """Version 2. The earlier holders now stand for delayed requests as well."""
+
+    def produce(self, name, producer):
+        partition = self.random.choice(PARTITIONS)
+        self.add(producer, partition, name=name)
+        self.append(name, producer, partition)
+
+    def conclude(self, name, producer):
+        commit = self.chance(0.7)
+        outcome = self.machine.end_epoch(name, producer, commit, self.now)
+        self.commit(outcome)
+        if outcome.changes:
+            assert producer == self.holders[name][-1], "a delayed request ended a transaction"
+            self.promised.update(self.batches[name] if commit else ())
+        if self.chance(0.8):
+            self.finish(name)
+        if self.chance(0.8):  # or else the answer is lost
+            given = outcome.reply
+            given = given if given.epoch < MAX_EPOCH else self.rotate(producer, name)
+            self.hand_over(name, producer, given)
+
+
+@pytest.mark.parametrize("kind", [World, World2])
 @pytest.mark.parametrize("seed", range(20))
-def test_exactly_the_acknowledged_commits_become_visible_and_nothing_hangs(seed):
-    world = World(seed)
+def test_exactly_the_acknowledged_commits_become_visible_and_nothing_hangs(kind, seed):
+    world = kind(seed)
     for _ in range(600):
         world.step()
     world.advance(TIMEOUT_MS)

@@ -2,6 +2,10 @@
 
 from harness.segments import DAY
 from protocol.codec import encode
+from protocol.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnTopic,
+    AddPartitionsToTxnTransaction,
+)
 from protocol.messages.consumer_protocol import ConsumerProtocolSubscription
 from protocol.messages.join_group import JoinGroupRequestProtocol
 from protocol.messages.leave_group import MemberIdentity
@@ -159,7 +163,14 @@ def _init_producer_id(w, version):
 
 @generates("ADD_PARTITIONS_TO_TXN", "END_TXN")
 def _in_transaction(w, version):
-    return _as_producer(w) | {"partitions": lambda: w.some(w.partition)}
+    """Kafka never answers a broker's request that names no transaction."""
+    fields = _as_producer(w)
+    own = (fields[name] for name in ("transactional_id", "producer_id", "producer_epoch"))
+    topics = w.some(lambda: AddPartitionsToTxnTopic(w.topic(), w.some(w.partition)))
+    return fields | {
+        "v3_and_below_topics": topics,
+        "transactions": [AddPartitionsToTxnTransaction(*own, w.pick(False, True), topics)],
+    }
 
 
 @generates("ADD_OFFSETS_TO_TXN", "TXN_OFFSET_COMMIT")

@@ -33,11 +33,13 @@ TOPIC_SETTINGS = {
 
 @generates("PRODUCE")
 def _produce(w, version):
-    added = [name for name in w.transactions if w.added[name]]
+    added = [name for name in w.transactions if w.added[name] or version >= 12]
     name = w.mostly(w.pick(None, *added * 3), *w.transactions)
     producer = w.producer(name) if name or w.pick(False, True) else (-1, -1)
     if name:  # after a refused write from a future epoch, Kafka refuses the right ones too
         producer = producer[0], min(producer[1], w.producers[name][1])
+    elif producer[0] == 10**12:  # and one from an unknown id makes it insist on sequence 0
+        producer = producer[0] + 1, producer[1]
 
     def record():
         key, value = w.mostly(w.pick(b"a", b"b"), None), w.pick(b"v" * 100, b"w" * 300)
@@ -47,6 +49,8 @@ def _produce(w, version):
         place = w.pick(*w.added[name] or [(w.topic(), w.partition())])
         due = w.sequences[*producer, *place]
         sequence = -1 if producer[0] == -1 else w.mostly(due, due + 1, max(due - 1, 0), 0)
+        if (w.topic_ids.get(place[0]), place[1]) not in w.written:  # only we insist on 0 there
+            sequence = min(sequence, 0)
         records = [record() for _ in range(w.pick(1, 1, 3))]
         damage = w.mostly(w.mostly(None, *DAMAGE), *DAMAGE)
         codec = w.pick(*CODECS) if version >= 7 else w.mostly(w.pick(*CODECS[:-1]), "zstd")
@@ -90,10 +94,14 @@ def _fetch(w, version):
 
 @generates("LIST_OFFSETS")
 def _list_offsets(w, version):
-    def timestamp():
-        return w.mostly(w.pick(-1, -2, -3, PAST_MS + w.rng.randrange(11)), 0, -4, -5, -6, -99)
+    # Kafka looks for the greatest timestamp among deleted and unstable records too.
+    isolation_level = w.pick(0, 1)
+    greatest = -1 if w.has_trimmed or isolation_level else -3
 
-    return {"timestamp": timestamp}
+    def timestamp():
+        return w.mostly(w.pick(-1, -2, greatest, PAST_MS + w.rng.randrange(11)), 0, -4, -5, -6, -99)
+
+    return {"timestamp": timestamp, "isolation_level": isolation_level}
 
 
 @generates("DELETE_RECORDS")

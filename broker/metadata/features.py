@@ -1,0 +1,26 @@
+"""Feature levels, by which clients learn that every broker speaks a newer protocol.
+
+A level is not set by hand. It is in force once all members of the cluster support it, also those
+that are stopped, since they may come back as they were.
+"""
+
+from broker.metadata.image import Image
+
+TRANSACTION_VERSION = "transaction.version"
+
+# The highest level of each feature that this release supports. Level 0 means off.
+SUPPORTED = {
+    TRANSACTION_VERSION: 2,
+}
+
+
+def level_of(image: Image, node_id: int, feature: str) -> int:
+    """What that broker supported when it last ran."""
+    if node_id == image.config.settings.node_id:
+        return SUPPORTED[feature]
+    member = image.members.get(node_id)
+    return member.features.get(feature, 0) if member else 0
+
+
+def level_in_force(image: Image, feature: str) -> int:
+    return min(level_of(image, node_id, feature) for node_id in image.members)
