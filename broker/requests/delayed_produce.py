@@ -1,5 +1,7 @@
 """A Produce request whose batches wait: for the append, and then for the sync or the replicas."""
 
+from msgspec import Struct
+
 from broker.network.frame_handler import Hangup
 from broker.replicas.partition import Partition
 from broker.requests.delayed import Delayed
@@ -41,6 +43,7 @@ class DelayedProduce(Delayed):
 
     def write(self, partition: Partition, batch: ValidBatch, result: Result) -> None:
         self.unfinished += 1
+        result.error_code = _WAITING
         partition.queue(batch, _Write(self, partition, result).appended)
         if self.acks == ACKS_NONE:
             # A failure is told by hanging up, and no later request may have passed it by then.
@@ -89,19 +92,15 @@ class DelayedProduce(Delayed):
         return [result for topic in self.response.responses for result in topic.partition_responses]
 
 
-class _Write:
+class _Write(Struct, gc=False):
     """One partition's share."""
 
-    __slots__ = ("_partition", "_produce", "_result")
-
-    def __init__(self, produce: DelayedProduce, partition: Partition, result: Result) -> None:
-        self._produce = produce
-        self._partition = partition
-        self._result = result
-        result.error_code = _WAITING
+    produce: DelayedProduce
+    partition: Partition
+    result: Result
 
     def appended(self, outcome: Appended | KafkaError) -> None:
-        partition, result, acks = self._partition, self._result, self._produce.acks
+        partition, result, acks = self.partition, self.result, self.produce.acks
         if isinstance(outcome, KafkaError):
             self._finish(outcome, partition)
             return
@@ -114,11 +113,11 @@ class _Write:
             partition.when_acknowledged(outcome.next_offset, acks == ACKS_ALL, self._finish)
 
     def _finish(self, error: KafkaError | None, partition: Partition | None = None) -> None:
-        produce = self._produce
+        produce = self.produce
         if error is None:
-            self._result.error_code = 0
+            self.result.error_code = 0
         else:
-            produce.refuse(self._result, error, partition)
+            produce.refuse(self.result, error, partition)
         produce.unfinished -= 1
         if not produce.unfinished:
             produce.complete(produce.response)

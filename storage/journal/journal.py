@@ -81,18 +81,20 @@ class Journal:
 
     def note_write(self, log: Log, batches: list[Bytes], size: int) -> None:
         """`batches` have been written after the end of the log, and do not count in it yet."""
-        segment, waiting = log.segments[-1], self._waiting.get(log.id)
+        waiting = self._waiting.get(log.id)
+        if (
+            log.config.write_caching
+            or size + (len(waiting.entries) if waiting else 0) > MAX_LOG_BYTES
+            or self._waiting_bytes > MAX_WAITING_BYTES
+        ):
+            if waiting:
+                del self._waiting[log.id]
+            return
+        segment = log.segments[-1]
         if waiting is None:
             waiting = _Waiting(log, log.end_offset, segment.base_offset, bytearray())
             self._waiting[log.id] = waiting
         entries = waiting.entries
-        if (
-            log.config.write_caching
-            or len(entries) + size > MAX_LOG_BYTES
-            or self._waiting_bytes > MAX_WAITING_BYTES
-        ):
-            del self._waiting[log.id]
-            return
         self._waiting_bytes += size
         entries += ENTRY.pack(log.id, segment.base_offset, segment.size, size)
         for batch in batches:

@@ -88,7 +88,7 @@ def _append_some(
     if roll_reason:
         log.start_segment(base_offset, pieces, roll_reason)
     else:
-        segment.write(pieces)
+        segment.write(pieces[0] if len(pieces) == 1 else pieces)
     # The batches are in the file, and nothing below can fail.
     log.on_write(log, pieces, size)
     return _take_in(log, taken)
