@@ -67,6 +67,7 @@ class Compaction:
             "cleaner checkpoint", services.partitions.checkpoint, lambda: None
         )
         self.failures: WeakKeyDictionary[Partition, Failure] = WeakKeyDictionary()
+        self.cleaning_below: dict[Partition, int] = {}  # how far a round under way may get
         self.dirty_ratios: dict[str, float] = {}
         self.rounds = 0
         self.last_round_ms: int | None = None
@@ -259,11 +260,13 @@ class Compaction:
             raise Interrupted
         job = self._round(partition, plan)
         self._under_way[job] = asyncio.Event()
+        self.cleaning_below[partition] = plan.first_uncleanable
         try:
             await self._rewriter.carry_out(
                 partition, job, outcome, tally, unlink_at_once=short_of_room
             )
         finally:
+            del self.cleaning_below[partition]
             self._under_way.pop(job).set()
         self.failures.pop(partition, None)
         self.rounds, self.last_round_ms = self.rounds + 1, self._clock.real_ms()

@@ -117,7 +117,11 @@ class EffectiveConfig:
             return "topic setting"
         if not (declared := TOPIC_KEYS[key].default_from(self.settings)):
             return "default"
-        name, source = declared.key, next(self._values(declared.key)).source
+        return self.origin(declared.key)
+
+    def origin(self, name: str) -> str:
+        """The same for a broker's setting."""
+        source = next(self._values(name)).source
         if source == Source.DYNAMIC_BROKER:
             return f"{name}, set live for this broker"
         if source == Source.DYNAMIC_CLUSTER:

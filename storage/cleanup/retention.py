@@ -7,7 +7,7 @@ thread  removal = job.run()
 """
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple, TypeVar
 
@@ -111,21 +111,24 @@ def may_expire(log: Log, now_ms: int) -> bool:
 
 
 def plan_budget(logs: Mapping[K, LogSummary], excess_bytes: int) -> dict[K, int]:
-    """Where each log should start in order to free `excess_bytes`, if that much can be freed.
-
-    The oldest closed segments go first. An active one goes only when those are not enough.
-    """
-    queues = [
-        [(key, each, each is log.segments[-1]) for each in log.segments if _can_go(each, log)]
-        for key, log in logs.items()
-    ]
+    """Where each log should start in order to free `excess_bytes`, if that much can be freed."""
     starts = {}
-    for key, segment, _ in heapq.merge(*queues, key=lambda at: (at[2], at[1].largest_time_ms)):
+    for key, segment in budget_order(logs):
         if excess_bytes <= 0:
             break
         excess_bytes -= segment.size
         starts[key] = segment.end_offset
     return starts
+
+
+def budget_order(logs: Mapping[K, LogSummary]) -> Iterator[tuple[K, SegmentSummary]]:
+    """The oldest closed segments go first. An active one goes only when those are not enough."""
+    queues = [
+        [(key, each, each is log.segments[-1]) for each in log.segments if _can_go(each, log)]
+        for key, log in logs.items()
+    ]
+    for key, segment, _ in heapq.merge(*queues, key=lambda at: (at[2], at[1].largest_time_ms)):
+        yield key, segment
 
 
 def _can_go(segment: SegmentSummary, log: LogSummary) -> bool:

@@ -205,7 +205,7 @@ def test_replicas_lag_and_a_held_high_watermark(page, start_cordwood, tmp_path):
         with ThreadPoolExecutor(1) as aside:  # Playwright has this thread's event loop
             aside.submit(run, "produce", topic, "a", "b", "-p", 0).result()
             aside.submit(run, "produce", topic, "c", "-p", 1).result()
-            aside.submit(run, "groups", "reset", "g", "-t", topic, "--to", "earliest").result()
+            aside.submit(run, "groups", "reset", "g", "--create", "-t", topic, "--to", 0).result()
             assert aside.submit(run.json, "groups", "describe", "g").result()["lag"] == 3
         (group,) = (
             g for each in cluster.brokers.values() for g in Api(each).get("groups")["groups"]

@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from broker.cleanup.compaction import Compaction
-from broker.cleanup.expiry import PARTITIONS_A_TURN
+from broker.cleanup.expiry import BUDGET, PARTITIONS_A_TURN
+from broker.cleanup.explain.caveats import during_a_round, while_paused
 from broker.cleanup.explain.explanation import (
     DeletedFiles,
     Explanation,
@@ -16,6 +17,7 @@ from broker.cleanup.explain.explanation import (
     Setting,
 )
 from broker.cleanup.explain.key_versions import KeyVersions
+from broker.cleanup.explain.limits import Room, disk_use
 from broker.cleanup.explain.reasons import Reasons, Situation
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
@@ -25,7 +27,7 @@ from broker.replicas.partition import Partition
 from broker.services import Services
 from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.explain.records import find_key
-from storage.cleanup.retention import Expiry, Verdict
+from storage.cleanup.retention import Verdict
 from storage.log.rolling import RollRule
 
 MAX_VERSIONS = 1000
@@ -73,9 +75,20 @@ class Explainer:
             for entry in config.describe_topic(overrides)
             if entry.name in TOPIC_KEYS
         }
+        self._all_partitions = services.partitions
+        self._budget = config.settings.cordwood_disk_budget_bytes if self._config.delete else -1
+        self._budget_rooms: Mapping[Partition, Room] = {}
+        if self._budget >= 0:
+            self._settings[BUDGET] = Setting(BUDGET, str(self._budget), config.origin(BUDGET))
 
     async def explain(self, partitions: list[Partition], key: bytes | None) -> Explanation:
         now_ms = self._clock.now_ms()
+        if self._budget >= 0:
+            supposed = dict.fromkeys(partitions, self._config)
+            use = await disk_use(list(self._all_partitions.all()), supposed)
+            self._budget_rooms = await self._rewriter.on_thread(
+                lambda: use.room(self._budget, partitions)
+            )
         explained = []
         for first in range(0, len(partitions), PARTITIONS_A_TURN):
             explained += await self._explain(partitions[first : first + PARTITIONS_A_TURN], key)
@@ -93,10 +106,12 @@ class Explainer:
         self, partitions: list[Partition], key: bytes | None
     ) -> list[PartitionExplanation]:
         """They share their trips to a thread, each of which waits its turn on a busy loop."""
+        rounds = dict(self._compaction.cleaning_below)  # one that ends meanwhile outdates horizons
         horizons = await self._compaction.readable_horizons(
             partitions if self._config.compact else []
         )
-        situations = [self._situation(each, horizons.get(each, {})) for each in partitions]
+        rounds |= self._compaction.cleaning_below
+        situations = [self._situation(p, horizons.get(p, {}), rounds.get(p)) for p in partitions]
         described = await self._rewriter.on_thread(
             lambda: [_describe(at, key, self._rewriter.pace) for at in situations]
         )
@@ -120,8 +135,10 @@ class Explainer:
         if self._what_if and reasons.next_round and reasons.next_round.now_ms == situation.now_ms:
             compactable = await self._compaction.rehearse(partition, self._config)
         failure = self._compaction.failures.get(partition)
+        if situation.cleaning_below is not None:
+            explained = during_a_round(explained)
         return replace(
-            _while_paused(explained) if self._paused else explained,
+            while_paused(explained) if self._paused else explained,
             partition=partition.index,
             online=partition.online,
             uncleanable=failure.cause if failure else None,
@@ -129,7 +146,9 @@ class Explainer:
             deleted=deleted,
         )
 
-    def _situation(self, partition: Partition, horizons: Mapping[int, int]) -> Situation:
+    def _situation(
+        self, partition: Partition, horizons: Mapping[int, int], cleaning_below: int | None
+    ) -> Situation:
         log = partition.log
         rule = RollRule(self._config, log.timeline) if self._what_if else log.roll_rule
         open_transactions = dict(log.producers.open_transactions)
@@ -147,6 +166,8 @@ class Explainer:
             },
             open_transactions=open_transactions,
             obstacle=self._obstacle(partition),
+            budget_room=self._budget_rooms.get(partition, {}),
+            cleaning_below=cleaning_below,
         )
 
     def _obstacle(self, partition: Partition) -> Reason | None:
@@ -166,6 +187,7 @@ def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, Pa
     if key is not None:
         found, count = find_key(at.segments, key, at.open_transactions, MAX_VERSIONS, pace)
         versions = KeyVersions(at, reasons).versions(found)
+    segments = [_segment(at, reasons, verdict) for verdict in reasons.retention_plan.verdicts]
     return reasons, PartitionExplanation(
         size=log.size,
         start_offset=log.start_offset,
@@ -174,8 +196,8 @@ def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, Pa
         high_watermark=log.high_watermark,
         end_offset=log.segments[-1].end_offset,
         dirty_ratio=reasons.plan.dirty_ratio if at.config.compact else None,
-        expired_bytes=sum(verdict.segment.size for verdict in reasons.retention_plan.expired),
-        segments=[_segment(at, reasons, verdict) for verdict in reasons.retention_plan.verdicts],
+        expired_bytes=sum(each.size for each in segments if each.expired),
+        segments=segments,
         versions=versions,
         versions_left_out=max(count - MAX_VERSIONS, 0),
     )
@@ -194,31 +216,10 @@ def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplan
         size=segment.size,
         age_ms=at.now_ms - segment.largest_time_ms if segment.size else None,
         state=state,
-        expired=isinstance(verdict.reason, Expiry),
+        expired=reasons.is_expired(verdict),
         retention=reasons.retention(verdict),
+        limits=reasons.limits(verdict),
         compaction=reasons.compaction(segment) if compact else None,
         tombstones=reasons.tombstones(segment) if compact else None,
         roll=reasons.roll() if state == "active" else None,
     )
-
-
-def _while_paused(explained: PartitionExplanation) -> PartitionExplanation:
-    """The plans stay as they are, to show what resuming would do, but time ends no reason."""
-
-    def held(reason: Reason) -> Reason:
-        if reason.due_ms is None:
-            return reason
-        return Reason("paused", f"{reason.text}; but cleanup is paused", reason.setting)
-
-    segments = [
-        replace(
-            each,
-            retention=held(each.retention),
-            compaction=each.compaction and held(each.compaction),
-            tombstones=each.tombstones and held(each.tombstones),
-            roll=each.roll and held(each.roll),
-        )
-        for each in explained.segments
-    ]
-    versions = explained.versions and [replace(v, fate=held(v.fate)) for v in explained.versions]
-    return replace(explained, segments=segments, versions=versions)

@@ -26,14 +26,22 @@ class Reason(Struct, frozen=True):
     certain: bool = True  # False if other cleanup comes first, and may shift `due_ms`
 
 
+class Limit(Struct, frozen=True):
+    """A limit on size, which takes a segment whatever its age."""
+
+    setting: Setting
+    room_bytes: int  # what must still be written: to the partition, or for the budget anywhere
+
+
 class SegmentExplanation(Struct, frozen=True, kw_only=True):
     base_offset: int
     end_offset: int  # the first offset after it
     size: int
     age_ms: int | None  # of its youngest record; below 0 for one dated ahead, None if it has none
     state: Literal["active", "closed", "clean", "dirty"]  # the last two if the topic is compacted
-    expired: bool  # the next retention check deletes it
+    expired: bool  # the next check of retention or the disk budget deletes it
     retention: Reason  # when the whole segment goes
+    limits: list[Limit]  # those that more writing would reach, the nearest first
     compaction: Reason | None  # when it is cleaned, if the topic is compacted
     tombstones: Reason | None  # when its first stamped tombstone goes, if it has one
     roll: Reason | None  # when it is closed, if it is active
@@ -68,7 +76,7 @@ class PartitionExplanation(Struct, frozen=True, kw_only=True):
     end_offset: int
     dirty_ratio: float | None
     uncleanable: str | None = None  # why its last round failed
-    expired_bytes: int  # what retention frees at its next check
+    expired_bytes: int  # what retention and the disk budget free at their next check
     compactable_bytes: int | None = None  # with `what_if`: what a due round would free besides
     segments: list[SegmentExplanation]
     deleted: list[DeletedFiles] = []

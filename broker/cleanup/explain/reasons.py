@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from broker.cleanup.explain.explanation import Reason, Setting
+from broker.cleanup.expiry import BUDGET
+from broker.cleanup.explain.explanation import Limit, Reason, Setting
+from broker.cleanup.explain.limits import Room, room_in_partition
 from broker.cleanup.explain.wording import moment_text, size_text, span_text
 from storage.cleanup.cleaner.plan import Barrier, Trigger, plan_cleaning
 from storage.cleanup.explain.forecast import END_OF_TIME_MS, forecast_round
@@ -34,6 +36,8 @@ class Situation(Struct, frozen=True, kw_only=True):
     transactions: Mapping[int, str]  # the names of those that are open, by producer id
     open_transactions: Mapping[int, int]  # their first offsets
     obstacle: Reason | None  # why the cleaner will not come at all
+    budget_room: Room
+    cleaning_below: int | None  # if a round is under way, how far it may get
 
 
 class Reasons:
@@ -42,11 +46,41 @@ class Reasons:
         self._config, self._now_ms = config, now_ms = situation.config, situation.now_ms
         self.retention_plan = plan_retention(situation.log, config, now_ms)
         self.plan = plan_cleaning(situation.log, config, now_ms, situation.horizons)
+        self._rooms = {
+            "retention.bytes": room_in_partition(situation.log, config),
+            BUDGET: situation.budget_room,
+        }
         self.next_round = None
         if not situation.obstacle:
             self.next_round = forecast_round(situation.log, config, now_ms, situation.horizons)
 
+    def is_expired(self, verdict: Verdict) -> bool:
+        over_budget = self._at.budget_room.get(verdict.segment.base_offset, 1) <= 0
+        return over_budget or isinstance(verdict.reason, Expiry)
+
+    def limits(self, verdict: Verdict) -> list[Limit]:
+        limits = [
+            Limit(self._at.settings[key], room)
+            for key, rooms in self._rooms.items()
+            if (room := rooms.get(verdict.segment.base_offset, 0)) > 0
+        ]
+        return [] if self.is_expired(verdict) else sorted(limits, key=lambda at: at.room_bytes)
+
     def retention(self, verdict: Verdict) -> Reason:
+        """Names each rule that applies. Time comes first, unless more is written."""
+        if self.is_expired(verdict) and not isinstance(verdict.reason, Expiry):
+            budget = size_text(int(self._at.settings[BUDGET].value))
+            text = f"expired: this broker's logs hold more than {budget}, and the oldest go"
+            return self.citing(BUDGET, "over-budget", text, self._now_ms)
+        reason, limits = self._by_retention(verdict), self.limits(verdict)
+        if not limits:
+            return reason
+        rules = ", or else ".join(map(_limit_text, limits))
+        if verdict.reason == Hold.NO_TIME_LIMIT:
+            return Reason("within-size", f"of any age, it goes {rules}", limits[0].setting)
+        return replace(reason, text=f"{reason.text}; it goes sooner {rules}")
+
+    def _by_retention(self, verdict: Verdict) -> Reason:
         config, now_ms = self._config, self._now_ms
         match verdict.reason:
             case Expiry.START_OFFSET:
@@ -118,6 +152,8 @@ class Reasons:
 
     def compaction(self, segment: SegmentSummary) -> Reason:
         active = segment is self._at.log.segments[-1]
+        if segment.base_offset < (self._at.cleaning_below or 0):
+            return Reason("cleaning", "a round is cleaning it now", certain=False)
         if not active and segment.end_offset <= self.plan.first_dirty:
             return Reason("clean", "clean: it is gone through again with each round")
         if self._at.obstacle:
@@ -189,7 +225,8 @@ class Reasons:
 
     def is_cleaned_before(self, ms: int) -> bool:
         """Nothing is foreseen past a round, since nobody knows how much it will remove."""
-        return self.next_round is not None and self.next_round.now_ms < ms
+        under_way = self._at.cleaning_below is not None
+        return under_way or (self.next_round is not None and self.next_round.now_ms < ms)
 
     def _round_over(self, offset: int) -> int | None:
         """When the next round is due, if it reaches `offset`."""
@@ -220,3 +257,9 @@ class Reasons:
 
     def _moment(self, ms: int) -> str:
         return moment_text(ms, self._now_ms)
+
+
+def _limit_text(limit: Limit) -> str:
+    key, origin = limit.setting.key, limit.setting.origin
+    grows = "this broker's logs grow" if key == BUDGET else "the later segments grow"
+    return f"once {grows} by {size_text(limit.room_bytes)} ({key}, {origin})"

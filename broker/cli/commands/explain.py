@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from broker.cleanup.explain.wording import moment_text, size_text, span_text
-from broker.cli.arguments import Pair, base64_of, key_hex_option, key_of, partition_option
+from broker.cli.arguments import Setting, base64_of, key_hex_option, key_of, partition_option
 from broker.cli.clients.http import Admin, admin_options, topic_path
 from broker.cli.output import counted, json_option, print_json, print_table, say, time_text
 from broker.cli.steering import mention_elsewhere, pause_text
@@ -20,7 +20,7 @@ View = dict[str, Any]
 @key_hex_option
 @click.option(
     "--what-if",
-    type=Pair(),
+    type=Setting(),
     multiple=True,
     help="Suppose this topic setting, and change nothing. May be repeated.",
 )
@@ -41,7 +41,7 @@ def command(
     Examples:
       cordwood explain orders
       cordwood explain users --key alice
-      cordwood explain orders --what-if retention.ms=3600000
+      cordwood explain orders --what-if retention.ms=1h
     """
     wanted = key_of(key, key_hex)
     question = {"partition": partition, "key_base64": base64_of(wanted), "what_if": dict(what_if)}

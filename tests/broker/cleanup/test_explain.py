@@ -1,7 +1,10 @@
+import re
 from unittest.mock import Mock
 
 import msgspec
+import pytest
 
+from broker.cleanup.expiry import BUDGET
 from tests.broker.cleanup.rig import COMPACT, DAY, HOUR, MINUTE
 from tests.storage.rig import NOW, files_under
 
@@ -129,3 +132,57 @@ async def test_many_partitions_share_their_trips_to_a_thread(rig, monkeypatch):
         (index, index == 19) for index in range(20)
     ]
     assert trips.call_count <= 6
+
+
+async def test_each_limit_on_size_is_named_and_the_nearest_comes_first(start):
+    rig = await start({BUDGET: 1000})
+    await rig.create("older")
+    await rig.create("events", {"retention.bytes": 300})
+    rig.put("older", "k=v", age=HOUR, roll=True)
+    rig.put("events", "k=v", roll=True)
+    rig.put("events", "k=v")
+    closed, _ = await segments_of(rig, "events")
+    rooms = [(each.setting.key, each.room_bytes) for each in closed.limits]
+    assert rooms == [("retention.bytes", 300 - closed.size), (BUDGET, 1001 - 2 * closed.size)]
+    assert re.search(f"retention.ms.* sooner .*retention.bytes.*{BUDGET}", closed.retention.text)
+
+    closed, _ = await segments_of(
+        rig, "events", what_if={"retention.ms": "-1", "retention.bytes": "-1"}
+    )
+    assert (closed.retention.code, closed.retention.setting.key) == ("within-size", BUDGET)
+
+
+@pytest.mark.parametrize("spare", [0, -1])
+async def test_the_budget_takes_what_it_is_said_to(start, spare):
+    rig = await start({BUDGET: 1000})
+    await rig.create("events")
+    for _ in range(3):
+        rig.put("events", "k=v", roll=True)
+    second = (await segments_of(rig, "events"))[1]
+    await rig.cleanup.pause()
+    await rig.alter_broker({BUDGET: 1000 - second.limits[0].room_bytes + 1 + spare})
+    before = await segments_of(rig, "events")
+    assert [each.expired for each in before] == [True, bool(spare), False, False]
+    assert before[0].retention.setting.key == BUDGET
+    await rig.cleanup.resume()
+    await rig.cleanup.catch_up()
+    left = [each.base_offset for each in rig.partition("events").log.segments]
+    assert left == [each.base_offset for each in before if not each.expired]
+
+
+async def test_nothing_is_certain_that_a_round_under_way_could_change(rig, monkeypatch):
+    await rig.create("users", {"cleanup.policy": "compact,delete"})
+    rig.put("users", "k=1", "k=2")
+    carry_out, seen = rig.cleanup._rewriter.carry_out, []
+
+    async def explain_first(*args, **options):
+        rig.put("users", *["k=3"] * 9, roll=True)
+        seen.extend(await segments_of(rig, "users"))
+        await carry_out(*args, **options)
+
+    monkeypatch.setattr(rig.cleanup._rewriter, "carry_out", explain_first)
+    await rig.cleanup.compact("users")
+    within, later, _ = seen
+    assert within.compaction.code == "cleaning" and "under way" in later.compaction.text
+    assert not any(r.certain for s in (within, later) for r in (s.compaction, s.retention))
+    assert (await segments_of(rig, "users"))[0].compaction.code == "clean"
