@@ -5,7 +5,7 @@ import gc
 import resource
 import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Protocol
@@ -16,6 +16,7 @@ import uvloop
 from broker.admin.listener import AdminListener
 from broker.cleanup.cleanup import Cleanup
 from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.damage.repairs import Repairs
@@ -37,6 +38,7 @@ from broker.runtime.errors import StartupError
 from broker.runtime.traffic import Traffic
 from broker.runtime.workers import Workers
 from broker.security.access import Authorizer
+from broker.security.status import WARNING_INTERVAL_MS, SecurityStatus
 from broker.services import Services
 from broker.standalone import Standalone
 from protocol import codec
@@ -70,22 +72,23 @@ class Membership(Protocol):
     async def close(self) -> None: ...
 
 
-def run(static: StaticConfig) -> None:
-    """Serve until SIGTERM or SIGINT. Raises StartupError."""
+def run(static: StaticConfig, load: Callable[[], StaticConfig]) -> None:
+    """Serve until SIGTERM or SIGINT. SIGHUP reads the settings with `load`. Raises StartupError."""
     _raise_descriptor_limit()
     sys.setswitchinterval(SWITCH_INTERVAL_SECONDS)
     if not (kernel.COMPILED and codec.COMPILED):
         log.warning("the kernel is not compiled; install a C compiler and reinstall for speed")
-    uvloop.run(_serve(static))
+    uvloop.run(_serve(static, Reloader(static, load)))
 
 
-async def _serve(static: StaticConfig) -> None:
+async def _serve(static: StaticConfig, reloader: Reloader) -> None:
     workers = Workers()
     async with AsyncExitStack() as stack:
         stopping = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-        await _start(static, workers, stack)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.request)
+        await _start(static, reloader, workers, stack)
         await stopping.wait()
         log.info("stopping")
     log.info("stopped")
@@ -93,12 +96,14 @@ async def _serve(static: StaticConfig) -> None:
         raise SystemExit(1)
 
 
-async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) -> None:
-    settings, clock = static.settings, Clock()
-    listeners = Listeners(static)
-    admin = AdminListener(settings)
+async def _start(
+    static: StaticConfig, reloader: Reloader, workers: Workers, stack: AsyncExitStack
+) -> None:
+    settings, clock, security = static.settings, Clock(), SecurityStatus()
+    listeners = Listeners(static, reloader, security)
+    admin = AdminListener(static, reloader, security)
     directories = stack.enter_context(data_directories.claim(settings, clock))
-    membership = _membership(static, directories, workers)
+    membership = _membership(static, directories, workers, reloader)
     stack.push_async_callback(membership.close)
     stack.push_async_callback(workers.stop)
     metadata, cluster_id = await membership.prepare()
@@ -127,7 +132,7 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
         fetch_sessions=FetchSessions(),
         groups=groups,
         transactions=transactions,
-        authorizer=_authorizer(metadata),
+        authorizer=_authorizer(metadata, security),
     )
     connections, traffic, interception = ConnectionPool(workers), Traffic(), Interception()
     dispatcher_for = partial(Dispatcher, parts, traffic, interception)
@@ -155,6 +160,7 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
         Scrub: scrub,
         ConnectionPool: connections,
         Traffic: traffic,
+        SecurityStatus: security,
     }
     if settings.cordwood_testing:
         for_routes |= {
@@ -162,8 +168,10 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
             FetchSessions: parts.fetch_sessions,
             Interception: interception,
         }
-    await admin.start(static, workers, for_routes)
+    await admin.start(workers, for_routes)
     stack.push_async_callback(admin.close)
+    reloader.start(workers)
+    workers.repeat("certificate expiry", security.warn_of_expiry, WARNING_INTERVAL_MS)
     gc.freeze()  # what exists now stays, so no collection need walk it again
     gc.set_threshold(GC_THRESHOLD)
     gc.enable()
@@ -176,12 +184,14 @@ async def _start(static: StaticConfig, workers: Workers, stack: AsyncExitStack) 
     )
 
 
-def _membership(static: StaticConfig, directories: DataDirectories, workers: Workers) -> Membership:
+def _membership(
+    static: StaticConfig, directories: DataDirectories, workers: Workers, reloader: Reloader
+) -> Membership:
     if not static.settings.cordwood_etcd_endpoints:
         return Standalone(static, directories, workers)
     from broker.cluster.membership import Clustered
 
-    return Clustered(static, directories, workers)
+    return Clustered(static, directories, workers, reloader)
 
 
 async def _open_partitions(
@@ -220,12 +230,12 @@ def _start_coordinators(
     workers.repeat("transaction expiry", transactions.sweep, transactions_ms)
 
 
-def _authorizer(metadata: Metadata) -> Authorizer | None:
+def _authorizer(metadata: Metadata, status: SecurityStatus) -> Authorizer | None:
     if not metadata.image.config.settings.authorizer_class_name:
         return None
     from broker.security.authorizer import AclAuthorizer
 
-    return AclAuthorizer.following(metadata)
+    return AclAuthorizer.following(metadata, status)
 
 
 async def _create_initial_topics(metadata: Metadata, controller: Controller) -> None:

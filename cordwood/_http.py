@@ -1,9 +1,10 @@
 """Calls to a daemon's HTTP API."""
 
 import json
+import ssl
 from base64 import b64encode
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -34,9 +35,8 @@ class Api:
         headers = {"Content-Type": "application/json"}
         if token := daemon.token:
             headers["Authorization"] = f"Bearer {token}".encode().decode("latin-1")
-        address = urlsplit(daemon.admin_url).netloc
         try:
-            with closing(HTTPConnection(address, timeout=ANSWER_SECONDS)) as connection:
+            with closing(_connection(daemon.admin_url)) as connection:
                 connection.request(method, f"/api/v1{path}", body, headers)
                 response = connection.getresponse()
                 content = response.read()
@@ -48,6 +48,16 @@ class Api:
         if response.status >= 400:
             raise BrokerError(answer["error"]["message"], answer["error"]["code"])
         return answer
+
+
+def _connection(url: str) -> HTTPConnection:
+    parts = urlsplit(url)
+    if parts.scheme == "http":
+        return HTTPConnection(parts.netloc, timeout=ANSWER_SECONDS)
+    # Our own child holds this port, and its certificate may be for any name.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return HTTPSConnection(parts.netloc, timeout=ANSWER_SECONDS, context=context)
 
 
 def topic_path(topic: str) -> str:

@@ -1,7 +1,7 @@
 """The HTTP side: the JSON API, metrics and the console.
 
-`listener` is all that a start loads. At the first caller it loads `app`, which checks each request
-with `guards` and `token`, and passes it to one of `routes`. Routes read requests and find the
-broker's parts with `exchange`, and shape answers with `views`. `backup` makes the archive that one
-of them sends. `console/` holds the pages.
+A start loads `listener`, and `https` if the port has TLS. At the first caller it loads `app`, which
+checks each request with `guards` and `token`, and passes it to one of `routes`. Routes read
+requests and find the broker's parts with `exchange`, and shape answers with `views`. `backup` makes
+the archive that one of them sends. `console/` holds the pages.
 """

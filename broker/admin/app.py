@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import logging
 import socket
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from http import HTTPStatus
@@ -15,6 +15,7 @@ from aiohttp.typedefs import Handler
 
 from broker.admin import guards
 from broker.admin.exchange import PARTS, Refusal, reply
+from broker.admin.token import Tokens
 from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
 
@@ -23,6 +24,7 @@ log = structlog.get_logger()
 # Each module has `routes`, a `web.RouteTableDef`. It may also have `attach(app)`, to set up state.
 ROUTE_MODULES = (
     "broker.admin.routes.status",
+    "broker.admin.routes.access",
     "broker.admin.routes.topics",
     "broker.admin.routes.records",
     "broker.admin.routes.cleanup",
@@ -48,7 +50,8 @@ async def serving(
     testing: bool,
     sockets: Sequence[socket.socket],
     listener_host: str,
-    token: str | None,
+    tokens: Tokens,
+    tls: Callable[[asyncio.Protocol], asyncio.BaseProtocol] | None,
 ) -> AsyncIterator[None]:
     loop = asyncio.get_running_loop()
     silent: set[web.RequestHandler] = set()  # connections that have not made a request yet
@@ -58,7 +61,7 @@ async def serving(
             return _OneTooMany()
         silent.add(connection := runner.server())
         loop.call_later(HEAD_SECONDS, close_if_silent, connection)
-        return connection
+        return tls(connection) if tls else connection
 
     def close_if_silent(connection: web.RequestHandler) -> None:
         if connection in silent:
@@ -69,14 +72,14 @@ async def serving(
     async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
         silent.discard(request.protocol)
         try:
-            guards.check(request, listener_host, token)
+            app[guards.GUARDS].check(request)
             return await handler(request)
         except Exception as error:
             return _refuse(request, error)
 
     app = web.Application(middlewares=[attend], client_max_size=MAX_BODY_BYTES)
     app[PARTS] = parts
-    app[guards.IS_TRUSTED] = lambda request: guards.is_trusted(request, listener_host, token)
+    app[guards.GUARDS] = guards.Guards(listener_host, tokens)
     app.on_response_prepare.append(_protect)
     for name in (*ROUTE_MODULES, *(TESTING_ROUTE_MODULES if testing else ())):
         module = await workers.run(partial(importlib.import_module, name))

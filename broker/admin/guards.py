@@ -1,18 +1,21 @@
-"""Who may ask: the holder of the token if there is one, and never a page from elsewhere."""
+"""Who may ask for what: each token's holder, if there are tokens, and no page from elsewhere."""
 
 import base64
-import hmac
-from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from broker.admin.exchange import Refusal
+from broker.admin.exchange import API, Refusal, part
+from broker.admin.token import ADMIN, ALLOWS, Tokens
 from broker.network.addresses import is_loopback
+from broker.security.status import ADMIN_PORT, SecurityStatus
 
 OPEN_PATH = "/healthz"
-IS_TRUSTED = web.AppKey[Callable[[web.Request], bool]]("is_trusted")
+ACCESS_PATH = f"{API}/access"
+
+# Any other GET is a read, and any other request a write.
+_NEEDS = {"/metrics": "metrics", ACCESS_PATH: "metrics", f"{API}/topics/{{topic}}/explain": "read"}
 
 PROTECTIVE_HEADERS = {
     "Cache-Control": "no-store",
@@ -30,34 +33,49 @@ PROTECTIVE_HEADERS = {
 CHALLENGE = 'Basic realm="cordwood: any user name, and the token as the password", charset="UTF-8"'
 
 
-def is_trusted(request: web.Request, listener_host: str, token: str | None) -> bool:
-    """For the open path: whether the request would be let in elsewhere."""
-    with suppress(Refusal):
-        _require_trust(request, listener_host, token)
-        return True
-    return False
+class Guards:
+    def __init__(self, listener_host: str, tokens: Tokens) -> None:
+        self._listener_host, self._tokens = listener_host, tokens
 
+    def check(self, request: web.Request) -> None:
+        """Raises Refusal."""
+        if request.path == OPEN_PATH:
+            return
+        resource = request.match_info.route.resource
+        usual = "read" if request.method in ("GET", "HEAD") else "write"
+        needed = _NEEDS.get(resource.canonical if resource else "", usual)
+        if needed not in ALLOWS[role := self.role_of(request) or ADMIN]:
+            enough = "the admin token" if needed == "write" else "the read or the admin token"
+            raise Refusal(f"This needs {enough}, and was given the {role} token.", 403, "FORBIDDEN")
 
-def check(request: web.Request, listener_host: str, token: str | None) -> None:
-    """Raises Refusal."""
-    if request.path != OPEN_PATH:
-        _require_trust(request, listener_host, token)
+    def may_read(self, request: web.Request) -> bool:
+        """For the open path: whether the request could read the API."""
+        with suppress(Refusal):
+            return "read" in ALLOWS[self.role_of(request) or ADMIN]
+        return False
 
-
-def _require_trust(request: web.Request, listener_host: str, token: str | None) -> None:
-    if _is_from_another_site(request):
-        raise Refusal("A page from another origin may not use this API.", 403, "FORBIDDEN")
-    if token is None:
-        # Anyone can point a name of theirs at 127.0.0.1, and their page then has the same origin.
-        if not _names_this_machine(request.host, listener_host):
-            message = "Use localhost or 127.0.0.1, or set cordwood.admin.token for other names."
-            raise Refusal(message, 403, "FORBIDDEN")
-    elif not hmac.compare_digest(_offered_token(request), token.encode()):
+    def role_of(self, request: web.Request) -> str | None:
+        """Which token it has; None if the port needs none. Raises Refusal."""
+        if _is_from_another_site(request):
+            raise Refusal("A page from another origin may not use this API.", 403, "FORBIDDEN")
+        if not self._tokens.needed:
+            # Anyone can point a name of theirs at 127.0.0.1, and so give a page the same origin.
+            if not _names_this_machine(request.host, self._listener_host):
+                message = "Use localhost or 127.0.0.1, or set cordwood.admin.token for other names."
+                raise Refusal(message, 403, "FORBIDDEN")
+            return None
+        if role := self._tokens.role_of(offered := _offered_token(request)):
+            return role
+        if offered:  # a browser always begins without one
+            part(request, SecurityStatus).failed_logins[ADMIN_PORT, "token"] += 1
         message = (
             "The token is missing or wrong. It is cordwood.admin.token, "
             "or else the file admin.token in the broker's data directory."
         )
         raise Refusal(message, 401, "UNAUTHORIZED")
+
+
+GUARDS = web.AppKey("guards", Guards)
 
 
 def _is_from_another_site(request: web.Request) -> bool:

@@ -47,6 +47,8 @@ async def _match(patterns: set[str], image: Image, call: Call) -> Matches:
         }
 
     return {
-        pattern: frozenset(n for n in names if call.allows(Operation.DESCRIBE, Resource.TOPIC, n))
+        pattern: frozenset(
+            n for n in names if call.would_allow(Operation.DESCRIBE, Resource.TOPIC, n)
+        )
         for pattern, names in (await call.parts.workers.run(match)).items()
     }

@@ -64,7 +64,7 @@ def _assignment(asked: CreatableTopic) -> list[Replicas]:
 
 def _created(call: Call, topic: Topic) -> CreatableTopicResult:
     result = CreatableTopicResult(topic.name, topic.id, error_message=None)
-    if not call.allows(Operation.DESCRIBE_CONFIGS, Resource.TOPIC, topic.name):
+    if not call.would_allow(Operation.DESCRIBE_CONFIGS, Resource.TOPIC, topic.name):
         result.topic_config_error_code = ErrorCode.TOPIC_AUTHORIZATION_FAILED
         return result
     result.num_partitions = len(topic.partitions)

@@ -48,9 +48,9 @@ def _find(call: Call, name: str | None, topic_id: bytes) -> Topic:
     if topic is None:
         if name is None:
             raise KafkaError(ErrorCode.UNKNOWN_TOPIC_ID, "No topic has this id.")
-        if not call.allows(Operation.DELETE, Resource.CLUSTER):
+        if not call.would_allow(Operation.DELETE, Resource.CLUSTER):
             call.require(Operation.DESCRIBE, Resource.TOPIC, name)
         raise unknown_topic()
-    if not call.allows(Operation.DELETE, Resource.CLUSTER):
+    if not call.would_allow(Operation.DELETE, Resource.CLUSTER):
         call.require(Operation.DELETE, Resource.TOPIC, topic.name)
     return topic

@@ -29,8 +29,9 @@ def handle(request: DescribeTopicPartitionsRequest, call: Call) -> DescribeTopic
 
     page = DescribeTopicPartitionsResponse()
     room = max(min(request.response_partition_limit, MAX_PAGE_PARTITIONS), 1)
+    allows = call.allows if named else call.would_allow
     for name in sorted(name for name in named or topics if name >= cursor.topic_name):
-        if not call.allows(Operation.DESCRIBE, Resource.TOPIC, name):
+        if not allows(Operation.DESCRIBE, Resource.TOPIC, name):
             if named:
                 page.topics.append(TopicEntry(ErrorCode.TOPIC_AUTHORIZATION_FAILED, name))
             continue

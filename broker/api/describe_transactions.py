@@ -41,6 +41,6 @@ async def _describe(name: str, call: Call) -> TransactionState:
         topics=[
             TopicData(topic, indexes)
             for topic, indexes in by_topic(machine.unmarked(name)).items()
-            if call.allows(Operation.DESCRIBE, Resource.TOPIC, topic)
+            if call.would_allow(Operation.DESCRIBE, Resource.TOPIC, topic)
         ],
     )

@@ -37,7 +37,7 @@ def _authorize(name: str | None, call: Call) -> None:
         if not call.allows(Operation.WRITE, Resource.TRANSACTIONAL_ID, name):
             raise KafkaError(ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
     elif not (
-        call.allows(Operation.IDEMPOTENT_WRITE, Resource.CLUSTER)
+        call.would_allow(Operation.IDEMPOTENT_WRITE, Resource.CLUSTER)
         or call.allows_some(Operation.WRITE, Resource.TOPIC)
     ):
         raise KafkaError(ErrorCode.CLUSTER_AUTHORIZATION_FAILED)

@@ -13,13 +13,13 @@ async def handle(request: ListGroupsRequest, call: Call) -> ListGroupsResponse:
         return ListGroupsResponse(error_code=error.code)
     states = {state.strip().lower() for state in request.states_filter}
     types = {name.lower() for name in request.types_filter}
-    sees_all = call.allows(Operation.DESCRIBE, Resource.CLUSTER)
+    sees_all = call.would_allow(Operation.DESCRIBE, Resource.CLUSTER)
     groups = [
         ListedGroup(group.id, group.protocol_type or "", str(group.state), group.TYPE)
         for table in tables
         for group in table.groups.values()
         if (not types or group.TYPE in types)
         and (not states or group.state.lower() in states)
-        and (sees_all or call.allows(Operation.DESCRIBE, Resource.GROUP, group.id))
+        and (sees_all or call.would_allow(Operation.DESCRIBE, Resource.GROUP, group.id))
     ]
     return ListGroupsResponse(groups=groups)

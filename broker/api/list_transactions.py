@@ -31,7 +31,7 @@ async def handle(request: ListTransactionsRequest, call: Call) -> ListTransactio
         and (not producer_ids or transaction.producer.id in producer_ids)
         and (min_age_ms < 0 or now_ms - transaction.started_ms > min_age_ms)
         and (matches is None or matches(name))
-        and call.allows(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, name)
+        and call.would_allow(Operation.DESCRIBE, Resource.TRANSACTIONAL_ID, name)
     ]
     return ListTransactionsResponse(
         unknown_state_filters=sorted(labels - _LABELS), transaction_states=states

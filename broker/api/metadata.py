@@ -24,7 +24,7 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
         topics = [
             describe(call, topic)
             for topic in parts.metadata.image.topics.values()
-            if call.allows(Operation.DESCRIBE, Resource.TOPIC, topic.name)
+            if call.would_allow(Operation.DESCRIBE, Resource.TOPIC, topic.name)
         ]
     elif call.version < FIRST_VERSION_WITH_IDS and any(map(_names_an_id, asked)):
         return _refuse(asked)

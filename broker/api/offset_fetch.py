@@ -65,7 +65,8 @@ async def _fetch(
     group_id = wanted.group_id
 
     def is_visible(topic: str) -> bool:
-        return call.allows(Operation.DESCRIBE, Resource.TOPIC, topic)
+        allows = call.would_allow if wanted.topics is None else call.allows
+        return allows(Operation.DESCRIBE, Resource.TOPIC, topic)
 
     def read(step: Step) -> Topics:
         commits.check_reader(step, group_id, wanted.member_id, wanted.member_epoch)

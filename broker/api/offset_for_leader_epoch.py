@@ -22,7 +22,7 @@ def handle(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderE
 
 def _end(call: Call, topic: str, asked: OffsetForLeaderPartition) -> EpochEndOffset:
     try:
-        if not call.allows(Operation.CLUSTER_ACTION, Resource.CLUSTER):
+        if not call.would_allow(Operation.CLUSTER_ACTION, Resource.CLUSTER):
             call.require(Operation.DESCRIBE, Resource.TOPIC, topic)
         partition = call.parts.partitions.lead(topic, asked.partition, asked.current_leader_epoch)
     except KafkaError as error:

@@ -19,7 +19,7 @@ Results = dict[TopicPartition, ErrorCode]
 
 
 async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkersResponse:
-    allowed = call.allows(Operation.ALTER, Resource.CLUSTER) or call.allows(
+    allowed = call.would_allow(Operation.ALTER, Resource.CLUSTER) or call.allows(
         Operation.CLUSTER_ACTION, Resource.CLUSTER
     )
     markers = call.parts.transactions.local_markers

@@ -4,23 +4,26 @@ import asyncio
 import os
 import ssl
 from collections import defaultdict
+from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from broker.client.connection import Connection, HungUp, LoginFailed, R, TlsFailed, Unreachable
-from broker.security.credentials import Credentials
+from broker.security.credentials import Credentials, TokenCredentials
 from broker.security.exchange import AuthenticationFailed
 from protocol.codec import Request
 from protocol.messages.sasl_authenticate import SaslAuthenticateRequest, SaslAuthenticateResponse
 from protocol.messages.sasl_handshake import SaslHandshakeRequest, SaslHandshakeResponse
 
 MAX_IDLE_PER_BROKER = 8
+RENEW_AFTER = 0.8  # of a login's lifetime
 
 Address = tuple[str, int]
 
 
 class Security(NamedTuple):
     tls: ssl.SSLContext | None = None
-    sasl: Credentials | None = None
+    sasl: Credentials | TokenCredentials | None = None
 
     @property
     def protocol(self) -> str:
@@ -34,7 +37,7 @@ class KafkaClient:
     def __init__(
         self, client_id: str, security: Security, connect_seconds: float, answer_seconds: float
     ) -> None:
-        self._client_id, self._security = client_id, security
+        self._client_id, self.security = client_id, security
         self._connect_seconds, self._answer_seconds = connect_seconds, answer_seconds
         self._idle = defaultdict[Address, list[Connection]](list)
 
@@ -89,30 +92,35 @@ class KafkaClient:
         connection = Connection(self._client_id, self._answer_seconds)
         async with asyncio.timeout(self._connect_seconds):
             loop = asyncio.get_running_loop()
-            await loop.create_connection(lambda: connection, *address, ssl=self._security.tls)
+            await loop.create_connection(lambda: connection, *address, ssl=self.security.tls)
             try:
                 await connection.learn_versions()
-                if self._security.sasl:
-                    await _log_in(connection, self._security.sasl)
+                if self.security.sasl:
+                    await _log_in(self.security.sasl, connection)
             except BaseException:
                 connection.close()
                 raise
         return connection
 
 
-async def _log_in(connection: Connection, credentials: Credentials) -> None:
-    handshake = SaslHandshakeRequest(credentials.mechanism)
-    if (await connection.call(handshake, SaslHandshakeResponse)).error_code:
-        raise LoginFailed(f"it does not offer {credentials.mechanism}")
-    login, challenge = credentials.login(), b""
+async def _log_in(credentials: Credentials | TokenCredentials, connection: Connection) -> None:
+    began, lifetime_ms = monotonic(), 0
     try:
+        handshake = SaslHandshakeRequest(credentials.mechanism)
+        if (await connection.call(handshake, SaslHandshakeResponse)).error_code:
+            raise AuthenticationFailed(f"it does not offer {credentials.mechanism}")
+        login, challenge = credentials.login(), b""
         while (token := login.step(challenge)) is not None:
             reply = await connection.call(SaslAuthenticateRequest(token), SaslAuthenticateResponse)
             if reply.error_code:
-                raise LoginFailed(reply.error_message or "it refuses the credentials")
-            challenge = bytes(reply.auth_bytes)
+                raise AuthenticationFailed(reply.error_message or "it refuses the credentials")
+            challenge, lifetime_ms = bytes(reply.auth_bytes), reply.session_lifetime_ms
     except AuthenticationFailed as error:
+        connection.close()
         raise LoginFailed(str(error)) from None
+    if lifetime_ms:
+        due = began + RENEW_AFTER * lifetime_ms / 1000
+        connection.renewal = due, partial(_log_in, credentials)
 
 
 def _cause(error: OSError) -> str:

@@ -2,6 +2,8 @@
 
 import asyncio
 import ssl
+from collections.abc import Awaitable, Callable
+from time import monotonic
 from typing import TypeVar, cast
 
 from protocol.codec import Request, Response, decoder, frame_size
@@ -49,6 +51,8 @@ class Connection(asyncio.BufferedProtocol):
         self._filled = 0
         self._correlation_id = 0
         self._frame: asyncio.Future[memoryview] | None = None
+        # When the login must be renewed, on the monotonic clock, and how.
+        self.renewal: tuple[float, Callable[[Connection], Awaitable[None]]] | None = None
 
     @property
     def closed(self) -> bool:
@@ -75,6 +79,9 @@ class Connection(asyncio.BufferedProtocol):
         """
         if self._failure:
             raise self._failure
+        if self.renewal and monotonic() >= self.renewal[0]:
+            log_in, self.renewal = self.renewal[1], None
+            await log_in(self)
         version, loop = self._version_for(request, version), asyncio.get_running_loop()
         self._correlation_id = (self._correlation_id + 1) & 0x7FFFFFFF
         sent = request_frame(request, version, self._correlation_id, self._client_id)

@@ -22,6 +22,7 @@ from broker.cluster.reporting import Reporter
 from broker.cluster.store import EtcdStore, MetadataLost
 from broker.cluster.transactions import ClusterTransactions
 from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata import copies, leadership
 from broker.metadata.brokers import Address
@@ -51,7 +52,14 @@ HANDOVER_SECONDS = 10
 class Clustered:
     """A `Membership`."""
 
-    def __init__(self, static: StaticConfig, directories: DataDirectories, workers: Workers):
+    def __init__(
+        self,
+        static: StaticConfig,
+        directories: DataDirectories,
+        workers: Workers,
+        reloader: Reloader,
+    ):
+        self._reloader = reloader
         self._static, self._directories, self._workers = static, directories, workers
         self._node_id = static.settings.node_id
         self._etcd = Etcd(static.settings)
@@ -63,6 +71,7 @@ class Clustered:
         metadata = self._metadata = Metadata(self._static, self._store, await self._everything())
         directories = self._directories
         self._peers = Peers(self._static, metadata)
+        self._peers.follow_certificates(self._reloader)
         self._workers.spawn_vital(metadata.follow())
         self._lease = BrokerLease(self._etcd, self._store, metadata)
         self._copies = CopyKeeper(metadata, directories.folders, self._workers)

@@ -1,12 +1,17 @@
 """Calls other brokers by their node ids, over the listener that is meant for that."""
 
+import ssl
+from functools import partial
+
 from broker.client.client import Address, KafkaClient, Security
 from broker.client.connection import Connection, R, Unreachable
 from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.config.settings import Endpoint, Settings
 from broker.metadata.service import Metadata
 from broker.runtime.errors import StartupError
 from broker.security.client import client_tls_context, sasl_credentials
+from broker.security.listener_settings import ListenerSettings
 from protocol.codec import Request
 
 CONNECT_SECONDS = 5.0
@@ -23,6 +28,18 @@ class Peers:
         client_id = f"broker-{static.settings.node_id}"
         self._client = KafkaClient(client_id, security, CONNECT_SECONDS, ANSWER_SECONDS)
         self._metadata, self._listener = metadata, endpoint.name
+        self._static, self._endpoint = static, endpoint
+
+    def follow_certificates(self, reloader: Reloader) -> None:
+        """New connections then use the stores as they are now."""
+
+        def use(context: ssl.SSLContext | None) -> None:
+            self._client.security = self._client.security._replace(tls=context)
+
+        if self._endpoint.has_tls:
+            read = partial(client_tls_context, self._static, self._endpoint)
+            files = ListenerSettings(self._static, self._endpoint).store_files
+            reloader.watch("certificates for other brokers", read, use, files)
 
     async def connect(self, node_id: int) -> Connection:
         host, port = address = self._address(node_id)

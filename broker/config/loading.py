@@ -129,14 +129,16 @@ class StaticConfig:
             image.sasl_settings(between_brokers, bool(settings.cordwood_jaas_file))
         )
         self.scram_users = image.scram_users()
-        for name, given in (implied | written).items():
+        merged = implied | written
+        has_oauth = any(security_keys.turns_on_oauth(k, each.text) for k, each in merged.items())
+        for name, given in merged.items():
             if is_image_key(name):
                 continue
             try:
                 self._sort(name, given)
                 self._check_security_value(name)
             except StartupError:
-                if security_keys.bears_on_a_listener(name, settings):
+                if security_keys.bears_on_a_listener(name, settings, has_oauth):
                     raise
                 self.given.pop(name, None)
                 self.ignored.append((given, "it applies to no listener in use"))

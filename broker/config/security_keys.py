@@ -10,9 +10,10 @@ _FOR_TLS = r"(ssl|tls)\..*"
 _FOR_SASL = r"(sasl|delegation\.token|java\.security)\..*|connections\.max\.reauth\.ms"
 _FOR_ALL = r"(authorizer|principal\.builder|security|listener\.name)\..*|.*\.policy\.class\.name"
 
+_OAUTH_CLASS = r"org\.apache\.kafka\.common\.security\.oauthbearer\.(secured\.)?"
+
 # With these values, a key that we do not declare asks for nothing that we would fail to give.
 _HARMLESS = {
-    r"connections\.max\.reauth\.ms": "0",
     r"principal\.builder\.class": r".*\.DefaultKafkaPrincipalBuilder",
     r"ssl\.(key|trust)manager\.algorithm": "SunX509|PKIX",
     r"ssl\.protocol": r"SSL|TLS(v1\.[23])?",
@@ -20,8 +21,16 @@ _HARMLESS = {
     r"sasl\.mechanism\.controller\.protocol": ".*",
     # A client's keys, which a Kafka broker passes over too.
     r"security\.protocol|sasl\.mechanism": ".*",
+    # Kafka's own ways to validate a signed token, which is what we do.
+    r"sasl\.server\.callback\.handler\.class": f"{_OAUTH_CLASS}OAuthBearerValidatorCallbackHandler",
+    r"sasl\.oauthbearer\.jwt\.validator\.class": f"{_OAUTH_CLASS}(Broker|Default)JwtValidator",
+    r"sasl\.oauthbearer\.(jwks\.endpoint\.retry\..*|scope\.claim\.name)": ".*",
+    # How a Kafka broker gets a token of its own.
+    r"sasl\.login\.callback\.handler\.class": f"{_OAUTH_CLASS}OAuthBearerLoginCallbackHandler",
+    r"sasl\.oauthbearer\.(token\.endpoint\.url|scope|header\.urlencode)": ".*",
+    r"sasl\.oauthbearer\.(assertion|client\.credentials|jwt\.retriever)\..*": ".*",
     # These tune features that stop start-up where they are turned on.
-    r"sasl\.(kerberos|oauthbearer|login\.(refresh|retry|connect|read))\..*": ".*",
+    r"sasl\.(kerberos|login\.(refresh|retry|connect|read))\..*": ".*",
     r"delegation\.token\..*\.ms": ".*",
 }
 
@@ -61,11 +70,17 @@ def proper_name(name: str, settings: Settings) -> str:
     return next((spelling for spelling in spellings if spelling != name), name)
 
 
-def bears_on_a_listener(name: str, settings: Settings) -> bool:
+def turns_on_oauth(name: str, text: str) -> bool:
+    return name.endswith("sasl.enabled.mechanisms") and "OAUTHBEARER" in text.upper()
+
+
+def bears_on_a_listener(name: str, settings: Settings, has_oauth: bool) -> bool:
     """False for a leftover, which would change nothing on the listeners in use."""
     prefix, key = split_prefix(name)
     endpoints = settings.endpoints
-    if prefix.endswith((".gssapi.", ".oauthbearer.")):  # refused where they are turned on
+    if prefix.endswith(".gssapi."):  # refused where it is turned on
+        return False
+    if not has_oauth and (prefix.endswith(".oauthbearer.") or key.startswith("sasl.oauthbearer.")):
         return False
     # A name that is nowhere else in the settings may be a slip for that of any listener.
     if any(is_for(prefix, each) for each in _listener_names(settings)):

@@ -10,7 +10,7 @@ from broker.config.topic_keys import TOPIC_KEYS
 _LONGEST_KEY = 80
 _GUARDS = [
     *(name.replace("_", ".") for name in SecuritySettings.__annotations__),
-    *(key for key, declared in DECLARED.items() if declared.facts.sensitive),
+    *(key for key, declared in DECLARED.items() if declared.facts.sensitive or ".ssl." in key),
 ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from broker.replicas.manager import Partitions
+from broker.security.status import SecurityStatus
 from storage.directory.directory import DAMAGED_JOURNAL_FILE
 
 LOST, DAMAGED, MISSING, OFFLINE = "records_lost", "damaged", "folder_missing", "offline"
@@ -17,14 +18,28 @@ class Reason(Struct, frozen=True):
     partition: int | None = None
 
 
-def reasons(partitions: Partitions) -> list[Reason]:
+def all_reasons(partitions: Partitions, security: SecurityStatus) -> list[Reason]:
     """Empty if all is well."""
+    return [*reasons(partitions), *_of_certificates(security)]
+
+
+def reasons(partitions: Partitions) -> list[Reason]:
+    """Those that concern the data."""
     return [*_of_directories(partitions), *_of_partitions(partitions)]
 
 
 def damaged_partitions(partitions: Partitions) -> int:
     found = _of_partitions(partitions)
     return len({(each.topic, each.partition) for each in found if each.kind != OFFLINE})
+
+
+def _of_certificates(security: SecurityStatus) -> Iterator[Reason]:
+    for listener, each in security.expired().items():
+        yield Reason(
+            "certificate_expired",
+            f"The certificate {each.subject} of the listener {listener} expired at "
+            f"{each.ends:%Y-%m-%d %H:%M} UTC. Replace it; that takes no restart.",
+        )
 
 
 def _of_directories(partitions: Partitions) -> Iterator[Reason]:

@@ -64,6 +64,15 @@ class Call(Struct, gc=False):
             session.principal, session.peer_host, operation, resource, name
         )
 
+    def would_allow(
+        self, operation: Operation, resource: Resource, name: str = CLUSTER_NAME
+    ) -> bool:
+        """For where a no refuses nothing: it shortens a list, or another permission may do."""
+        authorizer, session = self.parts.authorizer, self.session
+        return authorizer is None or authorizer.allows(
+            session.principal, session.peer_host, operation, resource, name, quiet=True
+        )
+
     def allows_some(self, operation: Operation, resource: Resource) -> bool:
         authorizer, session = self.parts.authorizer, self.session
         return authorizer is None or authorizer.allows_some(
@@ -71,7 +80,7 @@ class Call(Struct, gc=False):
         )
 
     def allows_creating(self, topic: str) -> bool:
-        return self.allows(Operation.CREATE, Resource.CLUSTER) or self.allows(
+        return self.would_allow(Operation.CREATE, Resource.CLUSTER) or self.allows(
             Operation.CREATE, Resource.TOPIC, topic
         )
 
@@ -82,6 +91,7 @@ class Call(Struct, gc=False):
 
     def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
         """The bit set that describe calls report."""
-        if resource is Resource.CLUSTER and not self.allows(Operation.DESCRIBE, resource):
+        if resource is Resource.CLUSTER and not self.would_allow(Operation.DESCRIBE, resource):
             return 0
-        return sum(1 << op for op in OPERATIONS_ON[resource] if self.allows(op, resource, name))
+        allowed = (op for op in OPERATIONS_ON[resource] if self.would_allow(op, resource, name))
+        return sum(1 << op for op in allowed)

@@ -2,8 +2,10 @@
 
 import asyncio
 from functools import partial
+from typing import cast
 
 from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.config.settings import Endpoint
 from broker.metadata.service import Metadata
 from broker.network.connection import Connection
@@ -14,33 +16,38 @@ from broker.requests.dispatch import Dispatcher
 from broker.requests.sasl_gate import SaslGate
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
+from broker.security.status import SecurityStatus
 from broker.security.tls import Tls
 from broker.security.tls_layer import TlsLayer
 
 
 class Guard:
-    def __init__(self, static: StaticConfig, endpoint: Endpoint) -> None:
+    def __init__(
+        self, static: StaticConfig, endpoint: Endpoint, reloader: Reloader, status: SecurityStatus
+    ) -> None:
         """Raises StartupError."""
         settings = ListenerSettings(static, endpoint)
-        self._tls = Tls(settings) if settings.has_tls else None
+        self._name, self._reloader, self._status = endpoint.name, reloader, status
+        self._tls = Tls(settings, reloader, status) if settings.has_tls else None
         self._sasl = Sasl(settings) if settings.has_sasl else None
         self.authenticates = bool(self._sasl or (self._tls and self._tls.requires_certificate))
 
-    async def prepare(self, metadata: Metadata) -> None:
-        self._metadata = metadata
+    async def prepare(self, metadata: Metadata, pool: ConnectionPool) -> None:
+        self._pool = pool
         if self._sasl:
-            await self._sasl.add_own_users(metadata)
+            await self._sasl.start(metadata, pool.workers, self._reloader)
 
-    def wrap(self, pool: ConnectionPool, connection: Connection) -> asyncio.BaseProtocol:
+    def wrap(self, connection: Connection) -> asyncio.BaseProtocol:
         if self._tls is None:
             return connection
-        return self._tls.wrap(connection, partial(pool.report, connection))
+        return self._tls.wrap(connection, partial(self._pool.report, connection))
 
     def handler_for(
         self, dispatcher: Dispatcher, session: Session, transport: asyncio.Transport
     ) -> FrameHandler:
         if self._sasl:
-            return SaslGate(dispatcher, session, self._sasl, self._metadata)
+            close = partial(self._close, transport)
+            return SaslGate(dispatcher, session, self._sasl, self._count_failure, close)
         if isinstance(transport, TlsLayer) and self._tls and (name := self._tls.principal_of):
 
             def identify(certificate: bytes) -> None:
@@ -48,3 +55,13 @@ class Guard:
 
             transport.on_certificate = identify
         return dispatcher
+
+    def _count_failure(self, mechanism: str) -> None:
+        self._status.failed_logins[self._name, mechanism] += 1
+
+    def _close(self, transport: asyncio.Transport, reason: str) -> None:
+        """Requests in progress are answered, so that no write is left in doubt."""
+        if not transport.is_closing():
+            connection = cast(Connection, transport.get_protocol())
+            self._pool.report(connection, reason)
+            connection.finish()

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.config.settings import Endpoint, Settings
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
@@ -22,6 +23,7 @@ from broker.network.pool import ConnectionPool, Limits
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
 from broker.runtime.errors import StartupError
+from broker.security.status import SecurityStatus
 
 if TYPE_CHECKING:
     from broker.requests.guard import Guard
@@ -41,10 +43,10 @@ DispatcherFactory = Callable[[Session], Dispatcher]
 class Listeners:
     """Bound at once, so that a busy port or a bad key stops start-up before any file changes."""
 
-    def __init__(self, static: StaticConfig) -> None:
+    def __init__(self, static: StaticConfig, reloader: Reloader, status: SecurityStatus) -> None:
         self._settings = settings = static.settings
         self._guards = {
-            each: _guard(static, each)
+            each: _guard(static, each, reloader, status)
             for each in settings.endpoints
             if each.protocol != "PLAINTEXT"
         }
@@ -86,7 +88,7 @@ class Listeners:
 
         metadata.listeners.append(follow_settings)
         for guard in self._guards.values():
-            await guard.prepare(metadata)
+            await guard.prepare(metadata, pool)
         loop = asyncio.get_running_loop()
         for endpoint, bound in self._sockets.items():
             self._warn_if_open(endpoint)
@@ -117,7 +119,7 @@ class Listeners:
     ) -> asyncio.BaseProtocol:
         connection = Connection(pool, partial(self._handler_for, dispatcher_for, endpoint))
         guard = self._guards.get(endpoint)
-        return guard.wrap(pool, connection) if guard else connection
+        return guard.wrap(connection) if guard else connection
 
     def _handler_for(
         self, dispatcher_for: DispatcherFactory, endpoint: Endpoint, transport: asyncio.Transport
@@ -141,10 +143,12 @@ class Listeners:
         return endpoint.advertised_port or self._port(endpoint)
 
 
-def _guard(static: StaticConfig, endpoint: Endpoint) -> "Guard":
+def _guard(
+    static: StaticConfig, endpoint: Endpoint, reloader: Reloader, status: SecurityStatus
+) -> "Guard":
     from broker.requests.guard import Guard
 
-    return Guard(static, endpoint)
+    return Guard(static, endpoint, reloader, status)
 
 
 def _bind(endpoint: Endpoint, settings: Settings) -> list[socket.socket]:

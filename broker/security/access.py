@@ -58,8 +58,15 @@ OPERATIONS_ON = {
 
 class Authorizer(Protocol):
     def allows(
-        self, principal: str, host: str, operation: Operation, resource: Resource, name: str
-    ) -> bool: ...
+        self,
+        principal: str,
+        host: str,
+        operation: Operation,
+        resource: Resource,
+        name: str,
+        quiet: bool = False,
+    ) -> bool:
+        """A refusal is counted and logged, unless `quiet`."""
 
     def allows_some(
         self, principal: str, host: str, operation: Operation, resource: Resource

@@ -12,6 +12,7 @@ from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.security.access import Operation, Resource
 from broker.security.acls import WILDCARD
+from broker.security.status import SecurityStatus
 from broker.security.tables import ACLS, Acl, Pattern, Permission
 
 log = structlog.get_logger()
@@ -34,7 +35,8 @@ _Target = tuple[Resource, Pattern, str]
 class AclAuthorizer:
     """An `Authorizer`."""
 
-    def __init__(self, super_users: str, allow_if_no_acl: bool) -> None:
+    def __init__(self, super_users: str, allow_if_no_acl: bool, status: SecurityStatus) -> None:
+        self._refusals = status.refusals
         self._super_users = {each.strip() for each in super_users.split(";")}
         self._allow_if_no_acl = allow_if_no_acl
         self._by_principal: dict[str, dict[_Target, set[Acl]]] = {}
@@ -43,9 +45,9 @@ class AclAuthorizer:
         self._recall = lru_cache(CACHED_VERDICTS)(self._decide)
 
     @classmethod
-    def following(cls, metadata: Metadata) -> Self:
+    def following(cls, metadata: Metadata, status: SecurityStatus) -> Self:
         settings = metadata.image.config.settings
-        authorizer = cls(settings.super_users, settings.allow_everyone_if_no_acl_found)
+        authorizer = cls(settings.super_users, settings.allow_everyone_if_no_acl_found, status)
         authorizer.update(metadata.image.rows(ACLS).values(), ())
         metadata.listeners.append(authorizer._follow)
         return authorizer
@@ -64,11 +66,20 @@ class AclAuthorizer:
             self._count(acl, -1)
 
     def allows(
-        self, principal: str, host: str, operation: Operation, resource: Resource, name: str
+        self,
+        principal: str,
+        host: str,
+        operation: Operation,
+        resource: Resource,
+        name: str,
+        quiet: bool = False,
     ) -> bool:
         decide = self._recall if len(name) <= LONGEST_CACHED_NAME else self._decide
         if principal in self._super_users or decide(principal, host, operation, resource, name):
             return True
+        if quiet:
+            return False
+        self._refusals[resource, operation] += 1
         log.debug(
             "not allowed",
             principal=principal,

@@ -1,12 +1,14 @@
 """What a client logs in with over SASL."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from broker.security.exchange import Login
+from broker.security.oauthbearer import BearerLogin
 from broker.security.plain import PlainLogin
 from broker.security.scram import ScramLogin
 
-MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,12 @@ class Credentials:
         if self.mechanism == "PLAIN":
             return PlainLogin(self.user, self.password)
         return ScramLogin(self.mechanism, self.user, self.password)
+
+
+@dataclass(frozen=True)
+class TokenCredentials:
+    token: Callable[[], str]  # asked at each login, since tokens are renewed
+    mechanism = BearerLogin.mechanism
+
+    def login(self) -> Login:
+        return BearerLogin(self.token())

@@ -1,5 +1,6 @@
 """The two sides of a SASL exchange, whatever its mechanism."""
 
+from collections.abc import Awaitable
 from typing import Protocol
 
 
@@ -19,11 +20,24 @@ class Login(Protocol):
 class Check(Protocol):
     """The broker's side. It serves one connection."""
 
-    user: str | None  # only ever a user that exists, since a mistyped name may be a password
-    passed: bool
+    @property
+    def user(self) -> str | None:
+        """Only ever a user that exists, since a mistyped name may be a password."""
 
-    def step(self, token: bytes) -> bytes:
+    @property
+    def passed(self) -> bool: ...
+
+    @property
+    def expires(self) -> float | None:
+        """When the credential does, in seconds since 1970."""
+
+    def step(self, token: bytes) -> bytes | Awaitable[bytes]:
         """The answer to a token. Raises AuthenticationFailed."""
+
+
+def unescaped(name: bytes) -> str:
+    """A name as SCRAM and OAUTHBEARER spell it."""
+    return name.replace(b"=2C", b",").replace(b"=3D", b"=").decode(errors="replace")
 
 
 def refuse_impersonation(user: str, authorization_id: str) -> None:

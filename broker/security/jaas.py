@@ -12,6 +12,7 @@ KEY = "sasl.jaas.config"
 
 _PLAIN = "org.apache.kafka.common.security.plain.PlainLoginModule"
 _SCRAM = "org.apache.kafka.common.security.scram.ScramLoginModule"
+_OAUTH = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
 
 _BLANK = r"(?:\s|//[^\n]*|/\*.*?\*/)*+"
 _QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
@@ -31,7 +32,7 @@ Module = tuple[str, dict[str, str]]  # its class and its options
 
 def options_for(settings: ListenerSettings, mechanism: str) -> dict[str, str]:
     """The options of the mechanism's login module; none if it has none. Raises StartupError."""
-    expected = _PLAIN if mechanism == "PLAIN" else _SCRAM
+    expected = {"PLAIN": _PLAIN, "OAUTHBEARER": _OAUTH}.get(mechanism, _SCRAM)
     is_own = settings.has_own(KEY, mechanism)
     if settings.text(JAAS_FILE) and not is_own and (modules := _from_file(settings)):
         options: dict[str, str] = {}
@@ -47,7 +48,7 @@ def options_for(settings: ListenerSettings, mechanism: str) -> dict[str, str]:
         raise settings.refusal(KEY, str(error), mechanism) from None
     if module == expected:
         return options
-    if is_own or module not in (_PLAIN, _SCRAM):
+    if is_own or module not in (_PLAIN, _SCRAM, _OAUTH):
         raise settings.refusal(KEY, f"must name {expected} for {mechanism}", mechanism)
     return {}  # it is for the listener's other mechanisms
 

@@ -1,5 +1,8 @@
 """The security settings of one listener, and refusals that say where each was set."""
 
+import copy
+from typing import Self
+
 from broker.config.loading import StaticConfig
 from broker.config.settings import Endpoint
 from broker.runtime.errors import StartupError
@@ -18,8 +21,18 @@ class ListenerSettings:
         """Empty if the key has no value."""
         return self._static.listener_setting(self.name, key, mechanism) or ""
 
-    def words(self, key: str) -> list[str]:
-        return [word.strip() for word in self.text(key).split(",") if word.strip()]
+    def words(self, key: str, mechanism: str | None = None) -> list[str]:
+        return [word.strip() for word in self.text(key, mechanism).split(",") if word.strip()]
+
+    def reloaded(self, static: StaticConfig) -> Self:
+        """The same listener, in settings that may have been read again."""
+        other = copy.copy(self)
+        other._static = static
+        return other
+
+    def store_files(self, static: StaticConfig) -> list[str]:
+        current = self.reloaded(static)
+        return [current.text(f"ssl.{store}.location") for store in ("keystore", "truststore")]
 
     def has_own(self, key: str, mechanism: str | None = None) -> bool:
         infix = f"{mechanism.lower()}." if mechanism else ""

@@ -17,6 +17,8 @@ class PlainLogin:
 
 
 class PlainCheck:
+    expires = None
+
     def __init__(self, passwords: Mapping[str, str]) -> None:
         self._passwords = passwords
         self.user: str | None = None

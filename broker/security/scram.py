@@ -8,7 +8,7 @@ import secrets
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 
-from broker.security.exchange import AuthenticationFailed, refuse_impersonation
+from broker.security.exchange import AuthenticationFailed, refuse_impersonation, unescaped
 from broker.security.tables import Credential
 
 MIN_ITERATIONS = 4096
@@ -73,6 +73,8 @@ class ScramLogin:
 
 
 class ScramCheck:
+    expires = None
+
     def __init__(self, mechanism: str, find: Callable[[str], Credential | None]) -> None:
         self._mechanism = mechanism
         self._find = find
@@ -89,11 +91,11 @@ class ScramCheck:
         if not (message := _CLIENT_FIRST.fullmatch(token)):
             raise self._failure()
         authorization_id, first, name, nonce, extensions = message.groups(b"")
-        credential = self._find(_unescaped(name))
+        credential = self._find(unescaped(name))
         if credential is None or b",tokenauth=true" in extensions.lower():
             raise self._failure()
         self.user = credential.user
-        refuse_impersonation(credential.user, _unescaped(authorization_id))
+        refuse_impersonation(credential.user, unescaped(authorization_id))
         self._nonce = nonce + self._nonce
         offer = b"r=%b,s=%b,i=%d" % (self._nonce, b64encode(credential.salt), credential.iterations)
         self._credential, self._messages = credential, (first, offer)
@@ -144,10 +146,6 @@ def _xor(left: bytes, right: bytes) -> bytes:
 
 def _new_nonce() -> bytes:
     return secrets.token_hex(16).encode()
-
-
-def _unescaped(name: bytes) -> str:
-    return name.replace(b"=2C", b",").replace(b"=3D", b"=").decode(errors="replace")
 
 
 def _decoded(text: bytes) -> bytes:

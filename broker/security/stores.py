@@ -10,14 +10,23 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from broker.security.listener_settings import ListenerSettings
+from broker.runtime.errors import StartupError
+from broker.security.status import Validity
 
 MAX_STORE_BYTES = 16 << 20
 
 _JAVA_MAGICS = (b"\xfe\xed\xfe\xed", b"\xce\xce\xce\xce")  # JKS and JCEKS
 _PEM_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----(.*?)-----END \1-----", re.DOTALL)
+
+
+class StoreSettings(Protocol):
+    """Where the `ssl.*` keys come from."""
+
+    def text(self, key: str) -> str: ...
+
+    def refusal(self, key: str, problem: str) -> StartupError: ...
 
 
 class _Store(NamedTuple):
@@ -27,8 +36,8 @@ class _Store(NamedTuple):
     certificates: list[str]
 
 
-def load_identity(context: ssl.SSLContext, settings: ListenerSettings) -> bool:
-    """Returns whether a key store is configured. Raises StartupError."""
+def load_identity(context: ssl.SSLContext, settings: StoreSettings) -> list[str]:
+    """Returns the chain as PEM; none if no key store is configured. Raises StartupError."""
     source, chain_source = "ssl.keystore.key", "ssl.keystore.certificate.chain"
     if settings.text(source) or settings.text(chain_source):
         _refuse_both(settings, source, "ssl.keystore.location")
@@ -38,7 +47,7 @@ def load_identity(context: ssl.SSLContext, settings: ListenerSettings) -> bool:
         source = chain_source = "ssl.keystore.location"
         keys, chain = _from_file(settings, "ssl.keystore")
     else:
-        return False
+        return []
     if len(keys) != 1:
         raise settings.refusal(source, f"must hold one private key, and holds {len(keys)}")
     if not chain:
@@ -57,10 +66,21 @@ def load_identity(context: ssl.SSLContext, settings: ListenerSettings) -> bool:
         else:
             problem = f"holds a key or certificate that cannot be used: {reason_of(error)}"
         raise settings.refusal(source, problem) from None
-    return True
+    return chain
 
 
-def load_trust(context: ssl.SSLContext, settings: ListenerSettings) -> bool:
+def validity_of(chain: list[str]) -> Validity:
+    """Raises ValueError."""
+    from cryptography import x509
+
+    with warnings.catch_warnings(action="ignore"):  # about encodings that it reads all the same
+        certificates = x509.load_pem_x509_certificates("".join(chain).encode())
+        first = min(certificates, key=lambda each: each.not_valid_after_utc)
+        subject = first.subject.rfc4514_string()
+    return Validity(subject, first.not_valid_before_utc, first.not_valid_after_utc)
+
+
+def load_trust(context: ssl.SSLContext, settings: StoreSettings) -> bool:
     """Returns whether a trust store is configured. Raises StartupError."""
     source = "ssl.truststore.certificates"
     if text := settings.text(source):
@@ -87,12 +107,12 @@ def reason_of(error: Exception) -> str:
     return str(reason or error).replace("_", " ").lower()
 
 
-def _refuse_both(settings: ListenerSettings, inline: str, location: str) -> None:
+def _refuse_both(settings: StoreSettings, inline: str, location: str) -> None:
     if settings.text(location):
         raise settings.refusal(location, f"and {inline} are both set; keep one")
 
 
-def _from_file(settings: ListenerSettings, store: str) -> _Store:
+def _from_file(settings: StoreSettings, store: str) -> _Store:
     key = f"{store}.location"
     path = Path(os.path.expanduser(settings.text(key)))
     try:

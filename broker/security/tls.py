@@ -1,4 +1,4 @@
-"""A listener's TLS, from its settings."""
+"""A listener's TLS, from its settings. New certificates serve the connections that come later."""
 
 import asyncio
 import ssl
@@ -7,8 +7,11 @@ from collections.abc import Callable
 import structlog
 
 from broker.config.areas.security import TLS_VERSIONS
+from broker.config.loading import StaticConfig
+from broker.config.reloading import Reloader
 from broker.security import stores
 from broker.security.listener_settings import ListenerSettings
+from broker.security.status import SecurityStatus, Validity
 from broker.security.tls_layer import CHUNK_BYTES, TlsLayer
 
 log = structlog.get_logger()
@@ -22,30 +25,52 @@ _CLIENT_AUTH = {
 
 
 class Tls:
-    def __init__(self, settings: ListenerSettings) -> None:
+    def __init__(
+        self, settings: ListenerSettings, reloader: Reloader, status: SecurityStatus
+    ) -> None:
         """Raises StartupError."""
-        self._context = context = new_context(ssl.PROTOCOL_TLS_SERVER, settings)
+        self._settings, self._status = settings, status
+        self._context: ssl.SSLContext
+        what = f"certificates of {settings.name}"
+        reloader.watch(what, self._load, self._use, settings.store_files)
         if old := [name for name in settings.words(_PROTOCOLS) if name not in TLS_VERSIONS]:
             log.warning(
                 "old TLS versions not offered", versions=",".join(old), listener=settings.name
             )
         self._scratch = memoryview(bytearray(CHUNK_BYTES))
-        if not stores.load_identity(context, settings):
-            raise settings.refusal("ssl.keystore.location", "or ssl.keystore.key must be set")
-        context.verify_mode = client_auth(settings)
-        self.requires_certificate = context.verify_mode == ssl.CERT_REQUIRED
+        self.requires_certificate = self._context.verify_mode == ssl.CERT_REQUIRED
         self.principal_of: Callable[[bytes], str] | None = None
-        if context.verify_mode == ssl.CERT_NONE:
-            return
-        if not stores.load_trust(context, settings):
-            # Java would let in whoever has a certificate from any public authority.
-            problem = "needs ssl.truststore.location or ssl.truststore.certificates"
-            raise settings.refusal("ssl.client.auth", problem)
-        if not settings.has_sasl:  # with SASL, the login names the principal
+        # With SASL, the login names the principal.
+        if self._context.verify_mode != ssl.CERT_NONE and not settings.has_sasl:
             self.principal_of = _principal_mapping(settings)
 
     def wrap(self, inner: asyncio.BufferedProtocol, report: Callable[[str], None]) -> TlsLayer:
-        return TlsLayer(self._context, self._scratch, inner, report)
+        layer = TlsLayer(self._context, self._scratch, inner, report)
+        layer.on_failed_handshake = self._count_failure
+        return layer
+
+    def _count_failure(self) -> None:
+        self._status.failed_logins[self._settings.name, "TLS"] += 1
+
+    def _use(self, loaded: tuple[ssl.SSLContext, Validity]) -> None:
+        self._context, validity = loaded
+        self._status.note_certificate(self._settings.name, validity)
+
+    def _load(self, static: StaticConfig) -> tuple[ssl.SSLContext, Validity]:
+        """Only the stores come from the newest settings. The rest changes with a restart."""
+        current = self._settings.reloaded(static)
+        context = new_context(ssl.PROTOCOL_TLS_SERVER, self._settings)
+        if not (chain := stores.load_identity(context, current)):
+            raise current.refusal("ssl.keystore.location", "or ssl.keystore.key must be set")
+        context.verify_mode = client_auth(self._settings)
+        if context.verify_mode != ssl.CERT_NONE and not stores.load_trust(context, current):
+            # Java would let in whoever has a certificate from any public authority.
+            problem = "needs ssl.truststore.location or ssl.truststore.certificates"
+            raise current.refusal("ssl.client.auth", problem)
+        try:
+            return context, stores.validity_of(chain)
+        except ValueError:
+            raise current.refusal("ssl.keystore.location", "holds a damaged certificate") from None
 
 
 def new_context(side: "ssl._SSLMethod", settings: ListenerSettings) -> ssl.SSLContext:

@@ -39,6 +39,7 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
         self._ended = False  # the client has said that it sends no more
         # Is given the client's certificate, before any request. May raise AuthenticationFailed.
         self.on_certificate: Callable[[bytes], None] | None = None
+        self.on_failed_handshake: Callable[[], None] | None = None
 
     # What the socket calls.
 
@@ -95,6 +96,9 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
     def is_closing(self) -> bool:
         return self._socket.is_closing()
 
+    def get_protocol(self) -> asyncio.BaseProtocol:
+        return self._inner
+
     def get_write_buffer_size(self) -> int:
         return self._socket.get_write_buffer_size()
 
@@ -123,6 +127,8 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
         except (ssl.SSLError, AuthenticationFailed) as error:
             cause = reason_of(error) if isinstance(error, ssl.SSLError) else error
             self._report(f"TLS failed: {cause}")
+            if self.on_failed_handshake and not self._established:
+                self.on_failed_handshake()
             self.close()
         # A connection that has paused still holds requests, which came before the end.
         if self._ended and self._reading and not (self.is_closing() or self.eof_received()):

@@ -1,5 +1,6 @@
 """Makes a running broker as it was at its first start."""
 
+from broker.config.loading import StaticConfig
 from broker.metadata.controller import COUNTERS, Controller, NewTopic
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
@@ -7,7 +8,9 @@ from broker.metadata.store import Changes
 from broker.metadata.topics import DELETED_TOPICS, Deletion
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.security.listener_settings import ListenerSettings
-from broker.security.sasl import Sasl
+from broker.security.sasl import own_users
+from broker.security.scram import new_credential
+from broker.security.tables import CREDENTIALS
 from protocol.uuids import uuid_to_text
 
 # A producer id is never given twice, and a deletion stays on record until its files are gone.
@@ -20,14 +23,21 @@ async def reset(metadata: Metadata, controller: Controller, fetch_sessions: Fetc
     Connections stay. An idle producer that lost its own would ask for its topics, creating them.
     """
     fetch_sessions.clear()
-    await metadata.change(_emptying)
-    for endpoint in metadata.image.config.settings.endpoints:
-        if (listener := ListenerSettings(metadata.image.config.static, endpoint)).has_sasl:
-            await Sasl(listener).add_own_users(metadata)
+    users = _own_users(metadata.image.config.static)  # in one step, so that they stay logged in
+    await metadata.change(lambda image: {**_emptying(image), **users})
     for topic in metadata.image.config.settings.cordwood_create_topics:
         await controller.create_topic(
             NewTopic(topic.name, topic.partitions, topic.replicas, topic.config)
         )
+
+
+def _own_users(static: StaticConfig) -> Changes:
+    changes: dict[str, bytes | None] = {}
+    for endpoint in reversed(static.settings.endpoints):  # as at a start, the first wins
+        for user in own_users(ListenerSettings(static, endpoint)) if endpoint.has_sasl else ():
+            credential = new_credential(*user)
+            changes |= CREDENTIALS.put(credential.row, credential)
+    return changes
 
 
 def _emptying(image: Image) -> Changes:

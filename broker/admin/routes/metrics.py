@@ -24,6 +24,7 @@ from broker.replicas.manager import Partitions
 from broker.runtime.histogram import Histogram
 from broker.runtime.traffic import Traffic
 from broker.runtime.workers import Workers
+from broker.security.status import SecurityStatus
 from cordwood import __version__
 from storage.clock import Clock
 
@@ -49,6 +50,7 @@ async def metrics(request: web.Request) -> web.Response:
         [
             *_broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
             *_requests(part(request, Traffic)),
+            *_security(part(request, SecurityStatus)),
             *_logs(replicas),
             *_cleanup(part(request, Cleanup), replicas, part(request, Clock).real_ms()),
             *_groups([views.group(replicas, each) for each in overview]),
@@ -109,6 +111,16 @@ def _requests(by_key: Traffic) -> Iterator[Metric]:
     yield _family("request_bytes_total", "Bytes of requests.", "api", received)
     sent = [(api, each.bytes_out) for api, each in traffic.items()]
     yield _family("response_bytes_total", "Bytes of responses.", "api", sent)
+
+
+def _security(status: SecurityStatus) -> Iterator[Metric]:
+    logins = ((*key, count) for key, count in status.failed_logins.items())
+    yield _family("failed_logins_total", "Logins that failed.", "listener mechanism", logins)
+    refusals = ((kind.name, op.name, count) for (kind, op), count in status.refusals.items())
+    yield _family("acl_refusals_total", "Refusals by the ACLs.", "resource operation", refusals)
+    ends = ((name, each.ends.timestamp()) for name, each in status.certificates.items())
+    doc = "When the first certificate of a key store expires."
+    yield _family("certificate_expiry_timestamp_seconds", doc, "listener", ends)
 
 
 def _logs(replicas: Partitions) -> Iterator[Metric]:

@@ -3,12 +3,13 @@
 from aiohttp import web
 
 from broker.admin.exchange import API, part, reply
-from broker.admin.guards import IS_TRUSTED
+from broker.admin.guards import GUARDS
 from broker.cleanup.cleanup import Cleanup
-from broker.damage.health import reasons
+from broker.damage.health import Reason, all_reasons
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
 from broker.replicas.manager import Partitions
+from broker.security.status import SecurityStatus
 from cordwood import __version__
 from storage.clock import Clock
 
@@ -17,9 +18,9 @@ routes = web.RouteTableDef()
 
 @routes.get("/healthz")
 async def health(request: web.Request) -> web.Response:
-    if "strict" in request.query and (found := reasons(part(request, Partitions))):
+    if "strict" in request.query and (found := _unwell(request)):
         # Anyone may ask here, but topics and paths are told only to those who may use the API.
-        is_trusted = request.app[IS_TRUSTED](request)
+        is_trusted = request.app[GUARDS].may_read(request)
         lines = dict.fromkeys(each.text if is_trusted else each.kind for each in found)
         return web.Response(status=503, text="".join(f"{line}\n" for line in lines))
     return web.Response(text="ok\n")
@@ -43,7 +44,11 @@ async def broker(request: web.Request) -> web.Response:
                 {"path": each.directory.path, "free_bytes": each.free_bytes(), "full": each.full}
                 for each in part(request, Partitions).volumes
             ],
-            "unwell": reasons(part(request, Partitions)),
+            "unwell": _unwell(request),
             "cleanup": part(request, Cleanup).statistics(),
         }
     )
+
+
+def _unwell(request: web.Request) -> list[Reason]:
+    return all_reasons(part(request, Partitions), part(request, SecurityStatus))

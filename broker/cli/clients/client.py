@@ -11,6 +11,7 @@ from broker.client.client import Address as Address
 from broker.client.client import KafkaClient, Security
 from broker.client.connection import HungUp, LoginFailed, TlsFailed, Unreachable, Unsupported
 from broker.config.listeners import split_address
+from broker.security.credentials import TokenCredentials
 from protocol.codec import Request
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.metadata import MetadataRequest, MetadataRequestTopic, MetadataResponse
@@ -40,7 +41,10 @@ class Client:
             "security_protocol": self._security.protocol,
             "ssl_context": self._security.tls,
         }
-        if sasl := self._security.sasl:
+        if isinstance(sasl := self._security.sasl, TokenCredentials):
+            provider = _token_provider(sasl)
+            arguments |= {"sasl_mechanism": sasl.mechanism, "sasl_oauth_token_provider": provider}
+        elif sasl:
             arguments |= {
                 "sasl_mechanism": sasl.mechanism,
                 "sasl_plain_username": sasl.user,
@@ -124,6 +128,16 @@ def check(entry: Any) -> None:
         known = entry.error_code in list(ErrorCode)
         code = ErrorCode(entry.error_code) if known else ErrorCode.UNKNOWN_SERVER_ERROR
         raise KafkaError(code, getattr(entry, "error_message", None))
+
+
+def _token_provider(credentials: TokenCredentials) -> object:
+    from aiokafka.abc import AbstractTokenProvider
+
+    class Provider(AbstractTokenProvider):  # type: ignore[misc]
+        async def token(self) -> str:
+            return credentials.token()
+
+    return Provider()
 
 
 def _address(text: str) -> Address:

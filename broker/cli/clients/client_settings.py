@@ -1,8 +1,9 @@
 """Turns flags and a `--command-config` file into the brokers to ask, and how to log in."""
 
 import ssl
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Struct
 
@@ -11,12 +12,9 @@ from broker.client.client import Security
 from broker.config.given import Given
 from broker.config.kinds import Text
 from broker.config.listeners import PROTOCOLS
-from broker.config.properties import read_properties
+from broker.config.properties import read_properties, read_text
 from broker.runtime.errors import StartupError
-from broker.security.credentials import MECHANISMS, Credentials
-
-if TYPE_CHECKING:
-    from broker.security.listener_settings import ListenerSettings
+from broker.security.credentials import MECHANISMS, Credentials, TokenCredentials
 
 
 class Flags(Struct):
@@ -29,6 +27,8 @@ class Flags(Struct):
     sasl_username: str | None
     sasl_password: str | None
     sasl_mechanism: str | None
+    sasl_token: str | None
+    sasl_token_file: Path | None
 
 
 class _Properties:
@@ -61,7 +61,8 @@ def client_settings(flags: Flags, default_bootstrap: str) -> tuple[str, Security
             raise properties.refusal("security.protocol", f"is none of {', '.join(PROTOCOLS)}")
         tls_flags = flags.tls, flags.ca_file, flags.cert_file, flags.key_file
         has_tls = protocol.endswith("SSL") or any(tls_flags)
-        has_sasl = protocol.startswith("SASL") or flags.sasl_username or flags.sasl_mechanism
+        logins = flags.sasl_username, flags.sasl_mechanism, flags.sasl_token, flags.sasl_token_file
+        has_sasl = protocol.startswith("SASL") or any(logins)
         security = Security(
             _tls(flags, properties) if has_tls else None,
             _credentials(flags, properties) if has_sasl else None,
@@ -78,12 +79,11 @@ def _tls(flags: Flags, properties: _Properties) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = bool(properties.text("ssl.endpoint.identification.algorithm", "https"))
     properties.set("ssl.truststore.location", flags.ca_file, "--ca-file")
-    settings = cast("ListenerSettings", properties)
-    if not stores.load_trust(context, settings):
+    if not stores.load_trust(context, properties):
         context.load_default_certs()
     if not flags.key_file:
         properties.set("ssl.keystore.location", flags.cert_file, "--cert-file")
-        stores.load_identity(context, settings)
+        stores.load_identity(context, properties)
     elif not flags.cert_file:
         raise StartupError("--key-file needs --cert-file.")
     else:
@@ -97,9 +97,13 @@ def _tls(flags: Flags, properties: _Properties) -> ssl.SSLContext:
     return context
 
 
-def _credentials(flags: Flags, properties: _Properties) -> Credentials:
+def _credentials(flags: Flags, properties: _Properties) -> Credentials | TokenCredentials:
     properties.set("sasl.mechanism", flags.sasl_mechanism, "--sasl-mechanism")
-    mechanism = properties.text("sasl.mechanism", "PLAIN").upper()
+    has_token = (flags.sasl_token or flags.sasl_token_file) and not flags.sasl_username
+    default = TokenCredentials.mechanism if has_token else "PLAIN"
+    mechanism = properties.text("sasl.mechanism", default).upper()
+    if mechanism == TokenCredentials.mechanism:
+        return _token_credentials(flags, properties)
     if mechanism not in MECHANISMS:
         raise properties.refusal("sasl.mechanism", f"is none of {', '.join(MECHANISMS)}")
     options = {name: properties.text(f"sasl.{name}") for name in ("username", "password")}
@@ -115,3 +119,22 @@ def _credentials(flags: Flags, properties: _Properties) -> Credentials:
     if not (user and password):
         raise StartupError("SASL needs --sasl-username and --sasl-password, or sasl.jaas.config.")
     return Credentials(mechanism, user, password)
+
+
+def _token_credentials(flags: Flags, properties: _Properties) -> TokenCredentials:
+    if flags.sasl_token and not flags.sasl_token_file:
+        return TokenCredentials(flags.sasl_token.strip)
+    url = properties.text("sasl.oauthbearer.token.endpoint.url")
+    if not (flags.sasl_token_file or url.startswith("file:")):
+        raise StartupError("OAUTHBEARER needs --sasl-token or --sasl-token-file.")
+    path = flags.sasl_token_file or Path(unquote(urlsplit(url).path))
+    if path.is_file():
+        return TokenCredentials(partial(_token_in, path))
+    return TokenCredentials(_token_in(path).strip)  # a pipe can be read only once
+
+
+def _token_in(path: Path) -> str:
+    try:
+        return read_text(path).strip()
+    except StartupError as error:
+        raise Failure(str(error), Exit.USAGE) from None

@@ -2,9 +2,11 @@
 
 import functools
 import json
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
+from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote, urlsplit
 
@@ -18,7 +20,8 @@ SILENCE_SECONDS = 600  # explaining a key reads the whole topic
 
 
 class Admin:
-    def __init__(self, url: str, token: str | None) -> None:
+    def __init__(self, url: str, token: str | None, ca_file: Path | None = None) -> None:
+        self._ca_file = ca_file
         self.url = url if "://" in url else f"http://{url}"
         self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
 
@@ -50,20 +53,37 @@ class Admin:
                 if response.status >= 300:
                     raise _refusal(response)
                 yield response
+        except ssl.SSLCertVerificationError as error:
+            message = f"Cannot trust {self.url}: {error.verify_message}"
+            raise Failure(f"{message}. --admin-ca-file says whom to trust.", Exit.DENIED) from None
         except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
             cause = "what answers is not its HTTP API"
             if isinstance(error, OSError):
                 cause = error.strerror or str(error)
-            message = f"Cannot reach cordwood at {self.url}: {cause}. Is --admin right?"
+            hint = ""
+            if isinstance(error, ssl.SSLError | ConnectionResetError | BadStatusLine):
+                hint = " It starts with https:// if the port has TLS, and with http:// if not."
+            message = f"Cannot reach cordwood at {self.url}: {cause}. Is --admin right?{hint}"
             raise Failure(message, Exit.UNREACHABLE) from None
 
     def _connection(self) -> tuple[HTTPConnection, str]:
         try:
             parts = urlsplit(self.url)
-            kind = {"http": HTTPConnection, "https": HTTPSConnection}[parts.scheme]
-            return kind(parts.netloc, timeout=CONNECT_SECONDS), parts.path.rstrip("/")
+            kinds: dict[str, Callable[..., HTTPConnection]]
+            kinds = {"http": HTTPConnection, "https": self._secure}
+            return kinds[parts.scheme](parts.netloc, timeout=CONNECT_SECONDS), parts.path.rstrip(
+                "/"
+            )
         except (ValueError, KeyError, HTTPException):
             raise Failure(f"--admin takes a URL such as {DEFAULT_URL}.", Exit.USAGE) from None
+
+    def _secure(self, address: str, timeout: float) -> HTTPConnection:
+        try:
+            context = ssl.create_default_context(cafile=self._ca_file)
+        except OSError:
+            raise Failure(f"{self._ca_file} holds no PEM certificate.", Exit.USAGE) from None
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as lenient as for Kafka listeners
+        return HTTPSConnection(address, timeout=timeout, context=context)
 
 
 def _refusal(response: HTTPResponse) -> Failure:
@@ -98,11 +118,24 @@ def admin_options(command: Callable[..., None]) -> Callable[..., None]:
         type=click.File(encoding="utf-8-sig", errors="replace"),
         help="A file with the token, such as admin.token in the data directory.",
     )
+    @click.option(
+        "--admin-ca-file",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        envvar="CORDWOOD_ADMIN_CA_FILE",
+        show_envvar=True,
+        help="Certificates to trust for HTTPS, as PEM.",
+    )
     @functools.wraps(command)
-    def with_admin(url: str, token: str | None, token_file: TextIO | None, **rest: Any) -> None:
+    def with_admin(
+        url: str,
+        token: str | None,
+        token_file: TextIO | None,
+        admin_ca_file: Path | None,
+        **rest: Any,
+    ) -> None:
         token = (token_file.read(4096) if token_file else token or "").strip()
         if not token.isprintable():
             raise Failure("A token is one line of text.", Exit.USAGE)
-        command(admin=Admin(url, token), **rest)
+        command(admin=Admin(url, token, admin_ca_file), **rest)
 
     return with_admin

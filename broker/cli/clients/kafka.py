@@ -41,6 +41,13 @@ _OPTIONS = (
         metavar="NAME",
         help="PLAIN (the default), SCRAM-SHA-256 or SCRAM-SHA-512.",
     ),
+    click.option(
+        "--sasl-token",
+        envvar="CORDWOOD_SASL_TOKEN",
+        show_envvar=True,
+        help="Log in with this OAuth token.",
+    ),
+    click.option("--sasl-token-file", type=_FILE, help="A file with one, read at each login."),
 )
 
 

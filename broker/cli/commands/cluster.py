@@ -45,10 +45,13 @@ def init(load: Load) -> None:
 def _check_start(static: "StaticConfig") -> None:
     """Binds the ports and loads the keys as a start does. They are freed when the command ends."""
     from broker.admin.listener import AdminListener
+    from broker.config.reloading import Reloader
     from broker.requests.listeners import Listeners
+    from broker.security.status import SecurityStatus
 
-    Listeners(static)
-    AdminListener(static.settings)
+    reloader, status = Reloader(static, lambda: static), SecurityStatus()
+    Listeners(static, reloader, status)
+    AdminListener(static, reloader, status)
 
 
 @command.command("recover")

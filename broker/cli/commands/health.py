@@ -20,6 +20,7 @@ DEFAULTS = {
     "listener.security.protocol.map": "",
     "controller.listener.names": "",
     "cordwood.admin.listener": "127.0.0.1:9644",
+    "cordwood.admin.ssl.keystore.location": "",
 }
 
 _CORRELATION_ID = b"well"
@@ -66,12 +67,14 @@ def command(
             if not (address := split_address(named)):
                 raise ValueError(f"{named!r} is not of the form host:port")
             probe = _speaks_kafka if bootstrap_server else _is_well if strict else _says_ok
-            problem = _problem([(probe, *address)])
+            has_tls = not bootstrap_server and (admin or "").lower().startswith("https:")
+            problem = _problem([(_over_tls(probe) if has_tls else probe, *address)])
         elif strict:
-            address = split_address(_settings(file, from_env)["cordwood.admin.listener"])
+            settings = _settings(file, from_env)
+            address = split_address(settings["cordwood.admin.listener"])
             if not (address and address[1]):
                 raise ValueError("--strict needs the HTTP API; name it with --admin")
-            problem = _problem([(_is_well, *address)])
+            problem = _problem([(_for_admin_port(_is_well, settings), *address)])
         else:
             problem = _problem(list(_probes(_settings(file, from_env), from_env)))
     except (StartupError, Conflict, ValueError) as error:
@@ -107,9 +110,13 @@ def _probes(settings: dict[str, str], from_env: bool) -> Iterator[tuple[Probe, s
     # A container's listeners may have been moved with --override, which cannot be seen from here.
     admin = split_address(settings["cordwood.admin.listener"])
     if admin and admin[1] and (from_env or not plain):
-        yield _says_ok, *admin
+        yield _for_admin_port(_says_ok, settings), *admin
     elif not plain:
         yield from ((_speaks_tls, each.host, each.port) for each in endpoints[:1] if each.port)
+
+
+def _for_admin_port(probe: Probe, settings: dict[str, str]) -> Probe:
+    return _over_tls(probe) if settings["cordwood.admin.ssl.keystore.location"] else probe
 
 
 def _problem(probes: list[tuple[Probe, str, int]]) -> str | None:
@@ -145,6 +152,8 @@ def _says_ok(connection: socket.socket) -> bool:
 def _is_well(connection: socket.socket) -> bool:
     """Raises ValueError, with the broker's reasons, if it is not."""
     token = "".join(os.environ.get("CORDWOOD_ADMIN_TOKEN", "").strip().splitlines())
+    if hasattr(connection, "cipher") and connection.getpeername()[0] != connection.getsockname()[0]:
+        token = ""  # nobody has checked whose certificate that is, and it is not this machine
     head = f"Host: localhost\r\nAuthorization: Bearer {token}\r\nConnection: close"
     connection.sendall(os.fsencode(f"GET /healthz?strict HTTP/1.1\r\n{head}\r\n\r\n"))
     with connection.makefile("rb") as replies:
@@ -154,14 +163,28 @@ def _is_well(connection: socket.socket) -> bool:
     return status.startswith(b"HTTP/1.1 200 ")
 
 
-def _speaks_tls(connection: socket.socket) -> bool:
-    """Nothing secret is sent, so it does not matter whose certificate answers."""
+def _with_tls(connection: socket.socket) -> socket.socket:
+    """Any certificate will do, so that an expired one does not hide what the broker says."""
     import ssl
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context.wrap_socket(connection)
+
+
+def _over_tls(probe: Probe) -> Probe:
+    def secured_probe(connection: socket.socket) -> bool:
+        with _with_tls(connection) as secured:
+            return probe(secured)
+
+    return secured_probe
+
+
+def _speaks_tls(connection: socket.socket) -> bool:
+    import ssl
+
     try:
-        with context.wrap_socket(connection) as secured:
+        with _with_tls(connection) as secured:
             # With TLS 1.3, a demand for a certificate comes after the handshake.
             with suppress(ssl.SSLError, ConnectionError):
                 _speaks_kafka(secured)

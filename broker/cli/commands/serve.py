@@ -25,4 +25,4 @@ def command(load: Load) -> None:
     report(static := load())
     from broker.server import run
 
-    run(static)
+    run(static, load)

@@ -61,7 +61,19 @@ class NodeSettings:
         str, Is(HostAndPort(), "Where the HTTP API listens; empty turns it off.")
     ] = "127.0.0.1:9644"
     cordwood_admin_token: Annotated[
-        str | None, Is(Secret(), "The bearer token of the HTTP API.")
+        str | None, Is(Secret(), "The HTTP API's token that allows everything.")
+    ] = None
+    cordwood_admin_read_token: Annotated[
+        str | None, Is(Secret(), "The token that allows reading only.")
+    ] = None
+    cordwood_admin_metrics_token: Annotated[
+        str | None, Is(Secret(), "The token that allows only /metrics.")
+    ] = None
+    cordwood_admin_ssl_keystore_location: Annotated[
+        str | None, Is(Text("a path"), "A key and its certificates, which turn HTTPS on.")
+    ] = None
+    cordwood_admin_ssl_keystore_password: Annotated[
+        str | None, Is(Secret(), "The password of that file, or of its key.")
     ] = None
     cordwood_testing: Annotated[
         bool, Is(Boolean(), "Allow moving the clock and injecting faults.")

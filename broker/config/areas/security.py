@@ -3,7 +3,19 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import KIB, Boolean, Choice, Int, ListOf, Pattern, Secret, Text, Verbatim
+from broker.config.kinds import (
+    HOUR_MS,
+    KIB,
+    Boolean,
+    Choice,
+    Int,
+    ListOf,
+    Long,
+    Pattern,
+    Secret,
+    Text,
+    Verbatim,
+)
 from broker.config.listeners import PROTOCOLS
 
 STORE_TYPES = ("PEM", "PKCS12", "JKS")
@@ -77,6 +89,28 @@ class SecuritySettings:
     sasl_server_max_receive_size: Annotated[
         int, Is(Int(1), "The largest request before a client is authenticated.")
     ] = 512 * KIB
+    connections_max_reauth_ms: Annotated[
+        int, Is(Long(0), "How soon a client must log in again; 0 leaves that to its token.")
+    ] = 0
+
+    sasl_oauthbearer_jwks_endpoint_url: Annotated[
+        str | None, Is(Text("a URL"), "Where the keys that sign OAuth tokens are.")
+    ] = None
+    sasl_oauthbearer_jwks_endpoint_refresh_ms: Annotated[
+        int, Is(Long(0), "How often those keys are fetched again.")
+    ] = HOUR_MS
+    sasl_oauthbearer_expected_audience: Annotated[
+        tuple[str, ...], Is(ListOf(Text("an audience")), "A token must be for one of these.")
+    ] = ()
+    sasl_oauthbearer_expected_issuer: Annotated[
+        str | None, Is(Text(), "The issuer that a token must name.")
+    ] = None
+    sasl_oauthbearer_sub_claim_name: Annotated[
+        str, Is(Text("a claim"), "The claim that names the user.")
+    ] = "sub"
+    sasl_oauthbearer_clock_skew_seconds: Annotated[
+        int, Is(Int(0), "How far the issuer's clock may be from the broker's.")
+    ] = 30
 
     authorizer_class_name: Annotated[str | None, Is(Choice(*AUTHORIZERS), "Turns ACLs on.")] = None
     super_users: Annotated[

@@ -2,7 +2,8 @@
 
 import json
 from contextlib import closing
-from http.client import HTTPConnection, HTTPMessage
+from functools import partial
+from http.client import HTTPConnection, HTTPMessage, HTTPSConnection
 from typing import NamedTuple
 
 from harness.client import succeeded
@@ -34,16 +35,17 @@ class Answer(NamedTuple):
 
 
 class Api:
-    def __init__(self, broker):
+    def __init__(self, broker, tls=None):
+        self._connection = partial(HTTPSConnection, context=tls) if tls else HTTPConnection
         self.port = int(broker.settings["cordwood.admin.listener"].rpartition(":")[2])
         self.address = (broker.host, self.port)
-        self.url = f"http://{broker.host}:{self.port}"
+        self.url = f"http{'s' if tls else ''}://{broker.host}:{self.port}"
 
     def send(self, method, path, body=None, headers=None):
         """A path without a leading slash is under /api/v1."""
         path = path if path.startswith("/") else f"/api/v1/{path}"
         data = body if body is None or isinstance(body, bytes) else json.dumps(body)
-        with closing(HTTPConnection(*self.address, timeout=DEADLINE)) as connection:
+        with closing(self._connection(*self.address, timeout=DEADLINE)) as connection:
             connection.request(method, path, data, headers or {})
             response = connection.getresponse()
             return Answer(response.status, response.headers, response.read())

@@ -3,11 +3,14 @@ import stat
 
 import pytest
 
-from broker.admin.token import TOKEN_FILE, token_for
+from broker.admin.token import Tokens
 from broker.config.loading import load
+from broker.config.reloading import Reloader
+from broker.runtime.errors import StartupError
 from harness.client import unique_name
 from tests.broker.admin.api import Api
 
+TOKEN_FILE = "admin.token"
 PATHS = ("/", "/console/main.js", "/metrics", "topics", "groups", "broker", "/no-such-page")
 
 
@@ -82,19 +85,36 @@ def test_with_a_token_only_healthz_is_open(start_broker):
     ],
 )
 def test_when_a_token_is_made(tmp_path, settings, exposed, needed):
-    static = load(None, {"log.dirs": str(tmp_path), **settings}, {})
-    token = token_for(static, exposed)
-    assert bool(token) == (tmp_path / TOKEN_FILE).exists() == needed
-    assert token_for(static, exposed) == token
+    assert tokens_in(tmp_path, settings, exposed).needed == needed
+    assert len(list(tmp_path.glob("*.token"))) == (3 if needed else 0)
+    if needed:
+        first = (tmp_path / TOKEN_FILE).read_bytes().strip()
+        assert tokens_in(tmp_path, settings, exposed).role_of(first) == "admin"
+
+
+def tokens_in(folder, settings, exposed):
+    static = load(None, {"log.dirs": str(folder), **settings}, {})
+    return Tokens(static, exposed, Reloader(static, lambda: static))
 
 
 def test_a_configured_token_always_holds(tmp_path):
-    static = load(None, {"log.dirs": str(tmp_path), "cordwood.admin.token": "chosen"}, {})
-    assert token_for(static, exposed=False) == "chosen"
+    tokens = tokens_in(tmp_path, {"cordwood.admin.token": "chosen"}, exposed=False)
+    assert tokens.needed and tokens.role_of(b"chosen") == "admin"
     assert not (tmp_path / TOKEN_FILE).exists()
+
+
+def test_only_the_admin_token_is_worth_stopping_a_start_for(tmp_path):
+    assert not tokens_in(tmp_path / "gone", {"cordwood.admin.token": "a"}, True).role_of(b"")
+    with pytest.raises(StartupError, match="Cannot keep a token"):
+        tokens_in(tmp_path / "gone", {}, True)
 
 
 def test_an_emptied_token_file_does_not_open_the_api(tmp_path):
     (tmp_path / TOKEN_FILE).write_text("\n")
-    assert token_for(load(None, {"log.dirs": str(tmp_path)}, {}), exposed=True)
+    tokens = tokens_in(tmp_path, {}, exposed=True)
+    assert tokens.needed and not tokens.role_of(b"")
     assert stat.S_IMODE((tmp_path / TOKEN_FILE).stat().st_mode) == 0o600
+
+
+def test_without_tokens_everything_is_allowed(api):
+    assert api.get("access") == {"token": None, "allows": ["metrics", "read", "write"]}

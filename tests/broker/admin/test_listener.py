@@ -8,8 +8,10 @@ from structlog.testing import capture_logs
 
 from broker.admin.app import MAX_CONNECTIONS
 from broker.admin.listener import AdminListener
-from broker.config.settings import validated
+from broker.config.loading import load
+from broker.config.reloading import Reloader
 from broker.runtime.errors import StartupError
+from broker.security.status import SecurityStatus
 from harness.processes import LOOPBACK
 from harness.waiting import DEADLINE, wait_until
 from tests.broker.admin.api import Api
@@ -19,6 +21,10 @@ from tests.broker.admin.api import Api
 def taken():
     with socket.create_server((LOOPBACK, 0)) as holder:
         yield f"{LOOPBACK}:{holder.getsockname()[1]}"
+
+
+def listener_for(static):
+    return AdminListener(static, Reloader(static, lambda: static), SecurityStatus())
 
 
 def exchange(api, *pieces):
@@ -31,19 +37,19 @@ def exchange(api, *pieces):
 
 def test_a_chosen_port_that_is_taken_stops_start_up(taken):
     with pytest.raises(StartupError, match=r"\(cordwood.admin.listener\): the port is in use"):
-        AdminListener(validated({"cordwood.admin.listener": taken}))
+        listener_for(load(None, {"cordwood.admin.listener": taken}, {}))
 
 
 def test_a_default_port_that_is_taken_is_only_a_warning(taken):
-    settings = validated({})
-    vars(settings)["cordwood_admin_listener"] = taken  # as if this were the default
+    static = load(None, {}, {})
+    vars(static.settings)["cordwood_admin_listener"] = taken  # as if this were the default
     with capture_logs() as logged:
-        assert AdminListener(settings).url is None
+        assert listener_for(static).url is None
     assert [(each["log_level"], each["address"]) for each in logged] == [("warning", taken)]
 
 
 def test_an_empty_setting_turns_it_off():
-    assert AdminListener(validated({"cordwood.admin.listener": ""})).url is None
+    assert listener_for(load(None, {"cordwood.admin.listener": ""}, {})).url is None
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs /proc")

@@ -81,7 +81,7 @@ def test_a_listeners_own_setting_beats_the_general_one(load_file):
         ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384", "cannot honour"),
         ("principal.builder.class=com.example.Builder", "cannot honour"),
         ("create.topic.policy.class.name=com.example.Policy", "cannot honour"),
-        ("connections.max.reauth.ms=1000", "cannot honour"),
+        ("delegation.token.secret.key=k", "cannot honour"),
         ("listener.name.sasl_ssl.plain.sasl.server.callback.handler.class=X", "cannot honour"),
         ("authorizer.class.name=com.example.Authorizer", "StandardAuthorizer"),
         ("authoriser.class.name=x", "did you mean authorizer.class.name"),
@@ -101,7 +101,7 @@ def test_a_security_setting_is_never_ignored(load_file, line, message):
     [
         ("ssl.cipher.suites=TLS_AES_256_GCM_SHA384", "SASL_PLAINTEXT://:1"),
         ("ssl.keystore.type=BCFKS", "PLAINTEXT://:1"),
-        ("connections.max.reauth.ms=1000", "SSL://:1"),
+        ("delegation.token.secret.key=k", "SSL://:1"),
         ("listener.name.plaintext.ssl.client.auth=yes", "PLAINTEXT://:1,SSL://:2"),
         ("listener.name.gone.ssl.client.auth=required", "PLAINTEXT://:1"),
         ("listener.name.controller.ssl.client.auth=required", "SSL://:1,CONTROLLER://:2"),

@@ -10,9 +10,9 @@ from broker.runtime.errors import StartupError
 from broker.security import jaas
 from broker.security.listener_settings import ListenerSettings
 from broker.security.sasl import Sasl
-from broker.security.tls import Tls
 from harness.certificates import PASSWORD, Identity
 from tests.blackbox.security.secured import PLAIN_MODULE, SCRAM_MODULE
+from tests.broker.security.listening import tls_for
 
 JAAS_FILE = f"""// Who may log in.
 Client {{ org.apache.zookeeper.server.auth.DigestLoginModule required user_zoo="z"; }};
@@ -121,7 +121,7 @@ def test_stores_in_the_secrets_folder(listeners, mount, identity):
     mount("etc/kafka/secrets/trusted.pem", identity.chain_text)
     mount("etc/kafka/secrets/password", f"{PASSWORD}\n")
     environ = SECRETS_FOLDER | {"KAFKA_LISTENERS": "SSL://:1", "KAFKA_SSL_CLIENT_AUTH": "required"}
-    assert Tls(*listeners(environ)).requires_certificate
+    assert tls_for(*listeners(environ)).requires_certificate
     with pytest.raises(StartupError, match=r"^KAFKA_SSL_KEY_CREDENTIALS: cannot read"):
         listeners(environ | {"KAFKA_SSL_KEY_CREDENTIALS": "missing"})
 
@@ -139,7 +139,7 @@ def test_bitnamis_certificates_ask_for_the_clients_too(listeners, mount, identit
     mount("opt/bitnami/kafka/config/certs/kafka.keystore.key", identity.key_text())
     mount("opt/bitnami/kafka/config/certs/kafka.truststore.pem", identity.chain_text)
     environ = {"KAFKA_CFG_LISTENERS": "SSL://:1", "KAFKA_TLS_TYPE": "PEM"} | more
-    assert Tls(*listeners(environ))._context.verify_mode == mode
+    assert tls_for(*listeners(environ))._context.verify_mode == mode
 
 
 def test_with_only_plaintext_listeners_no_file_is_needed(load_file, mount):

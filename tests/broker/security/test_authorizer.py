@@ -7,6 +7,7 @@ import pytest
 from broker.security import acls
 from broker.security.access import Operation, Resource
 from broker.security.authorizer import AclAuthorizer
+from broker.security.status import SecurityStatus
 from broker.security.tables import ROWS_PER_WRITE, Acl, Pattern, Permission
 
 NAMES = ["a", "ab", "abc", "b", "*"]
@@ -45,7 +46,7 @@ def plainly_allows(rules, default, principal, host, operation, resource, name):
 @pytest.mark.parametrize("seed", range(6))
 def test_it_agrees_with_the_rules_as_they_come_and_go(seed):
     draw, default, rules = random.Random(seed), bool(seed % 2), set()
-    authorizer = AclAuthorizer("User:root", default)
+    authorizer = AclAuthorizer("User:root", default, SecurityStatus())
     verdicts = set()
     for _ in range(300):
         if len(rules) > draw.randrange(16):
@@ -65,7 +66,10 @@ def test_it_agrees_with_the_rules_as_they_come_and_go(seed):
 
 
 def test_an_ipv6_host_may_be_spelled_as_java_does():
-    authorizer, asking = AclAuthorizer("", False), (Operation.READ, Resource.TOPIC, "t")
+    authorizer, asking = (
+        AclAuthorizer("", False, SecurityStatus()),
+        (Operation.READ, Resource.TOPIC, "t"),
+    )
     authorizer.update([acls.validated(2, "t", 3, "User:a", "0:0:0:0:0:0:0:1", 3, 3)], [])
     assert authorizer.allows("User:a", "::1", *asking)
     assert not authorizer.allows("User:a", "::2", *asking)

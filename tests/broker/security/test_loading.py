@@ -8,7 +8,9 @@ def test_a_plain_broker_loads_no_security_code():
     script = "import sys, broker.server; print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
     loaded = {each for each in printed.split() if each.startswith(("broker.security.", "crypto"))}
-    assert loaded - {"broker.security.exposure"} == {"broker.security.access"}
+    assert loaded - {"broker.security.exposure", "broker.security.status"} == {
+        "broker.security.access"
+    }
 
 
 def test_a_single_node_loads_neither_etcd_nor_http_code():

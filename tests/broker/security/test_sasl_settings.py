@@ -32,7 +32,7 @@ def test_jaas(text, options):
     ("settings", "complaint"),
     [
         ({ENABLED: "GSSAPI"}, "must list some of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
-        ({ENABLED: "PLAIN,OAUTHBEARER"}, "but is 'PLAIN,OAUTHBEARER'"),
+        ({ENABLED: "PLAIN,GSSAPI"}, "but is 'PLAIN,GSSAPI'"),
         ({}, f"{PLAIN_JAAS} needs a user_NAME"),
         ({PLAIN_JAAS: f'{PLAIN_MODULE} username="a" password="s3cret";'}, "needs a user_NAME"),
         ({PLAIN_JAAS: 'com.example.Ldap required user_a="s3cret";'}, "must name org.apache"),

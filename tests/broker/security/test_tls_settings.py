@@ -11,8 +11,8 @@ from structlog.testing import capture_logs
 from broker.runtime.errors import StartupError
 from broker.security.client import client_tls_context
 from broker.security.listener_settings import ListenerSettings
-from broker.security.tls import Tls
 from harness.certificates import PASSWORD, Identity
+from tests.broker.security.listening import tls_for
 
 LOCATION, KEY, CHAIN = "ssl.keystore.location", "ssl.keystore.key", "ssl.keystore.certificate.chain"
 TRUST = "ssl.truststore.location"
@@ -21,7 +21,7 @@ TRUST = "ssl.truststore.location"
 def shake_hands(configured, client_context=None):
     """The subject that the listener saw, if any."""
     there, back = ssl.MemoryBIO(), ssl.MemoryBIO()
-    server = Tls(ListenerSettings(*configured))._context.wrap_bio(there, back, server_side=True)
+    server = tls_for(ListenerSettings(*configured))._context.wrap_bio(there, back, server_side=True)
     client_context = client_context or client_tls_context(*configured)
     client = client_context.wrap_bio(back, there, server_hostname="127.0.0.1")
     for side in (client, server) * 3:
@@ -62,11 +62,11 @@ def test_old_versions_are_left_out_with_a_warning(configure, authority):
     settings = {LOCATION: authority.issue("CN=broker").pem_file()}
     configured = configure("SSL", settings | {"ssl.enabled.protocols": "TLSv1.2,TLSv1.1,TLSv1"})
     with capture_logs() as logged:
-        context = Tls(ListenerSettings(*configured))._context
+        context = tls_for(ListenerSettings(*configured))._context
     assert context.minimum_version == context.maximum_version == ssl.TLSVersion.TLSv1_2
     assert [each["versions"] for each in logged] == ["TLSv1.1,TLSv1"]
     with pytest.raises(StartupError, match=r"must list TLSv1\.2 or"):
-        Tls(ListenerSettings(*configure("SSL", settings | {"ssl.enabled.protocols": "TLSv1"})))
+        tls_for(ListenerSettings(*configure("SSL", settings | {"ssl.enabled.protocols": "TLSv1"})))
 
 
 def test_what_cannot_be_used_is_refused_by_name(configure, authority, tmp_path):
@@ -95,7 +95,7 @@ def test_what_cannot_be_used_is_refused_by_name(configure, authority, tmp_path):
         ({"listener.name.ssl.ssl.keystore.location": jks}, "--override: listener.name.ssl.ssl"),
     ]:
         with pytest.raises(StartupError, match=complaint) as refusal:
-            Tls(ListenerSettings(*configure("SSL", settings)))
+            tls_for(ListenerSettings(*configure("SSL", settings)))
         assert not re.search("s3cret|BEGIN", str(refusal.value))
 
 
