@@ -41,6 +41,7 @@ from broker.security.access import Authorizer
 from broker.security.status import WARNING_INTERVAL_MS, SecurityStatus
 from broker.services import Services
 from broker.standalone import Standalone
+from cordwood import __version__
 from protocol import codec
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records import kernel
@@ -177,6 +178,7 @@ async def _start(
     gc.enable()
     log.info(
         "ready",
+        version=__version__,
         listeners=listeners.urls,
         admin=admin.url,
         node_id=settings.node_id,

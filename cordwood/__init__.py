@@ -6,7 +6,7 @@ with Broker() as broker:
     print(broker.bootstrap_servers)
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Broker", "BrokerError", "Config", "Fault", "Record"]
 
 # The daemon and every pytest run import this package, so the kit loads when it is first named.

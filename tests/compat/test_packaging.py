@@ -109,6 +109,7 @@ def test_the_wheel_serves_with_its_kernel(from_wheel, tmp_path):
     assert __version__ in run(from_wheel / "bin/cordwood", "--version").stdout
     with serving([from_wheel / "bin/cordwood"], tmp_path) as entries:
         assert not kernel_warnings(entries)
+        assert __version__ in [entry.get("version") for entry in entries]
 
 
 def test_the_declared_requirements_cover_every_module(from_wheel, tmp_path):
