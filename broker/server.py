@@ -30,6 +30,7 @@ from broker.replicas.data_directories import DataDirectories
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.housekeeping import RETRY_MS, Housekeeping
 from broker.replicas.manager import Partitions
+from broker.requests.any_broker import AnyBroker, AskPeer
 from broker.requests.dispatch import Dispatcher
 from broker.requests.interception import Interception
 from broker.requests.listeners import Listeners
@@ -63,6 +64,9 @@ class Membership(Protocol):
         """The metadata, kept current, and the cluster's id. No log is open yet."""
 
     def transactions(self, services: Services) -> TransactionCoordinator: ...
+
+    def ask_peer(self) -> AskPeer | None:
+        """How to call the other brokers, if there can be any."""
 
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """The broker is serving."""
@@ -161,6 +165,7 @@ async def _start(
         Scrub: scrub,
         ConnectionPool: connections,
         Traffic: traffic,
+        AnyBroker: AnyBroker(parts, membership.ask_peer()),
         SecurityStatus: security,
     }
     if settings.cordwood_testing:

@@ -57,6 +57,9 @@ class Standalone:
     def transactions(self, services: Services) -> TransactionCoordinator:
         return TransactionCoordinator(services)
 
+    def ask_peer(self) -> None:
+        """It has none."""
+
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """There is nobody to tell."""
 

@@ -27,6 +27,7 @@ ROUTE_MODULES = (
     "broker.admin.routes.access",
     "broker.admin.routes.topics",
     "broker.admin.routes.records",
+    "broker.admin.routes.replica_records",
     "broker.admin.routes.cleanup",
     "broker.admin.routes.damage",
     "broker.admin.routes.backup",
@@ -38,6 +39,7 @@ TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing
 
 MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 2 << 20
+MAX_LINE_BYTES = 128 << 10  # a cursor grows with its topic's partitions
 HEAD_SECONDS = 10.0  # for a connection's first request
 IDLE_SECONDS = 30.0
 GOODBYE_SECONDS = 0.5
@@ -91,6 +93,7 @@ async def serving(
     runner = web.AppRunner(
         app,
         access_log=None,
+        max_line_size=MAX_LINE_BYTES,
         auto_decompress=False,
         keepalive_timeout=IDLE_SECONDS,
         shutdown_timeout=GOODBYE_SECONDS,

@@ -24,10 +24,16 @@ _STATUS = {  # any other code is the caller's mistake
     ErrorCode.GROUP_ID_NOT_FOUND: 404,
     ErrorCode.TOPIC_DELETION_DISABLED: 403,
     ErrorCode.TOPIC_ALREADY_EXISTS: 409,
+    ErrorCode.UNKNOWN_TOPIC_ID: 409,
+    ErrorCode.MESSAGE_TOO_LARGE: 413,
     ErrorCode.UNKNOWN_SERVER_ERROR: 500,
     ErrorCode.CORRUPT_MESSAGE: 500,
     ErrorCode.KAFKA_STORAGE_ERROR: 500,
     ErrorCode.NOT_LEADER_OR_FOLLOWER: 503,
+    ErrorCode.LEADER_NOT_AVAILABLE: 503,
+    ErrorCode.BROKER_NOT_AVAILABLE: 503,
+    ErrorCode.OFFSET_NOT_AVAILABLE: 503,
+    ErrorCode.NOT_ENOUGH_REPLICAS: 503,
     ErrorCode.NOT_COORDINATOR: 503,
     ErrorCode.COORDINATOR_NOT_AVAILABLE: 503,
     ErrorCode.COORDINATOR_LOAD_IN_PROGRESS: 503,
@@ -37,6 +43,14 @@ _STATUS = {  # any other code is the caller's mistake
 
 class Nothing(msgspec.Struct, forbid_unknown_fields=True):
     """The arguments of a request that takes none."""
+
+
+class Keyed(msgspec.Struct, forbid_unknown_fields=True):
+    key: str | None = None
+    key_base64: bytes | None = None
+
+    def key_bytes(self) -> bytes | None:
+        return text_or_bytes("key", self.key, self.key_base64)
 
 
 class Refusal(Exception):
@@ -67,6 +81,19 @@ def topic_of(request: web.Request) -> Topic:
     if topic := part(request, Metadata).image.topics.get(name):
         return topic
     raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name[:249]!r}.")
+
+
+def check_partition(topic: Topic, index: int | None) -> None:
+    if index is not None and not 0 <= index < len(topic.partitions):
+        message = f"{topic.name} has no partition {index}."
+        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+
+
+def text_or_bytes(name: str, text: str | None, data: bytes | None) -> bytes | None:
+    """For an argument that is given as NAME or as NAME_base64."""
+    if text is not None and data is not None:
+        raise Refusal(f"Give {name} or {name}_base64, not both.")
+    return data if text is None else text.encode(errors="surrogateescape")
 
 
 async def arguments(request: web.Request, shape: type[T]) -> T:

@@ -1,4 +1,4 @@
-"""Topics, replicas and groups as the API shows them. What this broker cannot know is null."""
+"""Topics, replicas, records and groups as the API shows them. What is not known is null."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
 from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
+from protocol.records.record import Record
 from protocol.uuids import uuid_to_text
 
 View = dict[str, Any]
@@ -115,6 +116,27 @@ def elsewhere(partitions: Partitions, topic: Topic, only: int | None) -> list[Vi
 
 def _leader(state: PartitionState) -> int | None:
     return None if state.leader == NO_LEADER else state.leader
+
+
+def record(whole: Record, clip: int | None) -> View:
+    """`clip` is the most bytes of its key, its value and each header."""
+    key, value = whole.key, whole.value
+    return {
+        "offset": whole.offset,
+        "timestamp": whole.timestamp,
+        "key": key and key[:clip],
+        "value": value and value[:clip],
+        "key_size": _size(key),
+        "value_size": _size(value),
+        "headers": [
+            {"name": name[:clip], "value": data and data[:clip], "value_size": _size(data)}
+            for name, data in whole.headers
+        ],
+    }
+
+
+def _size(data: bytes | None) -> int | None:
+    return None if data is None else len(data)
 
 
 def group(partitions: Partitions, overview: GroupOverview) -> View:

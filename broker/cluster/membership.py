@@ -35,6 +35,7 @@ from broker.metadata.store import StoreUnavailable, Update
 from broker.metadata.topics import TOPICS, PartitionState, Topic
 from broker.replicas.data_directories import DataDirectories
 from broker.replicas.manager import Partitions
+from broker.requests.any_broker import AskPeer
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services
@@ -91,6 +92,9 @@ class Clustered:
 
     def transactions(self, services: Services) -> TransactionCoordinator:
         return ClusterTransactions(services, self._peers)
+
+    def ask_peer(self) -> AskPeer:
+        return self._peers.ask
 
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         lease, metadata, partitions = self._lease, self._metadata, services.partitions

@@ -9,6 +9,7 @@ from msgspec import Struct
 from broker.admin import views
 from broker.admin.exchange import (
     API,
+    Keyed,
     Nothing,
     Refusal,
     Scalar,
@@ -34,19 +35,9 @@ class Scope(Struct, forbid_unknown_fields=True):
     partition: int | None = None
 
 
-class Keyed(Struct, forbid_unknown_fields=True):
-    key: str | None = None
-    key_base64: bytes | None = None
-
-    def key_bytes(self) -> bytes | None:
-        if self.key is not None and self.key_base64 is not None:
-            raise Refusal("Give key or key_base64, not both.")
-        return self.key_base64 if self.key is None else self.key.encode(errors="surrogateescape")
-
-
 class Question(Keyed):
     partition: int | None = None
-    what_if: dict[str, Scalar] = {}
+    what_if: dict[str, Scalar] = msgspec.field(default_factory=dict)
 
 
 @routes.get(f"{API}/topics/{{topic}}/explain")

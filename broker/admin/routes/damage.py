@@ -3,7 +3,16 @@
 from aiohttp import web
 from msgspec import Struct
 
-from broker.admin.exchange import API, Nothing, Refusal, arguments, part, reply, topic_of
+from broker.admin.exchange import (
+    API,
+    Nothing,
+    Refusal,
+    arguments,
+    check_partition,
+    part,
+    reply,
+    topic_of,
+)
 from broker.admin.progress import reply_with_progress
 from broker.cleanup.outcomes import Progress
 from broker.damage.health import reasons
@@ -11,7 +20,6 @@ from broker.damage.repairs import Repairs
 from broker.damage.scrub import Scrub
 from broker.replicas.manager import Partitions
 from broker.runtime.workers import Workers
-from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition
 
 routes = web.RouteTableDef()
@@ -41,9 +49,7 @@ async def verify(request: web.Request) -> web.StreamResponse:
 async def accept_loss(request: web.Request) -> web.Response:
     index, topic = (await arguments(request, Scope)).partition, topic_of(request)
     partitions = part(request, Partitions)
-    if not 0 <= index < len(topic.partitions):
-        message = f"{topic.name} has no partition {index}."
-        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
+    check_partition(topic, index)
     if partitions.node_id not in (replicas := topic.partitions[index].replicas):
         holders = ", ".join(map(str, replicas))
         message = f"{topic.name}-{index} has no replica here. Its brokers are: {holders}."

@@ -1,104 +1,142 @@
-"""Reading records, a bounded page at a time."""
+"""Searching a whole topic, and writing to it, through any broker."""
 
-from collections.abc import Sequence
-from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from aiohttp import web
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from broker.admin import views
-from broker.admin.exchange import API, Refusal, arguments, part, reply, topic_of
-from broker.replicas.manager import Partitions
+from broker.admin.exchange import (
+    API,
+    Keyed,
+    Refusal,
+    arguments,
+    check_partition,
+    part,
+    reply,
+    text_or_bytes,
+    topic_of,
+)
+from broker.admin.records import cursor, writing
+from broker.admin.records.criteria import Criteria
+from broker.admin.records.fetching import Fetcher
+from broker.admin.records.reader import Plan
+from broker.admin.records.search import Search
+from broker.requests.any_broker import AnyBroker
 from broker.runtime.workers import Workers
-from protocol.errors import ErrorCode, KafkaError
-from protocol.records.batch import BatchHeader, has_valid_crc, read_header
-from protocol.records.record import Record, read_records
-from storage.segment.reading import aborted_between, read_batches
-from storage.segment.segment import Segment
+from protocol.errors import KafkaError
+from protocol.records.batch import INT64_MAX
+from protocol.records.record import Record
+from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
 MAX_RECORDS = 10_000
-PAGE_BYTES = 4 << 20  # of records returned, and of batches read; the last one may go beyond it
+
+Natural = Annotated[int, Meta(ge=0, le=INT64_MAX)]
 
 
-class Question(Struct, forbid_unknown_fields=True):
-    offset: int = 0  # below 0: counted from the end
+class Question(Keyed):
+    contains: str = ""
+    ignore_case: bool = False
+    header: str | None = None
+    since: Natural | None = None
+    until: Natural | None = None
+    partition: int | None = None
+    offset: Natural | None = None
+    order: Literal["oldest", "newest"] = "oldest"
+    cursor: str | None = None
     limit: Annotated[int, Meta(ge=1, le=MAX_RECORDS)] = 100
-    committed: bool = True  # as with isolation.level=read_committed
-    clip: Annotated[int, Meta(ge=0)] | None = None  # the most bytes of any key, value or header
+    committed: bool = True
+    clip: Natural | None = None
 
 
-@routes.get(f"{API}/topics/{{topic}}/partitions/{{partition:[0-9]{{1,10}}}}/records")
-async def records(request: web.Request) -> web.Response:
+class NewHeader(Struct, forbid_unknown_fields=True):
+    name: str
+    value: str | None = None
+    value_base64: bytes | None = None
+
+
+class NewRecord(Keyed):
+    value: str | UnsetType | None = UNSET
+    value_base64: bytes | UnsetType | None = UNSET
+    headers: tuple[NewHeader, ...] = ()
+    partition: int | None = None
+    timestamp: Natural | None = None
+
+
+class Writing(Struct, forbid_unknown_fields=True):
+    records: Annotated[list[NewRecord], Meta(min_length=1, max_length=MAX_RECORDS)]
+
+
+@routes.get(f"{API}/topics/{{topic}}/records")
+async def search(request: web.Request) -> web.Response:
     topic, asked = topic_of(request), await arguments(request, Question)
-    index = int(request.match_info["partition"])
-    if index >= len(topic.partitions):
-        message = f"{topic.name} has no partition {index}."
-        raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, message)
-    if not (partition := part(request, Partitions).get(topic.name, index)):
-        holders = ", ".join(map(str, topic.partitions[index].replicas))
-        message = f"{topic.name}-{index} has no replica here. Its brokers are: {holders}."
-        raise Refusal(message, 409, "NOT_LEADER_OR_FOLLOWER")
-    log = partition.log
-    start, end = log.start_offset, log.last_stable_offset if asked.committed else log.high_watermark
-    first = max(min(asked.offset if asked.offset >= 0 else end + asked.offset, end), start)
-    try:
-        page, next_offset = await part(request, Workers).run(
-            partial(_read, log.snapshot(first), first, end, asked)
-        )
-    except (OSError, ValueError) as error:
-        message = f"Cannot read {partition.name} from offset {first}: {error}"
-        raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, message) from error
+    check_partition(topic, asked.partition)
+    backwards, workers = asked.order == "newest", part(request, Workers)
+    places = cursor.decode(topic, asked.cursor) if asked.cursor else {}
+    if asked.offset is not None:
+        if asked.partition is None:
+            raise Refusal("An offset needs a partition.")
+        places.setdefault(asked.partition, asked.offset + backwards)
+    criteria = Criteria(
+        key=asked.key_bytes(),
+        contains=asked.contains,
+        ignore_case=asked.ignore_case,
+        header=asked.header,
+        since=asked.since,
+        until=asked.until,
+    )
+    fetcher = Fetcher(part(request, AnyBroker), workers, topic, asked.committed)
+    found = Search(Plan(fetcher, workers, criteria, asked.limit, backwards))
+    indexes = range(len(topic.partitions)) if asked.partition is None else [asked.partition]
+    await found.run(indexes, places)
+    if len(found.failures) == len(indexes) and not found.page:
+        raise found.failures[indexes[0]]
+    records = await workers.run(
+        lambda: [{"partition": i, **views.record(each, asked.clip)} for i, each in found.page]
+    )
+    reached = cursor.encode(topic, found.reached)
     return reply(
-        {"records": page, "next_offset": next_offset, "start_offset": start, "end_offset": end}
+        {
+            "records": records,
+            "next": reached if found.offsets_left else None,
+            "start_cursor": cursor.encode(topic, found.began),
+            "end_cursor": reached,
+            "offsets_read": found.offsets_read,
+            "offsets_left": found.offsets_left,
+            "unavailable": [
+                {"partition": index, **Refusal.of(error).body}
+                for index, error in sorted(found.failures.items())
+            ],
+        }
     )
 
 
-def _read(
-    segments: Sequence[Segment], first: int, end: int, asked: Question
-) -> tuple[list[views.View], int]:
-    """The records, and where to go on."""
-    page: list[views.View] = []
-    read = returned = 0
-    for batch in read_batches(segments, first, end):
-        header = read_header(batch)
-        if read >= PAGE_BYTES:
-            return page, header.base_offset
-        read += len(batch)
-        if not has_valid_crc(batch):
-            raise ValueError(f"the batch at offset {header.base_offset} has a wrong CRC")
-        if header.is_control or (asked.committed and _is_aborted(segments, header)):
-            continue
-        for record in read_records(batch):
-            if len(page) == asked.limit or returned >= PAGE_BYTES:
-                return page, record.offset
-            if record.offset >= first:
-                view, size = _view(record, asked.clip)
-                page.append(view)
-                returned += size
-    return page, end
+@routes.post(f"{API}/topics/{{topic}}/records")
+async def write(request: web.Request) -> web.Response:
+    topic, asked = topic_of(request), await arguments(request, Writing)
+    now_ms, workers = part(request, Clock).now_ms(), part(request, Workers)
+    for each in asked.records:
+        check_partition(topic, each.partition)
+    placed = await workers.run(lambda: [(e.partition, _record(e, now_ms)) for e in asked.records])
+    written = await writing.write(part(request, AnyBroker), workers, topic, placed)
+    results = [
+        {"partition": index, "offset": offset if isinstance(offset, int) else None}
+        for index, offset in written
+    ]
+    for _, outcome in written:
+        if isinstance(outcome, KafkaError):
+            refusal = Refusal.of(outcome)
+            return reply({**refusal.body, "records": results}, refusal.status)
+    return reply({"records": results})
 
 
-def _is_aborted(segments: Sequence[Segment], header: BatchHeader) -> bool:
-    return header.is_transactional and any(
-        each.producer_id == header.producer_id
-        for each in aborted_between(segments, header.base_offset, header.base_offset + 1)
-    )
-
-
-def _view(record: Record, clip: int | None) -> tuple[views.View, int]:
-    key, value = record.key and record.key[:clip], record.value and record.value[:clip]
-    headers = [(name[:clip], data and data[:clip]) for name, data in record.headers]
-    view = {
-        "offset": record.offset,
-        "timestamp": record.timestamp,
-        "key": key,
-        "value": value,
-        "key_size": None if record.key is None else len(record.key),
-        "value_size": None if record.value is None else len(record.value),
-        "headers": [{"name": name, "value": data} for name, data in headers],
-    }
-    parts = (key, value, *(part for header in headers for part in header))
-    return view, sum(len(part or b"") + 16 for part in parts)
+def _record(new: NewRecord, now_ms: int) -> Record:
+    if new.value is UNSET and new.value_base64 is UNSET:  # a slip must not delete a key
+        raise Refusal("Give each record a value or value_base64. A tombstone's value is null.")
+    text = None if new.value is UNSET else new.value
+    value = text_or_bytes("value", text, None if new.value_base64 is UNSET else new.value_base64)
+    headers = [(h.name, text_or_bytes("value", h.value, h.value_base64)) for h in new.headers]
+    timestamp = now_ms if new.timestamp is None else new.timestamp
+    return Record(new.key_bytes(), value, timestamp, headers=headers)
