@@ -1,6 +1,5 @@
 """Ends the transactions that a loss has left open, as their coordinator's log says they ended."""
 
-from collections.abc import Iterable
 from functools import partial
 
 import structlog
@@ -11,6 +10,7 @@ from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.coordinators.transactions.machine import TransactionMachine
 from broker.coordinators.transactions.records import read_key, read_value
 from broker.replicas.partition import Partition
+from broker.runtime.workers import Workers
 from protocol.records.markers import Marker, build_marker
 from protocol.records.record import read_records
 from protocol.topic_partition import TopicPartition
@@ -27,14 +27,14 @@ async def end_undecided(
     for loss in log.losses:
         settled = loss
         for producer_id, first_offset in loss.undecided:
-            commits = None
+            outcomes, is_running = set[bool](), False
             if log.producers.open_transactions.get(producer_id) == first_offset:
-                commits, is_running = await _ask(partition, producer_id, coordinator, patient)
-                if is_running and commits is not False:
-                    continue
+                outcomes, is_running = await _ask(partition, producer_id, coordinator, patient)
+            if is_running and False not in outcomes:
+                continue
             if log.producers.open_transactions.get(producer_id) == first_offset:
-                await _write_marker(partition, producer_id, bool(commits))
-                if commits is None:
+                await _write_marker(partition, producer_id, outcomes == {True})
+                if is_running or len(outcomes) != 1:
                     settled = replace(settled, aborted=(*settled.aborted, producer_id))
                     logger.error("outcome lost", partition=partition.name, producer_id=producer_id)
             settled = _without(settled, producer_id)
@@ -49,14 +49,14 @@ def _without(loss: Loss, producer_id: int) -> Loss:
 
 async def _ask(
     partition: Partition, producer_id: int, coordinator: TransactionCoordinator, patient: bool
-) -> tuple[bool | None, bool]:
-    """Whether it committed, if that is known, and whether a marker may still be on its way."""
-    services = coordinator.services
+) -> tuple[set[bool], bool]:
+    """How it may have ended, True for a commit, and whether a marker may still be on its way."""
+    services, workers = coordinator.services, coordinator.services.workers
     last_ms = partition.log.producers.by_id[producer_id].last_timestamp
     for shard in await coordinator.shards():
         for transaction in shard.machine.transactions.values():
             if transaction.producer.id == producer_id:
-                outcomes = await _outcomes(shard, producer_id, partition.key, last_ms, coordinator)
+                outcomes = await _outcomes(shard, producer_id, partition.key, last_ms, workers)
                 now = shard.machine.transactions.values()
                 is_running = any(
                     each.producer.id == producer_id
@@ -64,11 +64,11 @@ async def _ask(
                     and partition.key in each.partitions
                     for each in now
                 )
-                return outcomes.pop() if len(outcomes) == 1 else None, is_running
+                return outcomes, is_running
     image = services.metadata.image
     age_ms = services.clock.now_ms() - last_ms
     may_run = image.clustered and age_ms < image.config.settings.transaction_max_timeout_ms
-    return None, patient and may_run
+    return set(), patient and may_run
 
 
 async def _outcomes(
@@ -76,18 +76,18 @@ async def _outcomes(
     producer_id: int,
     key: TopicPartition,
     since_ms: int,
-    coordinator: TransactionCoordinator,
+    workers: Workers,
 ) -> set[bool]:
     """How the producer's transactions in the partition have ended since its last record there.
 
     The one that is wanted is among them. Empty if compaction or a loss may have removed any.
     """
     log = shard.partition.log
-    is_whole = not log.cleaner_offset
-    batches = log.batches(log.cleaner_offset or 0)
+    first_offset = log.cleaner_offset or 0
+    batches = log.batches(first_offset)
 
-    def search(batches: Iterable[memoryview], is_whole: bool) -> set[bool]:
-        outcomes = set()
+    def search() -> set[bool]:
+        outcomes, is_whole = set(), not first_offset
         for record in (each for batch in batches for each in read_records(batch)):
             if record.key and record.value and read_key(record.key) is not None:
                 if (found := read_value(record.value)) is None:
@@ -98,9 +98,7 @@ async def _outcomes(
                     outcomes |= {found.commits} if key in found.partitions else set()
         return outcomes if is_whole else set()
 
-    if log.losses:
-        return set()
-    return await coordinator.services.workers.run(partial(search, batches, is_whole))
+    return set() if log.losses else await workers.run(search)
 
 
 async def _write_marker(partition: Partition, producer_id: int, commits: bool) -> None:

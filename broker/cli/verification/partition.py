@@ -13,6 +13,7 @@ from storage.log.epochs import EPOCHS_FILE, NO_EPOCH, LeaderEpochs, parse_epochs
 from storage.log.losses import LOSSES_FILE, parse_losses
 from storage.log.manifest import MANIFEST_FILE, Listing
 from storage.log.snapshots import parse_snapshot
+from storage.log.swap import SWAP
 from storage.log.topic_id import METADATA_FILE, read_topic_id
 from storage.recovery.scrub import AbortFinder
 from storage.segment.index import Entry
@@ -90,7 +91,9 @@ class PartitionCheck:
                 found.add(path, "it is missing, or lacks the entries that it had")
 
     def _is_at_rest(self) -> bool:
-        """False if a running broker has changed the segments since the manifest was read."""
+        """False amid a cleaning, or if a running broker has changed the segments meanwhile."""
+        if any(self._folder.glob(f"*{SWAP}")):
+            return False
         content = read_if_there(self._folder / MANIFEST_FILE)
         return not self._listing.segments or (
             content is not None and parse_checksummed(content, Listing) == self._listing

@@ -190,3 +190,16 @@ def test_a_start_without_its_metadata_is_refused_even_with_no_topics(broker):
     (broker.data_dir / "metadata.sqlite3").unlink()
     with pytest.raises(StartFailed, match=r"metadata\.sqlite3 is missing"):
         broker.start()
+
+
+def test_a_transaction_index_that_no_manifest_vouches_for_is_checked_against_the_log(broker):
+    client = broker.connect()
+    fill(broker, client, topic := client.create_topic())
+    before = served(client, topic)
+    broker.stop()
+    (broker.partition_dir(topic) / "manifest").unlink()  # as in data of format 1
+    segment_file(broker.partition_dir(topic), 8, ".txnindex").unlink()
+    assert "lacks the abort" in Commands(broker)("verify", broker.data_dir, status=5)
+    client = broker.start().connect()
+    Commands(broker)("verify", "--online", status=5)
+    assert served(client, topic) == before
