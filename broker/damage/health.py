@@ -16,6 +16,8 @@ class Reason(Struct, frozen=True):
     text: str  # for people: what is wrong, and what to do
     topic: str | None = None
     partition: int | None = None
+    first_offset: int | None = None  # of what is lost
+    end_offset: int | None = None  # the first offset after it
 
 
 def all_reasons(partitions: Partitions, security: SecurityStatus) -> list[Reason]:
@@ -59,7 +61,7 @@ def _of_partitions(partitions: Partitions) -> Iterator[Reason]:
             f"{key} is offline, because {had.folder} is gone, with the offsets below "
             f"{had.given_out}. Put it back and restart. {_how_to_accept(*key)}"
         )
-        yield Reason(MISSING, text, *key)
+        yield Reason(MISSING, text, *key, had.start or 0, had.given_out)
     for key, cause in partitions.failures.items():
         yield Reason(OFFLINE, f"{key} cannot be opened: {cause}.", *key)
     for partition in partitions.all():
@@ -72,7 +74,7 @@ def _of_partitions(partitions: Partitions) -> Iterator[Reason]:
         for loss in log.losses:
             heals = partition.missing_from is not None
             advice = "It will be copied from a replica." if heals else _how_to_accept(*key)
-            yield Reason(LOST, f"{key}: {loss}. {advice}", *key)
+            yield Reason(LOST, f"{key}: {loss}. {advice}", *key, loss.first_offset, loss.end_offset)
 
 
 def _how_to_accept(topic: str, index: int) -> str:

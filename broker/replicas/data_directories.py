@@ -93,6 +93,8 @@ class DataDirectories:
                 log.warning("malformed checkpoint ignored", file=f"{directory.path}/{name}")
             for file, position in directory.journal.damage:
                 log.error("damaged journal", file=file, position=position)
+            for file, position in directory.journal.torn:
+                log.warning("ignored torn journal frame", file=file, position=position)
             found |= {key: (volume, topic_id) for key, topic_id in contents.partitions.items()}
         return volumes, found
 

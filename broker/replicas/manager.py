@@ -304,8 +304,10 @@ class Partitions:
         clean = all(volume.directory.was_clean for volume in self.volumes) or not self._unopened
         lanes = 1 if clean else image.config.settings.num_recovery_threads_per_data_dir
         shares = [wanted[lane::lanes] for lane in range(lanes)]
-        opening = (partial(open_logs, share, self._unopened, image.config) for share in shares)
-        jobs = map(self._workers.run, opening)
+        opening = partial(
+            open_logs, on_disk=self._unopened, volumes=self.volumes, config=image.config
+        )
+        jobs = [self._workers.run(partial(opening, share)) for share in shares]
         for share, logs in zip(shares, await asyncio.gather(*jobs), strict=True):
             for (topic, index, volume), log in zip(share, logs, strict=True):
                 self._register(topic, index, volume, log)

@@ -31,6 +31,7 @@ class Extent(NamedTuple):
 class Contents(NamedTuple):
     extents: dict[bytes, list[Extent]]  # by the id of their log
     damaged_at: list[int]  # positions of bad bytes that had been synced
+    torn_at: int | None = None  # of a bad last frame, which may or may not have been synced
 
 
 def format_frame(generation: bytes, entries: list[bytearray]) -> bytes:
@@ -61,7 +62,17 @@ def parse_frames(generation: bytes, content: bytes) -> Contents:
                 extents.append(Extent(base_offset, at, bytearray(data)))
         expected = position + _FRAME.size + size
         position = content.find(generation, expected)
-    return contents
+    is_torn = _begins_frame(generation, view[expected:])
+    return contents._replace(torn_at=expected) if is_torn else contents
+
+
+def _begins_frame(generation: bytes, rest: memoryview) -> bool:
+    """By its generation, or by its CRC if the generation is what was damaged."""
+    if len(rest) < _FRAME.size:
+        return False
+    found, size, crc = _FRAME.unpack_from(rest)
+    entries = rest[_FRAME.size : _FRAME.size + size]
+    return bool(found == generation or crc32c(entries, crc32c(generation)) == crc)
 
 
 def _entries(entries: memoryview) -> Iterator[tuple[bytes, int, int, memoryview]]:

@@ -35,6 +35,7 @@ class Journal:
 
     def __init__(self, folder: Folder) -> None:
         self.damage: list[tuple[str, int]] = []  # files and positions, for the broker to report
+        self.torn: list[tuple[str, int]] = []  # likewise
         self._folder = folder
         self._file_bytes = MAX_FILE_BYTES
         self._waiting: dict[bytes, _Waiting] = {}
@@ -50,9 +51,10 @@ class Journal:
         self._closed = journal_files(self._folder)
         for each in self._closed:
             if not each.file.name.endswith(SPARE):
-                extents, damaged_at = each.contents
+                extents, damaged_at, torn_at = each.contents
                 each.first_segments = {id_: some[0].base_offset for id_, some in extents.items()}
                 self.damage += [(each.file.path, position) for position in damaged_at]
+                self.torn += [] if torn_at is None else [(each.file.path, torn_at)]
 
     @property
     def has_files(self) -> bool:

@@ -35,10 +35,7 @@ from storage.recovery.transactions import batches_from, replace_markers
 from storage.segment.checking import take_on_trust
 from storage.segment.index import ABORT_ENTRY, Index
 from storage.segment.seek import slot_of
-from storage.segment.segment import (
-    DamagedSegment,
-    Segment,
-)
+from storage.segment.segment import TXN_INDEX, DamagedSegment, Segment
 
 _NO_LIMIT = 2**63 - 1
 
@@ -57,6 +54,8 @@ def recover_log(
     suspects = {*suspects, *(listed.base_offset for listed in audit.wrong_aborts)}
     while True:
         recovery = _Recovery(folder, names, config, saved, was_clean, audit)
+        if not audit.listing.segments and recovery.has_had_transactions:
+            suspects = {*suspects, *recovery.bases}  # nothing vouches for their `.txnindex`
         recovery.load(suspects)
         floor = max(saved.start or 0, audit.durable)  # offsets below it are never given out again
         if recovery.segments[-1].next_offset < floor:
@@ -87,6 +86,10 @@ class _Recovery:
         audit.snapshot = audit.snapshot or (self.synced, dict(self._producers.open_transactions))
         self._state = Durability(self.synced)
         self._epochs = LeaderEpochs()
+        self.bases = self._files.bases
+        self.has_had_transactions = any(name.endswith(TXN_INDEX) for name in names) or any(
+            each.coordinator_epoch >= 0 for each in self._producers.by_id.values()
+        )
 
     def load(self, suspects: Collection[int]) -> None:
         has_epochs = self._load_epochs()

@@ -72,12 +72,16 @@ class PartitionCheck:
         for loss in parse_losses(read_if_there(folder / LOSSES_FILE)):
             found.add(folder / LOSSES_FILE, str(loss))
         if (folder / METADATA_FILE).exists() and not read_topic_id(str(folder)):
-            found.add(folder / METADATA_FILE, "it cannot be parsed")
-        for offset, path in segments_in(folder, SNAPSHOT).items():
+            is_synced = self._was_clean or (folder / MANIFEST_FILE).exists()
+            found.add(folder / METADATA_FILE, "it cannot be parsed", is_damage=is_synced)
+        snapshots = segments_in(folder, SNAPSHOT)
+        for offset, path in snapshots.items():
             with found.reading(path, optional=True):
                 if parse_snapshot(path.read_bytes()) is None:
-                    raise Damage("it cannot be parsed")
-                self._snapshot_offset = offset
+                    is_synced = self._was_clean or offset < max(snapshots)
+                    found.add(path, "it cannot be parsed", is_damage=is_synced)
+                else:
+                    self._snapshot_offset = offset
         with found.reading(path := folder / EPOCHS_FILE, optional=True):
             self._epochs = parse_epochs(path.read_bytes())
         with found.reading(path := folder / MANIFEST_FILE, optional=True):
@@ -133,7 +137,8 @@ class PartitionCheck:
                 for offset in self._aborts.markers_in(batch) if header.is_transactional else ():
                     if offset < self._snapshot_offset and offset not in markers:
                         problem = f"it lacks the abort at offset {offset}"
-                        found.add(path.with_suffix(TXN_INDEX), problem)
+                        index = path.with_suffix(TXN_INDEX)
+                        found.add(index, problem, is_damage=self._is_at_rest())
         except Damage as error:
             is_torn = isinstance(error, TornTail) or not self._was_clean
             lacks = (

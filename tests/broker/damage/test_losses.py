@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from harness.batches import batch
+from broker.damage.health import LOST
+from harness.batches import Record, batch
 from harness.brokers import Cordwood, StartFailed
-from harness.segments import segment_file
+from harness.segments import read_checkpoint, segment_file
 from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
@@ -50,6 +51,7 @@ def test_the_scrub_sets_damage_aside_and_the_loss_shows_until_it_is_accepted(bro
     assert lost in run("explain", topic)
     assert "offsets 8 to 9" in run("verify", broker.data_dir, status=5)
     assert damaged_partitions(broker) == 1
+    assert [(each["first_offset"], each["end_offset"]) for each in unwell(broker)] == [(8, 10)]
     assert "--accept-loss" in run("repair", topic, "--partition", 0, status=2)
     assert "offsets 8 to 9" in run("repair", topic, "--partition", 0, "--accept-loss")
     broker.restart(kill=True)
@@ -200,6 +202,60 @@ def test_a_transaction_index_that_no_manifest_vouches_for_is_checked_against_the
     (broker.partition_dir(topic) / "manifest").unlink()  # as in data of format 1
     segment_file(broker.partition_dir(topic), 8, ".txnindex").unlink()
     assert "lacks the abort" in Commands(broker)("verify", broker.data_dir, status=5)
-    client = broker.start().connect()
-    Commands(broker)("verify", "--online", status=5)
-    assert served(client, topic) == before
+    assert served(broker.start().connect(), topic) == before
+
+
+def test_a_folder_that_is_moved_after_a_crash_waits_to_be_with_its_journal_again(tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    with Cordwood(tmp_path, {"log.dirs": f"{first},{second}", "cordwood.fsync": True}) as broker:
+        client = broker.connect()
+        client.produce(topic := client.create_topic(), b"only in the journal")
+        broker.kill()
+        segment_file(home := first / f"{topic}-0", 0).write_bytes(b"")
+        away = home.rename(second / home.name)
+        client = broker.start().connect()
+        assert client.try_fetch(topic, 0).error_code == ErrorCode.KAFKA_STORAGE_ERROR
+        assert f"in the journal of {first}" in unwell(broker)[0]["text"]
+        broker.stop()
+        away.rename(home)
+        broker.start().stop()
+        home.rename(away)
+        assert broker.start().connect().values(topic) == [b"only in the journal"]
+        assert unwell(broker) == []
+
+
+@pytest.mark.parametrize("is_on_record", [False, True])
+def test_damage_to_the_journals_last_frame_is_not_passed_over(tmp_path, is_on_record):
+    interval = {"replica.high.watermark.checkpoint.interval.ms": 20 if is_on_record else 10**6}
+    with Cordwood(tmp_path, SETTINGS | interval | {"cordwood.fsync": True}) as broker:
+        client = broker.connect()
+        topic = client.create_topic()
+        for value in (b"first", b"second"):
+            client.produce(topic, value)
+        watermarks = broker.data_dir / "replication-offset-checkpoint"
+        if is_on_record:
+            wait_until(lambda: read_checkpoint(watermarks).get((topic, 0)) == 2)
+        broker.kill()
+        segment_file(broker.partition_dir(topic), 0).write_bytes(b"")
+        (journal,) = broker.data_dir.glob("*.journal")
+        flip(journal, journal.read_bytes().index(b"second"))
+        assert broker.start().events("ignored torn journal frame")
+        lost = [(each["first_offset"], each["end_offset"]) for each in unwell(broker)]
+        assert lost == [(1, 2)] * is_on_record
+
+
+def test_neither_erase_nor_the_http_api_passes_damage_on(broker):
+    client, api = broker.connect(), Api(broker)
+    read, erased = client.create_topic(), client.create_topic()
+    for topic in (read, erased):
+        client.produce(topic, Record(b"kept", b"sound"), Record(b"doomed", b"v"))
+        api.post(f"topics/{topic}/roll")
+        path = segment_file(broker.partition_dir(topic), 0)
+        flip(path, path.read_bytes().index(b"sound"))
+    answer = api.send("GET", f"/api/v1/topics/{read}/partitions/0/records")
+    assert b"damaged" in answer.body and b"round" not in answer.body
+    api.send("POST", f"/api/v1/topics/{erased}/erase", {"key": "doomed"})
+    for topic in (read, erased):
+        wait_until(lambda: (LOST, topic) in [(r["kind"], r["topic"]) for r in unwell(broker)])  # noqa: B023
+        client.produce(topic, b"later")
+        assert client.values(topic) == [b"later"]

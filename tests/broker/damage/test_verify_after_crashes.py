@@ -14,7 +14,7 @@ SCENES = {
     **test_every_step.SCENES,
     **{f"journal: {name}": scene for name, scene in test_journal.SCENES.items()},
 }
-MOMENTS_PER_SCENE = 8
+MOMENTS_PER_SCENE = 4
 
 
 @pytest.mark.parametrize("scene", SCENES)

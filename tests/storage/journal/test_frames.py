@@ -22,6 +22,7 @@ def test_writes_that_adjoin_in_one_segment_are_joined():
     assert parse_frames(NEW, b"".join(frames) + bytes(100)) == (
         {ONE: [(0, 0, b"abc"), (0, 9, b"d"), (7, 10, b"e")], OTHER: [(0, 0, b"x")]},
         [],
+        None,
     )
 
 
@@ -30,7 +31,7 @@ def test_a_last_frame_that_is_torn_anywhere_is_neither_replayed_nor_damage(rest)
     first, last = frame(0, b"ab"), frame(2, b"torn")
     for kept in range(len(last)):
         content = first + last[:kept] + rest[kept:]
-        assert parse_frames(NEW, content) == ({ONE: [Extent(0, 0, b"ab")]}, [])
+        assert parse_frames(NEW, content)[:2] == ({ONE: [Extent(0, 0, b"ab")]}, [])
 
 
 def test_a_bad_byte_in_an_earlier_frame_is_reported_and_costs_that_frame_alone():
@@ -39,4 +40,14 @@ def test_a_bad_byte_in_an_earlier_frame_is_reported_and_costs_that_frame_alone()
         damaged = bytearray(middle)
         damaged[position] ^= 1
         found = parse_frames(NEW, first + damaged + last)
-        assert found == ({ONE: [(0, 0, b"a"), (0, 2, b"c")]}, [len(first)])
+        assert found == ({ONE: [(0, 0, b"a"), (0, 2, b"c")]}, [len(first)], None)
+
+
+@pytest.mark.parametrize("rest", [b"", bytes(100), frame(2, b"stale", OLD)])
+def test_a_bad_byte_anywhere_in_the_last_frame_is_noticed(rest):
+    first, last = frame(0, b"a"), frame(1, b"b")
+    assert parse_frames(NEW, first + last + rest).torn_at is None
+    for position in range(len(last)):
+        damaged = bytearray(last)
+        damaged[position] ^= 1
+        assert parse_frames(NEW, first + damaged + rest) == ({ONE: [(0, 0, b"a")]}, [], len(first))

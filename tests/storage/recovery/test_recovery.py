@@ -296,3 +296,16 @@ def test_a_gap_that_was_never_synced_is_no_loss_even_if_its_first_flush_is_cut_s
     rig.flush(closing=True)
     files.is_armed = files.full = False
     assert (rig.start().offsets(), rig.log.losses) == ([*range(15), *range(20, 30)], ())
+
+
+@pytest.mark.parametrize("hole", [bytes(SIZE), b"?"], ids=["zeros", "noise"])
+def test_a_hole_that_a_power_cut_leaves_before_an_unsynced_batch_is_no_loss(rig, hole):
+    rig.fill(1)
+    rig.flush()
+    rig.checkpoint()
+    rig.fill(1)
+    overwrite(rig.file(0), 13 * SIZE - len(hole), hole)
+    for clean in (False, False, True):
+        rig.restart(clean)
+        assert (rig.offsets(), rig.log.losses) == ([*range(12), *range(13, 20)], ())
+        rig.checkpoint()
