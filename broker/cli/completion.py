@@ -59,3 +59,36 @@ async def groups(client: "Client") -> list[str]:
 @completer
 async def brokers(client: "Client") -> list[str]:
     return [str(each) for each in sorted(await client.brokers())]
+
+
+@completer
+async def transactional_ids(client: "Client") -> list[str]:
+    from broker.cli.clients.transaction_calls import coordinated
+
+    return sorted(each.id for each in await coordinated(client) if each.id)
+
+
+@completer
+async def users(client: "Client") -> list[str]:
+    from broker.cli.clients.user_calls import mechanisms_by_user
+
+    return list(await mechanisms_by_user(client))
+
+
+@completer
+async def principals(client: "Client") -> list[str]:
+    """Without `User:`, which may be left out, and at whose colon bash would split the word."""
+    from broker.cli.clients.acl_calls import all_acls
+
+    return sorted({each.principal.removeprefix("User:") for each in await all_acls(client)})
+
+
+def setting_keys(ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+    """Those of the group or topic that the line names, or else a broker's."""
+    from broker.config.group_keys import GROUP_KEYS
+    from broker.config.settings import DECLARED
+    from broker.config.topic_keys import TOPIC_KEYS
+
+    of_topic = ctx.params.get("topic") or "group" not in ctx.params
+    keys = GROUP_KEYS if ctx.params.get("group") else TOPIC_KEYS if of_topic else DECLARED
+    return sorted(key for key in keys if key.startswith(typed))

@@ -1,8 +1,8 @@
-"""What makes an ACL valid, which ACLs a filter selects, and how they are written."""
+"""What makes an ACL valid, what it applies to, which ACLs a filter selects, and their writing."""
 
 from collections.abc import Collection, Iterable
-from functools import partial
-from ipaddress import ip_network
+from functools import lru_cache, partial
+from ipaddress import ip_address, ip_network
 from typing import NamedTuple
 
 from broker.metadata.image import Image
@@ -14,6 +14,13 @@ from protocol.errors import ErrorCode, KafkaError
 
 MAX_ACLS_PER_REQUEST = 10_000
 WILDCARD = "*"
+EVERYBODY = "User:*"
+
+# Allowing one of these allows the key as well. Denying one does not deny it.
+_IMPLIED_BY = {
+    Operation.DESCRIBE: (Operation.READ, Operation.WRITE, Operation.DELETE, Operation.ALTER),
+    Operation.DESCRIBE_CONFIGS: (Operation.ALTER_CONFIGS,),
+}
 
 # Wire codes that only a filter may use.
 ANY = 1
@@ -96,6 +103,26 @@ def _changes(acls: list[Acl], present: bool, image: Image) -> Changes:
         if ((row := acl.row) in image.rows(ACLS)) != present:
             changes |= ACLS.put(row, acl) if present else ACLS.delete(row)
     return changes
+
+
+def super_users_in(setting: str) -> set[str]:
+    return {each.strip() for each in setting.split(";")}
+
+
+def applies(acl: Acl, host: str, operation: Operation) -> bool:
+    return (
+        acl.operation is operation
+        or acl.operation is Operation.ALL
+        or (acl.permission is Permission.ALLOW and acl.operation in _IMPLIED_BY.get(operation, ()))
+    ) and (acl.host == WILDCARD or _is_within(host, acl.host))
+
+
+@lru_cache(4096)
+def _is_within(host: str, network: str) -> bool:
+    try:
+        return ip_address(host) in ip_network(network, strict=False)
+    except ValueError:  # a host name, which Kafka stores too, and never resolves
+        return False
 
 
 def _covers(acl: Acl, name: str) -> bool:

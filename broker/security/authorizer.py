@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from ipaddress import ip_address, ip_network
 from typing import Any, Self
 
 import structlog
@@ -11,21 +10,15 @@ import structlog
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata
 from broker.security.access import Operation, Resource
-from broker.security.acls import WILDCARD
+from broker.security.acls import EVERYBODY, WILDCARD, applies, super_users_in
 from broker.security.status import SecurityStatus
 from broker.security.tables import ACLS, Acl, Pattern, Permission
 
 log = structlog.get_logger()
 
-EVERYBODY = "User:*"
 CACHED_VERDICTS = 1 << 15
 LONGEST_CACHED_NAME = 255
 
-# Allowing one of these allows the key as well. Denying one does not deny it.
-_IMPLIED_BY = {
-    Operation.DESCRIBE: (Operation.READ, Operation.WRITE, Operation.DELETE, Operation.ALTER),
-    Operation.DESCRIBE_CONFIGS: (Operation.ALTER_CONFIGS,),
-}
 # Added to a name, it gives one that only prefixes and the wildcard apply to.
 _UNUSED_ENDING = "\0"
 
@@ -37,7 +30,7 @@ class AclAuthorizer:
 
     def __init__(self, super_users: str, allow_if_no_acl: bool, status: SecurityStatus) -> None:
         self._refusals = status.refusals
-        self._super_users = {each.strip() for each in super_users.split(";")}
+        self._super_users = super_users_in(super_users)
         self._allow_if_no_acl = allow_if_no_acl
         self._by_principal: dict[str, dict[_Target, set[Acl]]] = {}
         self._targets = Counter[_Target]()
@@ -118,7 +111,7 @@ class AclAuthorizer:
             own = self._by_principal.get(who, {})
             for target in targets:
                 for acl in own.get(target, ()):
-                    if _applies(acl, host, operation):
+                    if applies(acl, host, operation):
                         if acl.permission is Permission.DENY:
                             return False
                         allowed = True
@@ -145,19 +138,3 @@ def _target_of(acl: Acl) -> _Target:
 def _drop_if_empty(entries: dict[Any, Any], key: object) -> None:
     if not entries[key]:
         del entries[key]
-
-
-def _applies(acl: Acl, host: str, operation: Operation) -> bool:
-    return (
-        acl.operation is operation
-        or acl.operation is Operation.ALL
-        or (acl.permission is Permission.ALLOW and acl.operation in _IMPLIED_BY.get(operation, ()))
-    ) and (acl.host == WILDCARD or _is_within(host, acl.host))
-
-
-@lru_cache(4096)
-def _is_within(host: str, network: str) -> bool:
-    try:
-        return ip_address(host) in ip_network(network, strict=False)
-    except ValueError:  # a host name, which Kafka stores too, and never resolves
-        return False

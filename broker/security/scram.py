@@ -13,6 +13,7 @@ from broker.security.tables import Credential
 
 MIN_ITERATIONS = 4096
 MAX_ITERATIONS = 16384
+SALT_BYTES = 24
 MAX_SALT_BYTES = 1024
 
 _HASHES = {"SCRAM-SHA-256": "sha256", "SCRAM-SHA-512": "sha512"}
@@ -35,8 +36,8 @@ def credential_from(
 
 
 def new_credential(user: str, mechanism: str, password: str) -> Credential:
-    salt = secrets.token_bytes(24)
-    salted = _salted(mechanism, password, salt, MIN_ITERATIONS)
+    salt = secrets.token_bytes(SALT_BYTES)
+    salted = salt_password(mechanism, password, salt, MIN_ITERATIONS)
     return credential_from(user, mechanism, salt, MIN_ITERATIONS, salted)
 
 
@@ -62,7 +63,7 @@ class ScramLogin:
         salt, iterations = _decoded(offer[2]), int(offer[3])
         if not MIN_ITERATIONS <= iterations <= MAX_ITERATIONS:
             raise AuthenticationFailed(f"the broker asks for {iterations} SCRAM iterations")
-        salted = _salted(self.mechanism, password, salt, iterations)
+        salted = salt_password(self.mechanism, password, salt, iterations)
         credential = credential_from(user, self.mechanism, salt, iterations, salted)
         final = b"c=biws,r=" + offer[1]
         mask, verifier = _signatures(credential, first, offer[0], final)
@@ -125,7 +126,7 @@ class ScramCheck:
         )
 
 
-def _salted(mechanism: str, password: str, salt: bytes, iterations: int) -> bytes:
+def salt_password(mechanism: str, password: str, salt: bytes, iterations: int) -> bytes:
     return hashlib.pbkdf2_hmac(_HASHES[mechanism], password.encode(), salt, iterations)
 
 

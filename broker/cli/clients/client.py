@@ -6,7 +6,7 @@ from time import monotonic
 from typing import Any
 
 from broker.cli.clients.advice import tls_advice
-from broker.cli.output import Exit, Failure
+from broker.cli.output import Exit, Failure, joined
 from broker.client.client import Address as Address
 from broker.client.client import KafkaClient, Security
 from broker.client.connection import HungUp, LoginFailed, TlsFailed, Unreachable, Unsupported
@@ -102,6 +102,11 @@ class Client:
 
     async def brokers(self) -> dict[int, Address]:
         return {each.node_id: (each.host, each.port) for each in (await self.metadata([])).brokers}
+
+    async def address_of(self, node_id: int) -> Address:
+        if node_id not in (running := await self.brokers()):
+            raise Failure(f"No broker {node_id} is running. These are: {joined(sorted(running))}.")
+        return running[node_id]
 
     def _failure(self, address: Address, error: Unreachable) -> Failure:
         where, cause = _text(address), str(error).rstrip(".")

@@ -12,6 +12,7 @@ from broker.cli.clients.leaders import Place, by_topic
 from broker.cli.clients.offsets import EARLIEST, LATEST, offsets_at
 from broker.cli.output import Failure, not_found
 from broker.coordinators.groups.embedded import CONSUMER, read_assignment, read_topic_names
+from broker.coordinators.groups.positions import lag_of, total_lag
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
 from protocol.messages.consumer_group_describe import ConsumerGroupDescribeRequest
 from protocol.messages.delete_groups import DeleteGroupsRequest
@@ -86,13 +87,12 @@ async def describe(client: Client, group_id: str) -> Group | None:
     for topic in (await client.metadata(sorted(names))).topics:
         places |= {(topic.name or "", each.partition_index) for each in topic.partitions}
     ends = await offsets_at(client, places, LATEST)
-    positions = await offsets_at(client, places - committed.keys(), EARLIEST) | committed
+    starts = await offsets_at(client, places - committed.keys(), EARLIEST)
     for place in sorted(places):
-        offset, end = positions.get(place), ends.get(place)
-        lag = None if offset is None or end is None else max(end - offset, 0)
-        group.offsets.append(Position(*place, committed.get(place), end, lag, owners.get(place)))
-    lags = [each.lag for each in group.offsets if each.lag is not None]
-    group.lag = sum(lags) if lags and len(lags) == len(places) else None
+        offset, end = committed.get(place), ends.get(place)
+        lag = lag_of(offset, starts.get(place), end)
+        group.offsets.append(Position(*place, offset, end, lag, owners.get(place)))
+    group.lag = total_lag([each.lag for each in group.offsets])
     return group
 
 

@@ -59,13 +59,20 @@ def kafka_options(command: Command, *, wait_seconds: float = 0) -> Callable[...,
 
     @functools.wraps(command)
     def with_client(**given: Any) -> None:
-        client = client_from(given)
-        asyncio.run(_run(client, wait_seconds, lambda: command(client=client, **given)))
+        run_connected(command, given, wait_seconds)
 
-    decorated: Callable[..., None] = with_client
+    return connection_options(with_client)
+
+
+def connection_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+        command = option(command)
+    return command
+
+
+def run_connected(command: Command, given: dict[str, Any], wait_seconds: float = 0) -> None:
+    client = client_from(given)
+    asyncio.run(_run(client, wait_seconds, lambda: command(client=client, **given)))
 
 
 def client_from(given: dict[str, Any]) -> "Client":

@@ -20,21 +20,7 @@ from protocol.messages.delete_records import (
     DeleteRecordsTopic,
 )
 from protocol.messages.delete_topics import DeleteTopicsRequest
-from protocol.messages.describe_configs import (
-    DescribeConfigsRequest,
-    DescribeConfigsResource,
-    DescribeConfigsResourceResult,
-)
-from protocol.messages.incremental_alter_configs import (
-    AlterableConfig,
-    AlterConfigsResource,
-    IncrementalAlterConfigsRequest,
-)
 from protocol.messages.metadata import MetadataResponseTopic
-
-TOPIC = 2  # a resource type
-SET, DELETE = 0, 1
-SOURCES = {1: "topic", 2: "broker, live", 3: "cluster, live", 4: "broker", 5: "default"}
 
 
 async def all_topics(client: Client) -> list[MetadataResponseTopic]:
@@ -67,8 +53,8 @@ async def places_of(client: Client, text: str) -> list[Place]:
     topic = await find_topic(client, name)
     if not re.fullmatch(r"( *[0-9]{1,10} *(,|$))*", listed):
         raise Failure(f"Name partitions as in {name}:0,1, not as in {text!r}.", Exit.USAGE)
-    chosen = sorted(set(map(int, re.findall("[0-9]+", listed))))
-    return [(name, index) for only in chosen or [None] for index in indexes_of(topic, only)]
+    chosen = sorted(set(map(int, re.findall("[0-9]+", listed)))) or indexes_of(topic)
+    return [(name, index) for only in chosen for index in indexes_of(topic, only)]
 
 
 async def trim(client: Client, offsets: Mapping[Place, int]) -> None:
@@ -84,13 +70,6 @@ async def trim(client: Client, offsets: Mapping[Place, int]) -> None:
         for topic in (await client.call(DeleteRecordsRequest(topics, REQUEST_MS), leader)).topics:
             for partition in topic.partitions:
                 check(partition)
-
-
-async def settings_of(client: Client, name: str) -> list[DescribeConfigsResourceResult]:
-    request = DescribeConfigsRequest([DescribeConfigsResource(TOPIC, name, None)])
-    (result,) = (await client.call(request)).results
-    check(result)
-    return sorted(result.configs, key=lambda entry: entry.name)
 
 
 async def create(
@@ -121,20 +100,6 @@ async def create(
 async def grow(client: Client, name: str, count: int) -> None:
     request = CreatePartitionsRequest([CreatePartitionsTopic(name, count, None)], REQUEST_MS)
     check((await client.call(request)).results[0])
-
-
-async def alter(
-    client: Client, name: str, changes: Mapping[str, str | None], *, validate_only: bool = False
-) -> None:
-    """None takes a setting back to its default."""
-    edits = [
-        AlterableConfig(key, DELETE if value is None else SET, value)
-        for key, value in changes.items()
-    ]
-    resources = [AlterConfigsResource(TOPIC, name, edits)]
-    check(
-        (await client.call(IncrementalAlterConfigsRequest(resources, validate_only))).responses[0]
-    )
 
 
 async def delete(client: Client, name: str) -> None:

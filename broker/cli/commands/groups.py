@@ -10,6 +10,7 @@ from broker.cli.clients.kafka import kafka_options
 from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_named
 from broker.cli.clients.topic_calls import places_of
 from broker.cli.output import Failure, counted, json_option, print_json, print_table, say
+from broker.coordinators.groups.positions import plan_reset
 
 group_argument = click.argument("group", shell_complete=completion.groups)
 
@@ -130,7 +131,7 @@ async def reset(
         raise Failure("{} has no offset to shift in {}-{}. Use --to.".format(group, *missing[0]))
     else:
         wanted = {place: old[place] + (shift or 0) for place in places}
-    new = {place: min(max(wanted[place], starts[place]), ends[place]) for place in sorted(places)}
+    new = plan_reset(dict(sorted(wanted.items())), starts, ends)
     if not dry_run:
         await group_calls.commit(client, group, new)
     rows = [(*place, old.get(place), offset) for place, offset in new.items()]

@@ -11,7 +11,7 @@ from broker.cli.arguments import (
     partition_option,
     yes_option,
 )
-from broker.cli.clients import topic_calls
+from broker.cli.clients import config_calls, topic_calls
 from broker.cli.clients.client import Client
 from broker.cli.clients.kafka import kafka_options
 from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_at, offsets_named
@@ -25,6 +25,7 @@ config_option = click.option(
     "-c",
     type=Setting(),
     multiple=True,
+    shell_complete=completion.setting_keys,
     help="Such as retention.ms=7d. May be repeated.",
 )
 topic_argument = click.argument("topic", shell_complete=completion.topics)
@@ -126,8 +127,8 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
     ]
     settings = [
         {"key": each.name, "source": source, "value": each.value}
-        for each in await topic_calls.settings_of(client, topic)
-        if (source := topic_calls.SOURCES.get(each.config_source)) != "default" or everything
+        for each in await config_calls.settings_of(client, config_calls.TOPIC, topic)
+        if (source := config_calls.SOURCES.get(each.config_source)) != "default" or everything
     ]
     topic_id = uuid_to_text(found.topic_id)
     if as_json:
@@ -148,7 +149,11 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
 @click.option("--partitions", "-p", type=INT32, metavar="N", help="Grow to this many.")
 @config_option
 @click.option(
-    "--delete-config", multiple=True, metavar="KEY", help="Take a setting back to its default."
+    "--delete-config",
+    multiple=True,
+    metavar="KEY",
+    shell_complete=completion.setting_keys,
+    help="Take a setting back to its default.",
 )
 @json_option
 @kafka_options
@@ -171,11 +176,11 @@ async def alter(
         raise click.UsageError("Give --partitions, --config or --delete-config.")
     await topic_calls.find_topic(client, topic)
     if changes:  # a bad setting must not leave the topic grown
-        await topic_calls.alter(client, topic, changes, validate_only=True)
+        await config_calls.alter(client, config_calls.TOPIC, topic, changes, validate_only=True)
     if partitions is not None:
         await topic_calls.grow(client, topic, partitions)
     if changes:
-        await topic_calls.alter(client, topic, changes)
+        await config_calls.alter(client, config_calls.TOPIC, topic, changes)
     if as_json:
         print_json({"topic": topic, "partitions": partitions, "config": changes})
     else:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from broker.cli.arguments import Pair
-from broker.cli.clients import topic_calls
+from broker.cli.clients import config_calls, topic_calls
 from broker.cli.clients.advice import describe
 from broker.cli.clients.client import Client
 from broker.cli.clients.kafka import kafka_options
@@ -127,8 +127,8 @@ async def _describe(
     else:
         settings = joined(
             f"{each.name}={each.value}"
-            for each in await topic_calls.settings_of(client, name)
-            if topic_calls.SOURCES.get(each.config_source) != "default"
+            for each in await config_calls.settings_of(client, config_calls.TOPIC, name)
+            if config_calls.SOURCES.get(each.config_source) != "default"
         )
         click.echo(
             f"Topic: {name}\tTopicId: {uuid_to_text(topic.topic_id)}"

@@ -9,6 +9,7 @@ from broker.security.access import Operation, Resource
 from broker.security.authorizer import AclAuthorizer
 from broker.security.status import SecurityStatus
 from broker.security.tables import ROWS_PER_WRITE, Acl, Pattern, Permission
+from broker.security.verdict import Question, judge
 
 NAMES = ["a", "ab", "abc", "b", "*"]
 OPERATIONS = [Operation.READ, Operation.WRITE, Operation.DESCRIBE]
@@ -59,10 +60,18 @@ def test_it_agrees_with_the_rules_as_they_come_and_go(seed):
         names = [*NAMES, *(f"{name}z" for name in NAMES), "z"]
         expected = [plainly_allows(rules, default, *asking, name) for name in names]
         assert [authorizer.allows(*asking, name) for name in names] == expected
+        judged = [judge(Question(*asking, name), rules, "User:root", default) for name in names]
+        assert [each.allowed for each in judged] == expected
         assert authorizer.allows_some(*asking) == any(expected)
         assert authorizer.allows("User:root", *asking[1:], "a")
         verdicts.update(expected)
     assert verdicts == {True, False}
+
+
+def test_whoever_may_create_on_the_cluster_is_said_to_create_any_topic():
+    rule = acls.validated(4, "kafka-cluster", 3, "User:a", "*", Operation.CREATE, 3)
+    asked = Question("User:a", "::1", Operation.CREATE, Resource.TOPIC, "t")
+    assert judge(asked, [rule], "", False).rules == [rule]
 
 
 def test_an_ipv6_host_may_be_spelled_as_java_does():
