@@ -25,6 +25,7 @@ from broker.metadata.brokers import Address, BrokerIdentity
 from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.service import Metadata
 from broker.network.pool import ConnectionPool
+from broker.quotas.switch import Quotas
 from broker.replicas import data_directories
 from broker.replicas.data_directories import DataDirectories
 from broker.replicas.fetch_sessions import FetchSessions
@@ -115,8 +116,8 @@ async def _start(
 
     partitions = await _open_partitions(directories, metadata, cluster_id, workers)
     stack.push_async_callback(_close_partitions, partitions)
-    controller = Controller(metadata)
-    services = Services(clock, workers, metadata, controller, partitions)
+    controller, quotas = Controller(metadata), Quotas(metadata)
+    services = Services(clock, workers, metadata, controller, partitions, quotas)
     stack.push_async_callback(workers.cancel_tasks)
     groups, transactions = GroupCoordinator(services), membership.transactions(services)
     cleanup = Cleanup(services)
@@ -138,10 +139,13 @@ async def _start(
         groups=groups,
         transactions=transactions,
         authorizer=_authorizer(metadata, security),
+        quotas=quotas,
     )
     connections, traffic, interception = ConnectionPool(workers), Traffic(), Interception()
     dispatcher_for = partial(Dispatcher, parts, traffic, interception)
-    await listeners.start(connections, dispatcher_for, metadata, directories.open_files.limit)
+    await listeners.start(
+        connections, dispatcher_for, metadata, quotas, directories.open_files.limit
+    )
     workers.spawn(connections.close_idle())
     stack.push_async_callback(listeners.close)
     await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
@@ -167,6 +171,7 @@ async def _start(
         Traffic: traffic,
         AnyBroker: AnyBroker(parts, membership.ask_peer()),
         SecurityStatus: security,
+        Quotas: quotas,
     }
     if settings.cordwood_testing:
         for_routes |= {

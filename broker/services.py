@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from broker.metadata.controller import Controller
 from broker.metadata.service import Metadata
+from broker.quotas.switch import Quotas
 from broker.replicas.manager import Partitions
 from broker.runtime.workers import Workers
 from storage.clock import Clock
@@ -18,3 +19,4 @@ class Services:
     metadata: Metadata
     controller: Controller
     partitions: Partitions
+    quotas: Quotas

@@ -29,12 +29,14 @@ async def handle(request: CreatePartitionsRequest, call: Call) -> CreatePartitio
                 raise KafkaError(ErrorCode.INVALID_REQUEST, "The request names this topic twice.")
             call.require(Operation.ALTER, Resource.TOPIC, name)
             check_new_partition_count(total)
-            await call.parts.controller.grow_topic(
+            call.check_mutation()
+            added = await call.parts.controller.grow_topic(
                 name,
                 asked.count,
                 None if chosen is None else [tuple(each.broker_ids) for each in chosen],
                 validate_only=request.validate_only,
             )
+            call.count_mutation(added)
             results.append(CreatePartitionsTopicResult(name))
         except KafkaError as error:
             results.append(CreatePartitionsTopicResult(name, error.code, error.message))

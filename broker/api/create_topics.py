@@ -15,8 +15,6 @@ from protocol.messages.create_topics import (
     CreateTopicsResponse,
 )
 
-# Kafka keeps its own metadata under this name, and its tools treat it specially.
-
 
 async def handle(request: CreateTopicsRequest, call: Call) -> CreateTopicsResponse:
     mentions = Counter(topic.name for topic in request.topics)
@@ -40,9 +38,11 @@ async def handle(request: CreateTopicsRequest, call: Call) -> CreateTopicsRespon
             new = NewTopic(
                 name, asked.num_partitions, asked.replication_factor, config, _assignment(asked)
             )
+            call.check_mutation()
             topic = await call.parts.controller.create_topic(
                 new, validate_only=request.validate_only
             )
+            call.count_mutation(0 if request.validate_only else len(topic.partitions))
             results.append(_created(call, topic))
         except KafkaError as error:
             results.append(

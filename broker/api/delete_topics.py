@@ -26,7 +26,9 @@ async def handle(request: DeleteTopicsRequest, call: Call) -> DeleteTopicsRespon
             if count > 1:
                 raise KafkaError(ErrorCode.INVALID_REQUEST, "The request names this topic twice.")
             topic = _find(call, name, topic_id)
+            call.check_mutation()
             await call.parts.controller.delete_topic(topic)
+            call.count_mutation(len(topic.partitions))
             results.append(DeletableTopicResult(topic.name, topic.id))
         except KafkaError as error:
             results.append(DeletableTopicResult(name, topic_id, error.code, error.message))

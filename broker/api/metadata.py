@@ -87,6 +87,7 @@ async def _by_name(call: Call, names: list[str], create: bool) -> list[MetadataR
             if topic is None:
                 topic = await _missing(call, name, create and allowance > 0)
                 allowance -= len(topic.partitions)
+                call.count_mutation(len(topic.partitions))
             described.append(describe(call, topic))
         except KafkaError as error:
             internal = name in INTERNAL_TOPICS

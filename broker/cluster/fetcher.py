@@ -157,12 +157,14 @@ class Fetcher:
     def _is_ready(self, partition: Partition) -> bool:
         if partition not in self._following or partition in self._retry_at or not partition.online:
             return False
+        throttle = self._services.quotas.follower
         # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
         if (
             partition.cutting
             or partition.owes_sync  # a fetch acknowledges all that lies before it
             or partition.missing_from is not None
             or self._producers.holds_back(partition)
+            or (throttle and throttle.holds_back(partition, self._identity.replica_id))
             or (
                 self._identity.replica_id not in partition.state.in_sync
                 and owes_erase(self._services.metadata.image, partition, self._leader)
@@ -190,6 +192,8 @@ class Fetcher:
                 except KafkaError as error:
                     self._back_off(partition, error)
                     continue
+                if answer.records and (throttle := self._services.quotas.follower):
+                    throttle.count(partition, self._identity.replica_id, len(answer.records))
                 if self._pauses:
                     self._pauses.pop(partition, None)
                 started |= partition.log.start_offset != asked.log_start_offset

@@ -1,6 +1,7 @@
 """The settings in force: a topic's over this broker's, over the cluster's, over the static ones."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import Any
@@ -57,7 +58,7 @@ class EffectiveConfig:
         self.static = static
         self.cluster = cluster
         self.broker = broker
-        dynamic = {key: text for key, text in {**cluster, **broker}.items() if is_live(key)}
+        dynamic = usable_live_settings(cluster) | usable_live_settings(broker)
         self.settings = validated({**static.texts, **dynamic}) if dynamic else static.settings
         self._log_config = lru_cache(CACHED_LOG_CONFIGS)(
             lambda overrides: log_config_of(
@@ -178,6 +179,21 @@ class EffectiveConfig:
 
 def is_live(key: str) -> bool:
     return key in DECLARED and DECLARED[key].facts.live
+
+
+def usable_live_settings(texts: Mapping[str, str]) -> dict[str, str]:
+    """Kafka, or a release in which a key had no effect, may have stored a value that we refuse."""
+    return readable(texts, {key: DECLARED[key].facts.kind for key in filter(is_live, texts)})
+
+
+def readable(texts: Mapping[str, str], kinds: Mapping[str, Kind]) -> dict[str, str]:
+    """Those of the texts that have a kind, and are of that kind."""
+    usable = {}
+    for key in filter(kinds.__contains__, texts):
+        with suppress(ValueError):
+            kinds[key].parse(texts[key])
+            usable[key] = texts[key]
+    return usable
 
 
 def is_sensitive(key: str) -> bool:

@@ -26,11 +26,7 @@ _LIVE: list[tuple[Kind, str]] = [
         remote.log.manager.copy.max.bytes.per.second
         remote.log.manager.fetch.max.bytes.per.second""",
     ),
-    (
-        Long(0),
-        """follower.replication.throttled.rate leader.replication.throttled.rate
-        replica.alter.log.dirs.io.max.bytes.per.second""",
-    ),
+    (Long(0), "replica.alter.log.dirs.io.max.bytes.per.second"),
     (Long(-1), "log.remote.copy.lag.bytes log.remote.copy.lag.ms"),
     (Long(-2), "log.local.retention.bytes log.local.retention.ms"),
     (
@@ -51,7 +47,7 @@ _READ_ONLY = """
     alter.log.dirs.replication.quota.window.num alter.log.dirs.replication.quota.window.size.seconds
     broker.heartbeat.interval.ms client.quota.callback.class controlled.shutdown.enable
     controller.performance.always.log.threshold.ms controller.performance.sample.period.ms
-    controller.quota.window.num controller.quota.window.size.seconds controller.socket.timeout.ms
+    controller.socket.timeout.ms
     delete.records.purgatory.purge.interval.requests early.start.listeners
     fetch.purgatory.purge.interval.requests group.consumer.max.assignment.interval.ms
     group.consumer.min.assignment.interval.ms group.consumer.regex.refresh.interval.ms
@@ -60,10 +56,10 @@ _READ_ONLY = """
     initial.broker.registration.timeout.ms log.dir.failure.timeout.ms
     max.request.partition.size.limit num.replica.alter.log.dirs.threads offsets.commit.timeout.ms
     offsets.load.buffer.size offsets.topic.compression.codec process.roles
-    producer.purgatory.purge.interval.requests queued.max.requests quota.window.num
-    quota.window.size.seconds replica.fetch.backoff.ms replica.fetch.min.bytes
+    producer.purgatory.purge.interval.requests queued.max.requests
+    replica.fetch.backoff.ms replica.fetch.min.bytes
     replica.selector.class replica.socket.receive.buffer.bytes replica.socket.timeout.ms
-    replication.quota.window.num replication.quota.window.size.seconds request.timeout.ms
+    request.timeout.ms
     server.max.startup.time.ms socket.connection.setup.timeout.max.ms
     socket.connection.setup.timeout.ms telemetry.max.bytes
     transaction.abort.timed.out.transaction.cleanup.interval.ms

@@ -15,6 +15,7 @@ from broker.config.areas.groups import GroupSettings
 from broker.config.areas.log import LogSettings
 from broker.config.areas.network import NetworkSettings
 from broker.config.areas.node import NodeSettings
+from broker.config.areas.quotas import QuotaSettings
 from broker.config.areas.security import SecuritySettings
 from broker.config.areas.transactions import TransactionSettings
 from broker.config.declaration import Is
@@ -30,6 +31,7 @@ class Settings(
     GroupSettings,
     TransactionSettings,
     SecuritySettings,
+    QuotaSettings,
     ClusterSettings,
     BaseSettings,
 ):

@@ -50,8 +50,12 @@ _REPLICAS = ListOf(Pattern(r"\*|\d+:\d+", "partition:broker, or *"))
 
 TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
     "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
-    "follower.replication.throttled.replicas": _inert(_REPLICAS, ()),
-    "leader.replication.throttled.replicas": _inert(_REPLICAS, ()),
+    "follower.replication.throttled.replicas": TopicKey(
+        _REPLICAS, "The followers that are throttled, as partition:broker or *.", fixed_default=()
+    ),
+    "leader.replication.throttled.replicas": TopicKey(
+        _REPLICAS, "The leaders that are throttled, as partition:broker or *.", fixed_default=()
+    ),
     "local.retention.bytes": _inert(Long(-2), -2),
     "local.retention.ms": _inert(Long(-2), -2),
     "remote.copy.lag.bytes": _inert(Long(-1), -1),

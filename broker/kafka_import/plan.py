@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+from broker.config.effective import readable, usable_live_settings
 from broker.config.given import Given
+from broker.config.group_keys import GROUP_KEYS
 from broker.config.topic_keys import TOPIC_KEYS
 from broker.kafka_import.errors import ImportRefused
 from broker.kafka_import.replay import (
@@ -11,11 +13,13 @@ from broker.kafka_import.replay import (
     TOPIC_RESOURCE,
     KafkaMetadata,
 )
-from broker.kafka_import.settings import Defaults, usable_group_settings, usable_live_settings
+from broker.kafka_import.settings import Defaults
 from broker.kafka_import.source import Source, SourcePartition
 from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.image import BROKER_CONFIGS, GROUP_CONFIGS
+from broker.metadata.quotas import QUOTAS, Quota
 from broker.metadata.topics import TOPICS, PartitionState, Topic, check_name
+from broker.quotas.entities import check_entity, check_rate
 from broker.security import acls
 from broker.security.tables import ACLS, CREDENTIALS, SCRAM_MECHANISMS, Acl, Credential
 from protocol.errors import KafkaError
@@ -54,6 +58,7 @@ class Plan:
         self.topics = {name: self._topic(name, id_) for id_, name in kafka.topic_names.items()}
         groups = [name for kind, name in kafka.configs if kind == GROUP_RESOURCE]
         self._group_configs = {name: own for name in groups if (own := self._group_config(name))}
+        self._quotas = {row: self._quota(row, each) for row, each in kafka.quotas.items()}
         kinds = {kind for (kind, _), config in kafka.configs.items() if config}
         if kinds - {TOPIC_RESOURCE, BROKER_RESOURCE, GROUP_RESOURCE}:
             self.left_out.append("the settings of client metrics")
@@ -70,6 +75,9 @@ class Plan:
             rows |= TOPICS.put(topic.name, topic)
         for group_id, config in self._group_configs.items():
             rows |= GROUP_CONFIGS.put(group_id, config)
+        for row, quota in self._quotas.items():
+            if quota.rates:
+                rows |= QUOTAS.put(row, quota)
         for acl in self.acls:
             rows |= ACLS.put(acl.row, acl)
         for credential in self.credentials:
@@ -103,11 +111,22 @@ class Plan:
 
     def _group_config(self, name: str) -> dict[str, str]:
         config = self._kafka.configs[GROUP_RESOURCE, name]
-        usable = usable_group_settings(config)
+        usable = readable(config, {key: each.kind for key, each in GROUP_KEYS.items()})
         self.left_out += (
             f"the setting {key} of group {name}" for key in config if key not in usable
         )
         return usable
+
+    def _quota(self, row: str, quota: Quota) -> Quota:
+        usable = {}
+        for key, rate in quota.rates.items():
+            try:
+                check_entity(quota.entity)
+                check_rate(quota.entity, key, rate)
+                usable[key] = rate
+            except KafkaError:
+                self.left_out.append(f"the quota {key} of {row}")
+        return Quota(quota.entity, usable)
 
     def _topic(self, name: str, topic_id: bytes) -> Topic:
         given = self._kafka.configs[TOPIC_RESOURCE, name]

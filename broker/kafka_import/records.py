@@ -6,7 +6,19 @@ from typing import Annotated, ClassVar
 
 from msgspec import Struct
 
-from protocol.codec import Int8, Int16, Int32, Int64, Message, Since, Tag, UInt16, Uuid, decoder
+from protocol.codec import (
+    Float64,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Message,
+    Since,
+    Tag,
+    UInt16,
+    Uuid,
+    decoder,
+)
 from protocol.codec.primitives import read_varint
 from protocol.errors import MalformedMessage
 from protocol.uuids import ZERO_UUID
@@ -17,7 +29,7 @@ SAME_LEADER = -2
 # Record types that say nothing to us: fencing, features, controllers, and the like.
 PASSED_OVER = frozenset({7, 8, 12, 17, 20, 21, 26, 27, 28, 29})
 # Those of features that cordwood lacks.
-UNSUPPORTED = {10: "delegation tokens", 14: "client quotas"}
+UNSUPPORTED = {10: "delegation tokens"}
 
 
 class MetadataRecord(Message):
@@ -134,6 +146,20 @@ class UserScramCredentialRecord(MetadataRecord):
     stored_key: bytes = b""
     server_key: bytes = b""
     iterations: Int32 = 0
+
+
+class EntityData(Struct):
+    entity_type: str = ""
+    entity_name: str | None = ""
+
+
+class ClientQuotaRecord(MetadataRecord):
+    TYPE = 14
+
+    entity: list[EntityData] = []
+    key: str = ""
+    value: Float64 = 0.0
+    remove: bool = False
 
 
 class ProducerIdsRecord(MetadataRecord):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from broker.kafka_import import records
 from broker.kafka_import.errors import ImportRefused
 from broker.kafka_import.metadata_log import Entry
+from broker.metadata.quotas import Quota, quota_row
 from protocol.uuids import uuid_to_text
 
 TOPIC_RESOURCE, BROKER_RESOURCE, GROUP_RESOURCE = 2, 4, 32
@@ -20,6 +21,7 @@ class KafkaMetadata:
         self.configs = defaultdict[tuple[int, str], dict[str, str]](dict)  # by resource
         self.acls: dict[bytes, records.AccessControlEntryRecord] = {}
         self.credentials: dict[tuple[str, int], records.UserScramCredentialRecord] = {}
+        self.quotas: dict[str, Quota] = {}  # by row
         self.next_producer_id = 0
         self.unsupported: set[str] = set()
         for entry in entries:
@@ -41,6 +43,8 @@ class KafkaMetadata:
                 self.credentials[entry.name, entry.mechanism] = entry
             case records.RemoveUserScramCredentialRecord():
                 self.credentials.pop((entry.name, entry.mechanism), None)
+            case records.ClientQuotaRecord():
+                self._limit(entry)
             case records.ProducerIdsRecord():
                 self.next_producer_id = max(self.next_producer_id, entry.next_producer_id)
             case records.Unsupported():
@@ -66,6 +70,14 @@ class KafkaMetadata:
             config.pop(record.name, None)
         else:
             config[record.name] = record.value
+
+    def _limit(self, record: records.ClientQuotaRecord) -> None:
+        entity = {each.entity_type: each.entity_name for each in record.entity}
+        rates = self.quotas.setdefault(quota_row(entity), Quota(entity, {})).rates
+        if record.remove:
+            rates.pop(record.key, None)
+        else:
+            rates[record.key] = record.value
 
     def _change_topic(
         self,

@@ -1,17 +1,13 @@
 """Kafka's settings, carried over so that no record goes sooner than Kafka would have let it."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from broker.config.effective import EffectiveConfig, is_live
+from broker.config.effective import EffectiveConfig
 from broker.config.environment import read_environment
 from broker.config.given import Given
-from broker.config.group_keys import GROUP_KEYS
-from broker.config.kinds import Kind
 from broker.config.loading import StaticConfig
 from broker.config.properties import read_properties
-from broker.config.settings import DECLARED
 from broker.config.topic_keys import TOPIC_KEYS
 
 POLICY, RETENTION_MS = "cleanup.policy", "retention.ms"
@@ -34,23 +30,6 @@ def gather(file: Path | None, environ: Mapping[str, str]) -> dict[str, Given]:
     """Raises StartupError."""
     given = [*(read_properties(file) if file else ()), *read_environment(environ)]
     return {each.key: each for each in given}
-
-
-def usable_live_settings(config: Mapping[str, str]) -> dict[str, str]:
-    return _readable(config, {key: DECLARED[key].facts.kind for key in filter(is_live, config)})
-
-
-def usable_group_settings(config: Mapping[str, str]) -> dict[str, str]:
-    return _readable(config, {key: GROUP_KEYS[key].kind for key in config if key in GROUP_KEYS})
-
-
-def _readable(config: Mapping[str, str], kinds: Mapping[str, Kind]) -> dict[str, str]:
-    usable = {}
-    for key, kind in kinds.items():
-        with suppress(ValueError):
-            kind.parse(config[key])
-            usable[key] = config[key]
-    return usable
 
 
 class Defaults:

@@ -98,12 +98,16 @@ class Controller:
 
     async def grow_topic(
         self, name: str, count: int, assignment: Sequence[Replicas] | None, *, validate_only: bool
-    ) -> None:
+    ) -> int:
+        """Returns how many partitions it added."""
+        before = len(_existing(self._metadata.image, name).partitions)
+
         def decide(image: Image) -> Changes:
             grown = _grown(image, _existing(image, name), count, assignment)
             return {} if validate_only else TOPICS.put(name, grown)
 
         await self._metadata.change(decide)
+        return 0 if validate_only else count - before
 
     async def set_topic_config(
         self, name: str, edit: ConfigEdit, *, validate_only: bool = False

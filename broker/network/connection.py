@@ -33,6 +33,7 @@ class Connection(asyncio.BufferedProtocol):
         self._accepting = False  # whether further requests will be handled
         self._on_budget = False
         self._will_proceed = False
+        self._muted: asyncio.TimerHandle | None = None
         self._charges: dict[Slot, Holder] = {}  # for large requests that wait
         self.peer_host = ""
         self.last_active = monotonic()
@@ -50,6 +51,7 @@ class Connection(asyncio.BufferedProtocol):
         self._inbox.clear()
         self._outbox.discard()
         self._handler.end()
+        self.unmute()
         self._pool.release(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -65,6 +67,21 @@ class Connection(asyncio.BufferedProtocol):
     def resume_writing(self) -> None:
         self._outbox.socket_full = False
         self._proceed_soon()
+
+    def mute(self, seconds: float) -> None:
+        """For that long, read nothing and start no request. Replies still leave."""
+        if self._muted is None:
+            self._unanswered += MAX_UNANSWERED  # which stops requests with no test of its own
+        else:
+            self._muted.cancel()
+        self._muted = self._loop.call_later(seconds, self.unmute)
+
+    def unmute(self) -> None:
+        if self._muted is not None:
+            self._muted.cancel()
+            self._muted = None
+            self._unanswered -= MAX_UNANSWERED
+            self._proceed_soon()
 
     def evict(self, reason: str) -> None:
         self._pool.report(self, reason)
@@ -175,11 +192,15 @@ class Connection(asyncio.BufferedProtocol):
         inbox = self._inbox
         if inbox.start == inbox.end or not self._accepting:
             inbox.clear()
-            return self._accepting
-        if wanted is not None and (
-            wanted <= SMALL_FRAME_BYTES
-            or inbox.has_room_for(wanted)
-            or self._pool.budget.grants(self, wanted)
+            return self._accepting and self._muted is None
+        if (
+            wanted is not None
+            and self._muted is None
+            and (
+                wanted <= SMALL_FRAME_BYTES
+                or inbox.has_room_for(wanted)
+                or self._pool.budget.grants(self, wanted)
+            )
         ):
             inbox.keep(wanted)
             return True

@@ -27,6 +27,8 @@ class Member(Holder, Protocol):
 
     def abort(self) -> None: ...
 
+    def unmute(self) -> None: ...
+
 
 class ConnectionPool:
     def __init__(self, workers: Workers) -> None:
@@ -49,6 +51,10 @@ class ConnectionPool:
     def drop_all(self) -> None:
         for member in list(self._members):
             member.abort()
+
+    def unmute_all(self) -> None:
+        for member in self._members:
+            member.unmute()
 
     def add(self, member: Member) -> None:
         self._members.add(member)

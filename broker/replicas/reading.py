@@ -28,6 +28,9 @@ NEAR_THE_END_OFFSETS = 100
 
 
 class Reading:
+    # Set where a quota applies. It says whether a partition's records must wait.
+    holds_back: Callable[[Partition], bool] | None = None
+
     def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
         """`replica` is the follower that asks, or negative for a consumer."""
         self._replica = replica
@@ -77,6 +80,8 @@ class Reading:
         bound = stable if self._committed_only else log.high_watermark
         if self._replica >= 0:
             bound = log.end_offset
+        if self.holds_back and log.start_offset <= offset < bound and self.holds_back(partition):
+            return answer, False
         if (found := self._read_file(log, asked, bound)) is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound

@@ -7,7 +7,7 @@ reused once the handler returns, so it copies those that it needs for longer.
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -18,6 +18,9 @@ from broker.requests.parts import HandlerParts
 from broker.security.access import ANONYMOUS, CLUSTER_NAME, OPERATIONS_ON, Operation, Resource
 from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
+
+if TYPE_CHECKING:
+    from broker.requests.throttle import Throttle
 
 Handled = Response | None | Delayed | Coroutine[Any, Any, Response | None]
 
@@ -30,6 +33,7 @@ class Session:
     peer_host: str
     advertised_host: str  # where this client should look for this broker
     advertised_port: int
+    mute: Callable[[float], None] = lambda _seconds: None
     principal: str = ANONYMOUS
     closed: bool = False
     on_close: set[Callable[[], None]] = field(default_factory=set)
@@ -46,6 +50,7 @@ class Call(Struct, gc=False):
     # Set by a handler whose effects are complete, and which only waits for them to be committed.
     # The connection's next request of the same API may then start.
     overlaps: bool = False
+    throttle: "Throttle | None" = None  # while any client has a quota
 
     def addresses(self) -> dict[int, Address]:
         """Where this client finds each running broker that has its listener."""
@@ -89,9 +94,21 @@ class Call(Struct, gc=False):
         if self.parts.authorizer is not None and not self.allows(operation, resource, name):
             raise KafkaError(ErrorCode[f"{resource.name}_AUTHORIZATION_FAILED"])
 
+    def check_mutation(self) -> None:
+        """Raises KafkaError if the client's quota lets it create or delete no partition now."""
+        if self.throttle:
+            self.throttle.check_mutation()
+
+    def count_mutation(self, partitions: int) -> None:
+        if self.throttle:
+            self.throttle.count_mutation(partitions)
+
     def authorized_operations(self, resource: Resource, name: str = CLUSTER_NAME) -> int:
         """The bit set that describe calls report."""
         if resource is Resource.CLUSTER and not self.would_allow(Operation.DESCRIBE, resource):
             return 0
         allowed = (op for op in OPERATIONS_ON[resource] if self.would_allow(op, resource, name))
         return sum(1 << op for op in allowed)
+
+
+Handler = Callable[[Any, Call], Handled]

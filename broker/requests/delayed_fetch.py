@@ -1,6 +1,7 @@
 """A Fetch request: reads its partitions, and if that gives too little, reads again on each news."""
 
 import asyncio
+from functools import partial
 
 from broker.replicas.fetch_sessions import NO_SESSION, OPENING_EPOCH, FetchSession, Interest
 from broker.replicas.partition import ANY_EPOCH, Partition
@@ -39,6 +40,11 @@ class DelayedFetch(Delayed):
         self._epoch = session.epoch
         self._replica = max(request.replica_id, request.replica_state.replica_id)
         self._reading = Reading(request, call.parts.config.settings.fetch_max_bytes, self._replica)
+        if self._replica < 0:
+            if call.throttle:
+                self._reading.holds_back = call.throttle.holds_back
+        elif leader := call.parts.quotas.leader:
+            self._reading.holds_back = partial(leader.holds_back, follower=self._replica)
         self._patient = request.max_wait_ms > 0
         self._waits = False
 
@@ -119,6 +125,10 @@ class DelayedFetch(Delayed):
 
     def _respond(self) -> FetchResponse:
         session, incremental = self._session, self._epoch != OPENING_EPOCH
+        if self._replica >= 0 and (leader := self._call.parts.quotas.leader):
+            for interest, answer in self._reading.answers:
+                if answer.records and interest.partition:
+                    leader.count(interest.partition, self._replica, len(answer.records))
         topics: list[FetchableTopicResponse] = []
         for interest, answer in self._reading.answers:
             if session.id != NO_SESSION and session.epoch == self._epoch:

@@ -1,14 +1,14 @@
 """Turns one connection's frames into calls of handlers, and their responses into frames."""
 
-from collections.abc import Coroutine
-from functools import partial
+from collections.abc import Callable, Coroutine
+from functools import cache, partial
 from time import monotonic
 from typing import Any
 
 from msgspec import Struct
 
 from broker.network.frame_handler import Answer, Hangup, Reply, Slot
-from broker.requests.context import Call, Handled, Session
+from broker.requests.context import Call, Handled, Handler, Session
 from broker.requests.delayed import Delayed, Outcome
 from broker.requests.interception import Interception
 from broker.requests.parts import HandlerParts
@@ -75,6 +75,7 @@ class Dispatcher:
     ) -> None:
         self.max_frame_bytes = parts.config.settings.socket_request_max_bytes
         self._parts = parts
+        self._quotas = parts.quotas
         self._traffic = traffic
         self._interception = interception
         self._session = session
@@ -96,11 +97,13 @@ class Dispatcher:
 
         call = Call(self._parts, self._session, header.version, header.client_id, now)
         exchange = _Exchange(header, correlation_id, call, len(frame))
+        if self._quotas.clients is not None:
+            handle = _throttled()(self._quotas.clients, route, call, len(frame))
         handled: Handled
         if intercept is None:
             handled = handle(request, call)
         else:
-            handled = intercept(partial(_await_handler, route), request, call)
+            handled = intercept(partial(_await_handler, handle), request, call)
         if isinstance(handled, Delayed):
             self._last_waiting, handled.callback = (route, call), exchange.complete
             return exchange
@@ -146,8 +149,15 @@ def _refusal(frame: memoryview, error: Unserved | MalformedMessage) -> Reply:
     )
 
 
-async def _await_handler(route: Route, request: Request, call: Call) -> Response | None:
-    handled = route.handle(request, call)
+@cache
+def _throttled() -> Callable[..., Handler]:
+    from broker.requests.throttle import throttled
+
+    return throttled
+
+
+async def _await_handler(handle: Handler, request: Request, call: Call) -> Response | None:
+    handled = handle(request, call)
     if isinstance(handled, Delayed):
         return await handled.result()
     return await handled if isinstance(handled, Coroutine) else handled

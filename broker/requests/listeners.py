@@ -15,11 +15,13 @@ from broker.config.reloading import Reloader
 from broker.config.settings import Endpoint, Settings
 from broker.metadata.brokers import Address
 from broker.metadata.image import Image
+from broker.metadata.quotas import QUOTAS
 from broker.metadata.service import Metadata
 from broker.network import addresses, sockets
 from broker.network.connection import Connection
 from broker.network.frame_handler import FrameHandler
 from broker.network.pool import ConnectionPool, Limits
+from broker.quotas.switch import Quotas
 from broker.requests.context import Session
 from broker.requests.dispatch import Dispatcher
 from broker.runtime.errors import StartupError
@@ -76,6 +78,7 @@ class Listeners:
         pool: ConnectionPool,
         dispatcher_for: DispatcherFactory,
         metadata: Metadata,
+        quotas: Quotas,
         open_files_limit: int,
     ) -> None:
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
@@ -83,8 +86,10 @@ class Listeners:
         self._pool = pool
         pool.limit(_limits(metadata.image.config.settings, affordable))
 
-        def follow_settings(_previous: Image, image: Image) -> None:
+        def follow_settings(previous: Image, image: Image) -> None:
             pool.limit(_limits(image.config.settings, affordable))
+            if image.differs(previous, QUOTAS):  # their waits were worked out from the old ones
+                pool.unmute_all()
 
         metadata.listeners.append(follow_settings)
         for guard in self._guards.values():
@@ -92,7 +97,7 @@ class Listeners:
         loop = asyncio.get_running_loop()
         for endpoint, bound in self._sockets.items():
             self._warn_if_open(endpoint)
-            accept = partial(self._accept, pool, dispatcher_for, endpoint)
+            accept = partial(_accept, quotas, partial(self._serve, pool, dispatcher_for, endpoint))
             backlog = self._settings.socket_listen_backlog_size
             for each in bound * SERVERS_PER_SOCKET:
                 self._servers.append(
@@ -114,15 +119,22 @@ class Listeners:
         if not (guard and guard.authenticates) and not all(map(addresses.is_loopback, hosts)):
             log.warning("listening beyond loopback without authentication", listener=endpoint.name)
 
-    def _accept(
+    def _serve(
         self, pool: ConnectionPool, dispatcher_for: DispatcherFactory, endpoint: Endpoint
     ) -> asyncio.BaseProtocol:
-        connection = Connection(pool, partial(self._handler_for, dispatcher_for, endpoint))
+        def handler_for(transport: asyncio.Transport) -> FrameHandler:
+            return self._handler_for(dispatcher_for, endpoint, transport, connection)
+
+        connection = Connection(pool, handler_for)
         guard = self._guards.get(endpoint)
         return guard.wrap(connection) if guard else connection
 
     def _handler_for(
-        self, dispatcher_for: DispatcherFactory, endpoint: Endpoint, transport: asyncio.Transport
+        self,
+        dispatcher_for: DispatcherFactory,
+        endpoint: Endpoint,
+        transport: asyncio.Transport,
+        connection: Connection,
     ) -> FrameHandler:
         peer = addresses.plain_host((transport.get_extra_info("peername") or ("0.0.0.0",))[0])
         if addresses.is_loopback(peer):
@@ -131,7 +143,7 @@ class Listeners:
         if host is None:
             local = addresses.plain_host(transport.get_extra_info("sockname")[0])
             host = addresses.host_for(peer, local, self._gateways)
-        session = Session(endpoint, peer, host, self._advertised_port(endpoint))
+        session = Session(endpoint, peer, host, self._advertised_port(endpoint), connection.mute)
         guard = self._guards.get(endpoint)
         dispatcher = dispatcher_for(session)
         return guard.handler_for(dispatcher, session, transport) if guard else dispatcher
@@ -141,6 +153,10 @@ class Listeners:
 
     def _advertised_port(self, endpoint: Endpoint) -> int:
         return endpoint.advertised_port or self._port(endpoint)
+
+
+def _accept(quotas: Quotas, serve: Callable[[], asyncio.BaseProtocol]) -> asyncio.BaseProtocol:
+    return quotas.connections.guard(serve) if quotas.connections else serve()
 
 
 def _guard(

@@ -7,6 +7,7 @@ from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.controller import Controller
 from broker.metadata.service import Metadata
+from broker.quotas.switch import Quotas
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.manager import Partitions
 from broker.runtime.workers import Workers
@@ -28,6 +29,7 @@ class HandlerParts:
     fetch_sessions: FetchSessions
     groups: GroupCoordinator
     transactions: TransactionCoordinator
+    quotas: Quotas
     authorizer: Authorizer | None
 
     @property

@@ -20,7 +20,7 @@ TOPIC_RESOURCE = 2
 # An answer repeats these from its question.
 _IDENTIFYING = (
     *("name", "topic", "topic_id", "index", "partition", "partition_index"),
-    *("group_id", "producer_id", "resource_type", "resource_name"),
+    *("group_id", "producer_id", "resource_type", "resource_name", "entity"),
 )
 # Beside an error, Kafka has -1 in these.
 _UNKNOWN = (
@@ -68,6 +68,8 @@ def _entries(request: Any, level: Level, call: Call) -> list[Any]:
         return [MetadataRequestTopic(name=name) for name in call.parts.metadata.image.topics]
     if request.API_KEY == ApiKey.ALTER_USER_SCRAM_CREDENTIALS:
         return list({each.name: each for each in (*request.deletions, *entries)}.values())
+    if request.API_KEY == ApiKey.ALTER_REPLICA_LOG_DIRS:
+        return [topic for directory in entries for topic in directory.topics]
     return entries or []
 
 

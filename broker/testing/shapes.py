@@ -63,6 +63,11 @@ _PATHS: Mapping[ApiKey, Path] = {
     ApiKey.DELETE_ACLS: (Level("filters", "filter_results"),),
     ApiKey.DESCRIBE_CONFIGS: (_topics("resources", "results"),),
     ApiKey.ALTER_CONFIGS: (_topics("resources", "responses"),),
+    # Of all directories together.
+    ApiKey.ALTER_REPLICA_LOG_DIRS: (
+        Level("dirs", "results", {"topic_name": "name"}),
+        _indexes("partitions", "partitions"),
+    ),
     ApiKey.CREATE_PARTITIONS: (_topics("topics", "results"),),
     ApiKey.DELETE_GROUPS: (Level("groups_names", "results", {"group_id": None}),),
     ApiKey.ELECT_LEADERS: (
@@ -72,6 +77,7 @@ _PATHS: Mapping[ApiKey, Path] = {
     ApiKey.INCREMENTAL_ALTER_CONFIGS: (_topics("resources", "responses"),),
     ApiKey.ALTER_PARTITION_REASSIGNMENTS: (_topics("topics", "responses"), _PARTITIONS),
     ApiKey.OFFSET_DELETE: _BY_PARTITION,
+    ApiKey.ALTER_CLIENT_QUOTAS: (Level("entries", "entries"),),
     # Of deletions and upsertions together.
     ApiKey.ALTER_USER_SCRAM_CREDENTIALS: (Level("upsertions", "results", {"user": "name"}),),
     ApiKey.DESCRIBE_PRODUCERS: _BY_INDEX,

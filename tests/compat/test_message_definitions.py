@@ -34,6 +34,15 @@ DROPPED_VERSIONS = {"Produce": {0, 1, 2}, "DescribeLogDirs": {0}}
 # Most clients cannot read null records, so a reply does not get them by default.
 OUR_DEFAULTS = {("PartitionData", "records"): b""}
 
+# Kafka gives some structs of a request and of its response one name, which one module cannot.
+KAFKAS_NAMES = {
+    "Alteration": "EntryData",
+    "AlterationResult": "EntryData",
+    "QuorumTopic": "TopicData",
+    "QuorumPartition": "PartitionData",
+    "TopicPartitions": "TopicPartition",  # which is a tuple elsewhere in cordwood
+}
+
 
 @pytest.fixture(scope="module")
 def jar():
@@ -85,7 +94,7 @@ def compare(layout, definitions, version, common):
         shape = field.shape.element if isinstance(field.shape, Array) else field.shape
         type_name = theirs["type"].removeprefix("[]")
         if isinstance(shape, Layout):
-            assert shape.cls.__name__ == type_name, where
+            assert type_name in (name := shape.cls.__name__, KAFKAS_NAMES.get(name)), where
             yield from compare(shape, theirs.get("fields") or common[type_name], version, common)
         else:
             assert shape == PRIMITIVES[type_name][0], where

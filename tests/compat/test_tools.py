@@ -42,6 +42,19 @@ def table(text):
     return [dict(zip(heading, row, strict=False)) for row in rows]
 
 
+def test_quotas_group_settings_and_the_quorum(tool):
+    name = unique_name()
+    for kind, setting in (
+        ("users", "producer_byte_rate=1024"),
+        ("groups", "consumer.session.timeout.ms=50000"),
+    ):
+        whose = f"--entity-type {kind} --entity-name {name}"
+        assert "Completed" in tool("ConfigCommand", f"--alter {whose} --add-config {setting}")
+        assert setting in tool("ConfigCommand", f"--describe {whose}")
+    status = tool("MetadataQuorumCommand", "describe --status").split()
+    assert status[status.index("LeaderId:") + 1] == "1" and "CurrentVoters:" in status
+
+
 def test_the_worked_example_of_a_compacted_topic(start_broker, broker_kind):
     broker = start_broker({"cordwood.replication.clamp": True})
     tool, client = tools_of(broker), broker.connect()

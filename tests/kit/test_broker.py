@@ -11,6 +11,7 @@ import cordwood
 from cordwood import BrokerError
 from harness.batches import Record, batch, now_ms
 from harness.client import produce_request, succeeded
+from harness.quotas import quotas, set_quota
 from harness.transactions import Transactor, committed_offset
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
@@ -130,6 +131,7 @@ def test_reset_leaves_nothing_of_a_test(kit, connect):
         BROKER_RESOURCE, "1", [AlterableConfig("message.max.bytes", 0, "999")]
     )
     succeeded(client.call(IncrementalAlterConfigsRequest([change])).responses[0])
+    set_quota(client, {"user": "ada"}, producer_byte_rate=1)
     kit.advance_time(60)
     fault = kit.inject("Produce", delay=3600, times=None)
     delayed.send(produce_request("initial", batch(b"late")))
@@ -139,7 +141,7 @@ def test_reset_leaves_nothing_of_a_test(kit, connect):
 
     assert delayed.closed_by_broker()
     assert [each.name for each in client.metadata().topics] == ["initial"]
-    assert not client.call(ListGroupsRequest()).groups
+    assert not client.call(ListGroupsRequest()).groups and not quotas(client)
     assert not client.call(ListTransactionsRequest()).transaction_states
     assert committed_offset(client, "readers", "initial") == -1
     assert max_bytes(client) == default

@@ -63,7 +63,9 @@ def test_an_error_reaches_every_version_of_every_api(kit, client, api):
         found = refused_entries(to_builtins(reply, enc_hook=bytes), code)
         assert len(found) == ((api, version) not in NO_PLACE), (version, reply)
         is_nested = found and getattr(reply, "error_code", 0) != code
-        if is_nested and "ACLS" not in api.name:  # whose answers go by position
+        if api == ApiKey.ALTER_CLIENT_QUOTAS:
+            assert reply.entries[0].entity == request.entries[0].entity
+        elif is_nested and "ACLS" not in api.name:  # whose answers go by position
             assert "sample" in found[0] or 7 in found[0], (version, reply)
     assert fault.fired == sum((api, version) not in NO_PLACE for version in versions)
     assert not list(kit.data_dir.glob("sample-*"))

@@ -20,8 +20,10 @@ from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.damage.health import damaged_partitions
 from broker.metadata.brokers import BrokerIdentity
 from broker.network.pool import ConnectionPool
+from broker.quotas.switch import Quotas
 from broker.replicas.manager import Partitions
 from broker.runtime.histogram import Histogram
+from broker.runtime.throttling import Throttling
 from broker.runtime.traffic import Traffic
 from broker.runtime.workers import Workers
 from broker.security.status import SecurityStatus
@@ -51,6 +53,7 @@ async def metrics(request: web.Request) -> web.Response:
             *_broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
             *_requests(part(request, Traffic)),
             *_security(part(request, SecurityStatus)),
+            *_throttling(part(request, Quotas).throttling),
             *_logs(replicas),
             *_cleanup(part(request, Cleanup), replicas, part(request, Clock).real_ms()),
             *_groups([views.group(replicas, each) for each in overview]),
@@ -121,6 +124,12 @@ def _security(status: SecurityStatus) -> Iterator[Metric]:
     ends = ((name, each.ends.timestamp()) for name, each in status.certificates.items())
     doc = "When the first certificate of a key store expires."
     yield _family("certificate_expiry_timestamp_seconds", doc, "listener", ends)
+
+
+def _throttling(counted: Throttling) -> Iterator[Metric]:
+    times, seconds = counted.times.items(), counted.seconds.items()
+    yield _family("throttled_total", "Times that a quota held something back.", "quota", times)
+    yield _family("throttled_seconds_total", "The waits that it imposed.", "quota", seconds)
 
 
 def _logs(replicas: Partitions) -> Iterator[Metric]:

@@ -207,6 +207,13 @@ def _of_the_cluster(name):
     yield Use(ApiKey.ALTER_USER_SCRAM_CREDENTIALS, {"upsertions": [user]}, altering)
     yield Use(ApiKey.DESCRIBE_USER_SCRAM_CREDENTIALS, {"users": []}, describing)
     yield Use(ApiKey.DESCRIBE_CLIENT_QUOTAS, {}, [(Operation.DESCRIBE_CONFIGS, CLUSTER)])
+    entity = [{"entity_type": "user", "entity_name": name}]
+    limiting = {"entries": [{"entity": entity, "ops": [{"key": "any", "remove": True}]}]}
+    yield Use(ApiKey.ALTER_CLIENT_QUOTAS, limiting, [(Operation.ALTER_CONFIGS, CLUSTER)])
+    moving = {"dirs": [{"path": "/nowhere", "topics": [{"name": name, "partitions": [0]}]}]}
+    yield Use(ApiKey.ALTER_REPLICA_LOG_DIRS, moving, altering)
+    quorum = {"topics": [{"topic_name": "__cluster_metadata", "partitions": [{}]}]}
+    yield Use(ApiKey.DESCRIBE_QUORUM, quorum, describing)
 
     # These need a login at most.
     yield Use(ApiKey.DESCRIBE_CLUSTER, {}, [])

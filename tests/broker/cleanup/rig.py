@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from broker.cleanup.cleanup import Cleanup
 from broker.config.loading import load
 from broker.metadata.controller import Controller, NewTopic
+from broker.quotas.switch import Quotas
 from broker.replicas import data_directories
 from broker.replicas.manager import Partitions
 from broker.runtime.workers import Workers
@@ -55,7 +56,14 @@ class Rig:
         await self.partitions.sync_recovered()
         parts.push_async_callback(self.partitions.close)
         self.controller = Controller(self.metadata)
-        services = Services(self.clock, workers, self.metadata, self.controller, self.partitions)
+        services = Services(
+            self.clock,
+            workers,
+            self.metadata,
+            self.controller,
+            self.partitions,
+            Quotas(self.metadata),
+        )
         self.cleanup = Cleanup(services)
         await self.cleanup.start()
         parts.push_async_callback(self.cleanup.close)

@@ -3,6 +3,7 @@
 import pytest
 
 from broker.config.effective import EffectiveConfig
+from broker.config.loading import StaticConfig
 from broker.config.settings import DECLARED
 
 
@@ -63,3 +64,9 @@ def test_every_default_passes_its_own_check():
     for declared in DECLARED.values():
         if declared.default is not None:
             assert declared.facts.kind.parse(declared.show(declared.default)) == declared.default
+
+
+def test_a_bad_value_that_was_stored_while_its_key_had_no_effect_is_passed_over():
+    key = "leader.replication.throttled.rate"
+    config = EffectiveConfig(StaticConfig([]), {key: "7"}, {key: "10MB"})
+    assert config.settings.value_of(key) == 7

@@ -13,9 +13,12 @@ from broker.kafka_import import records
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.topics import TOPICS
 from harness.brokers import StartFailed
+from harness.quotas import quotas
 from protocol.uuids import random_uuid
 from storage.directory.layout import DirectoryRefused, inspect_directory
 from storage.fs.platform import try_lock
+from tests.blackbox.groups.test_settings import GROUP, OWN, SESSION
+from tests.blackbox.test_configs import settled
 from tests.broker.kafka_import.kafka_files import (
     BROKER,
     CLUSTER_ID,
@@ -80,6 +83,25 @@ def test_the_printed_command_makes_a_directory_that_serves(kafka, start_broker):
     assert client.values("users") == [b"b", b"c"]
     assert client.new_producer_id() == 3000
     assert digest(kafka.path) == before
+
+
+def test_quotas_and_group_settings_come_over(kafka, target, start_broker):
+    def quota(kind, name, key, **fields):
+        return records.ClientQuotaRecord([records.EntityData(kind, name)], key, 5, **fields)
+
+    kafka.append(
+        quota("user", None, "producer_byte_rate"),
+        quota("user", "gone", "request_percentage"),
+        quota("user", "gone", "request_percentage", remove=True),
+        quota("ip", "a-host-name", "connection_creation_rate"),
+        records.ConfigRecord(GROUP, "billing", SESSION, "90000"),  # above our bound
+        records.ConfigRecord(GROUP, "billing", "streams.num.standby.replicas", "1"),
+    )
+    said = run(kafka.path, "--to", target)
+    assert "a-host-name" in said and "streams.num.standby.replicas of group billing" in said
+    client = start_broker({"log.dirs": target}).connect()
+    assert quotas(client) == [({"user": None}, {"producer_byte_rate": 5})]
+    settled(client, GROUP, "billing", SESSION, "60000", OWN)
 
 
 def test_only_what_took_effect_is_imported(kafka, target):

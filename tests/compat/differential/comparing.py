@@ -22,6 +22,7 @@ _IDENTITY = (
     *("name", "topic", "topic_name", "resource_type", "resource_name", "key", "user", "api_key"),
     *("group_id", "transactional_id", "member_id", "producer_id", "topic_id", "mechanism"),
     *("partition", "partition_index", "partition_id", "index", "first_offset"),
+    *("entity", "entity_type", "entity_name"),
 )
 _PARTITION_LISTS = ("partitions", "partition_responses", "results_by_partition")
 _IN_ORDER = ("records", "synonyms")  # elsewhere Kafka's order is mostly that of a hash table
@@ -124,4 +125,6 @@ def label(item):
         item = asdict(item)
     if isinstance(item, dict):
         return " ".join(label(item[n]) for n in _IDENTITY if item.get(n, ZERO_UUID) != ZERO_UUID)
+    if isinstance(item, list):
+        return " ".join(sorted(map(label, item)))
     return item.hex() if isinstance(item, bytes) else str(item)

@@ -14,9 +14,6 @@ _LOWEST_VERSIONS = {
 # What Kafka offers and we do not. Any other API that goes missing fails the test.
 _LACKED = """
     CREATE_DELEGATION_TOKEN RENEW_DELEGATION_TOKEN EXPIRE_DELEGATION_TOKEN DESCRIBE_DELEGATION_TOKEN
-    ALTER_CLIENT_QUOTAS
-    ALTER_REPLICA_LOG_DIRS
-    DESCRIBE_QUORUM
     UPDATE_FEATURES UNREGISTER_BROKER UNREGISTER_CONTROLLER ADD_RAFT_VOTER REMOVE_RAFT_VOTER
     SHARE_GROUP_HEARTBEAT SHARE_GROUP_DESCRIBE SHARE_FETCH SHARE_ACKNOWLEDGE
     DESCRIBE_SHARE_GROUP_OFFSETS ALTER_SHARE_GROUP_OFFSETS DELETE_SHARE_GROUP_OFFSETS
@@ -73,6 +70,8 @@ def is_known(request, difference, prefix):
             return ours in (kafkas.strip().lower(), _as_double(kafkas))
         case ApiKey.DESCRIBE_LOG_DIRS, name:
             return name in ("total_bytes", "usable_bytes") or "[__" in path
+        case ApiKey.DESCRIBE_QUORUM, "leader_epoch" | "high_watermark" | "log_end_offset":
+            return "[__cluster_metadata]" in path
         case ApiKey.ALTER_PARTITION_REASSIGNMENTS, "allow_replication_factor_change":
             return not request.topics
         case ApiKey.CREATE_TOPICS | ApiKey.DESCRIBE_CONFIGS, name:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from harness.client import Client
+from harness.quotas import quotas, remove_quotas
 from harness.transactions import Transactor, committed_offset
 from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
@@ -35,6 +36,7 @@ THROUGH_THE_CONTROLLER = {
     ApiKey.DELETE_TOPICS,
     ApiKey.CREATE_PARTITIONS,
     ApiKey.ALTER_CONFIGS,
+    ApiKey.ALTER_CLIENT_QUOTAS,
     ApiKey.INCREMENTAL_ALTER_CONFIGS,
     ApiKey.ALTER_PARTITION_REASSIGNMENTS,
     ApiKey.ALTER_USER_SCRAM_CREDENTIALS,
@@ -117,6 +119,8 @@ class Pair:
     def end(self):
         """Leave nothing that a later episode could see, except under this one's names."""
         for side in self.sides:
+            if quotas(side.client):
+                remove_quotas(side.client)
             for topic in side.client.metadata().topics:
                 if topic.name.startswith(self.world.prefix):
                     side.client.delete_topic(topic.name)

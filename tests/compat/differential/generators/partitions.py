@@ -3,7 +3,6 @@
 from harness.batches import CODECS, Record, now_ms
 from harness.segments import DAY
 from protocol.messages.create_topics import CreatableReplicaAssignment
-from protocol.messages.describe_client_quotas import ComponentData
 from protocol.messages.describe_topic_partitions import Cursor, TopicRequest
 from protocol.messages.fetch import ReplicaState
 from protocol.messages.produce import PartitionProduceData, TopicProduceData
@@ -224,14 +223,6 @@ def _describe_topic_partitions(w, version):
 @generates("LIST_CONFIG_RESOURCES")
 def _list_config_resources(w, version):
     return {"resource_types": w.some(lambda: w.mostly(w.pick(2, 4, 16), 0, 99))}
-
-
-@generates("DESCRIBE_CLIENT_QUOTAS")
-def _describe_client_quotas(w, version):
-    """One component, on brokers that have no quotas."""
-    match_type = w.pick(0, 1, 2)
-    kind = w.pick("user", "client-id", "ip")
-    return {"components": [ComponentData(kind, match_type, None if match_type else "10.0.0.1")]}
 
 
 @generates("DESCRIBE_LOG_DIRS")
