@@ -31,6 +31,7 @@ def _indexes(asked: str, answered: str, field: str = "partition_index") -> Level
 _PARTITIONS = Level("partitions", "partitions")
 _BY_PARTITION = (_topics(), _PARTITIONS)
 _BY_INDEX = (_topics(), _indexes("partition_indexes", "partitions"))
+_ADDED = _indexes("partitions", "results_by_partition")
 
 # An API that is not here has only the error code at the top of its response.
 _PATHS: Mapping[ApiKey, Path] = {
@@ -54,8 +55,9 @@ _PATHS: Mapping[ApiKey, Path] = {
     ApiKey.DELETE_RECORDS: _BY_PARTITION,
     ApiKey.OFFSET_FOR_LEADER_EPOCH: _BY_PARTITION,
     ApiKey.ADD_PARTITIONS_TO_TXN: (
-        _topics("v3_and_below_topics", "results_by_topic_v3_and_below"),
-        _indexes("partitions", "results_by_partition"),
+        Level("transactions", "results_by_transaction", {"transactional_id": "transactional_id"}),
+        _topics("topics", "topic_results"),
+        _ADDED,
     ),
     ApiKey.WRITE_TXN_MARKERS: (Level("markers", "markers"), *_BY_INDEX),
     ApiKey.TXN_OFFSET_COMMIT: _BY_PARTITION,
@@ -90,6 +92,10 @@ _PATHS: Mapping[ApiKey, Path] = {
 _OLD_PATHS: Mapping[ApiKey, tuple[int, Path]] = {
     ApiKey.OFFSET_FETCH: (7, _BY_INDEX),
     ApiKey.FIND_COORDINATOR: (3, ()),
+    ApiKey.ADD_PARTITIONS_TO_TXN: (
+        3,
+        (_topics("v3_and_below_topics", "results_by_topic_v3_and_below"), _ADDED),
+    ),
     ApiKey.DELETE_TOPICS: (5, (Level("topic_names", "responses", {"name": None}, True),)),
 }
 
