@@ -153,7 +153,7 @@ def _of_groups(name):
     every["topics"] = None
     needs = [describing, (DESCRIBE, TOPIC)]
     yield Use(ApiKey.OFFSET_FETCH, some | {"groups": [some]}, needs)
-    yield Use(ApiKey.OFFSET_FETCH, every | {"groups": [every]}, needs, 2, f"name='{name}'")
+    yield Use(ApiKey.OFFSET_FETCH, every | {"groups": [every]}, needs, 2, shows=f"name='{name}'")
 
 
 def _of_transactions(name):
