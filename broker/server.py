@@ -33,6 +33,7 @@ from broker.replicas.housekeeping import RETRY_MS, Housekeeping
 from broker.replicas.manager import Partitions
 from broker.requests.any_broker import AnyBroker, AskPeer
 from broker.requests.dispatch import Dispatcher
+from broker.requests.group_offsets import GroupOffsets
 from broker.requests.interception import Interception
 from broker.requests.listeners import Listeners
 from broker.requests.parts import HandlerParts
@@ -141,6 +142,8 @@ async def _start(
         authorizer=_authorizer(metadata, security),
         quotas=quotas,
     )
+    any_broker = AnyBroker(parts, membership.ask_peer())
+    cleanup.learn_positions_from(GroupOffsets(any_broker, groups))
     connections, traffic, interception = ConnectionPool(workers), Traffic(), Interception()
     dispatcher_for = partial(Dispatcher, parts, traffic, interception)
     await listeners.start(
@@ -169,7 +172,7 @@ async def _start(
         Scrub: scrub,
         ConnectionPool: connections,
         Traffic: traffic,
-        AnyBroker: AnyBroker(parts, membership.ask_peer()),
+        AnyBroker: any_broker,
         SecurityStatus: security,
         Quotas: quotas,
     }

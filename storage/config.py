@@ -18,6 +18,8 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     preallocate: bool
     retention_ms: int
     retention_bytes: int
+    retention_groups: tuple[str, ...]  # cordwood.retention.groups
+    retention_consumed_ms: int  # cordwood.retention.consumed.ms
     file_delete_delay_ms: int
     delete_retention_ms: int
     min_cleanable_dirty_ratio: float

@@ -14,6 +14,7 @@ from broker.cleanup.clock_moves import MOVES, apply_moves, record_move
 from broker.cleanup.compaction import Compaction
 from broker.cleanup.erasing import ERASE_JOBS, Erasing
 from broker.cleanup.expiry import Expiry
+from broker.cleanup.group_positions import PositionSource
 from broker.cleanup.outcomes import Outcome, Progress, Report, Statistics, Tally
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
@@ -75,6 +76,10 @@ class Cleanup:
         for job in self._jobs:
             self._tasks.start(job.run())
 
+    def learn_positions_from(self, source: PositionSource) -> None:
+        """Until then, a topic whose retention follows groups loses nothing."""
+        self._expiry.followed.source = source
+
     async def close(self) -> None:
         """Interrupts the threads. Files that wait to be unlinked are left to the next start."""
         self._expiry.stopping = True
@@ -113,6 +118,7 @@ class Cleanup:
             self._compaction,
             self._rewriter,
             self.removals,
+            self._expiry.followed,
             self.transaction_name,
             self._topic(topic),
             what_if or {},
@@ -143,10 +149,10 @@ class Cleanup:
         tally = Tally(partitions, progress)
 
         async def expire() -> list[Outcome]:
-            outcomes = []
+            outcomes, positions = [], self._expiry.followed.positions()
             for each in partitions:
                 async with each.maintenance:
-                    outcomes.append(await self._expiry.expire(each))
+                    outcomes.append(await self._expiry.expire(each, positions))
                 tally.finish(each)
             await self._services.partitions.checkpoint()
             return outcomes
@@ -200,6 +206,7 @@ class Cleanup:
 
     async def advance_time(self, ms: int) -> None:
         """Ages all that has been written by `ms`, durably, and catches up."""
+        await self._expiry.followed.note_all()  # what has been consumed ages too
         await record_move(self._services, ms)
         await self.catch_up()
 
@@ -209,6 +216,8 @@ class Cleanup:
             paused=self.paused,
             reclaimed_bytes=dict(self._reclaimed),
             deleted_bytes=self.removals.size,
+            held_bytes={p.name: size for p, size in self._expiry.held_bytes.items()},
+            unread_records=self._expiry.unread.counts(),
             rounds=compaction.rounds,
             last_round_ms=compaction.last_round_ms,
             last_check_ms=compaction.last_check_ms,

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import structlog
 from msgspec import Struct
+from msgspec.structs import replace
 
 from broker.cleanup.expiry import PARTITIONS_A_TURN, Expiry
 from broker.cleanup.outcomes import Outcome, Tally
@@ -35,6 +36,7 @@ from storage.cleanup.cleaner.round import Buffers, Round
 from storage.cleanup.explain.forecast import as_of
 from storage.config import LogConfig
 from storage.log.rolling import RollReason
+from storage.log.summary import Consumed
 
 logger = structlog.get_logger()
 
@@ -121,11 +123,14 @@ class Compaction:
         tally.finish(partition)
         return outcome
 
-    async def rehearse(self, partition: Partition, config: LogConfig) -> int:
+    async def rehearse(
+        self, partition: Partition, config: LogConfig, consumed: Consumed | None
+    ) -> int:
         """How many bytes a round would free now under other settings, after retention."""
         async with self._thread():
             now_ms = self._clock.now_ms()
-            plan = plan_cleaning(as_of(partition.log.summary(), config, now_ms), config, now_ms)
+            log = replace(partition.log.summary(), consumed=consumed)
+            plan = plan_cleaning(as_of(log, config, now_ms), config, now_ms)
             sizes = await self._rewriter.on_thread(self._round(partition, plan, config).rehearse)
         return sum(before - after for before, after in sizes)
 

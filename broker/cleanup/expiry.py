@@ -8,8 +8,11 @@ from weakref import WeakKeyDictionary
 
 import structlog
 
+from broker.cleanup.followed_groups import FollowedGroups
+from broker.cleanup.group_positions import GroupPositions
 from broker.cleanup.outcomes import Outcome
 from broker.cleanup.removals import Removals
+from broker.cleanup.unread import UnreadRecords
 from broker.metadata.cleanup_pause import pause_in
 from broker.replicas.partition import Partition
 from broker.runtime.rate_limited_log import RateLimitedLog
@@ -18,6 +21,7 @@ from protocol.errors import KafkaError
 from storage.cleanup.retention import (
     Frontier,
     Retirement,
+    budget_order,
     find_frontier,
     may_expire,
     plan_budget,
@@ -39,6 +43,9 @@ class Expiry:
         self._frontiers: WeakKeyDictionary[Partition, Frontier] = WeakKeyDictionary()
         self._complaints = RateLimitedLog()
         self._budget_is_met = True
+        self.followed = FollowedGroups(services)
+        self.unread = UnreadRecords(services)
+        self.held_bytes: WeakKeyDictionary[Partition, int] = WeakKeyDictionary()
         self.stopping = False
 
     @property
@@ -47,7 +54,7 @@ class Expiry:
 
     async def check_all(self, *, patient: bool = False) -> None:
         """Unless `patient`, passes over a partition that is busy: its cleaning ends in a check."""
-        moved = False
+        moved, positions = False, self.followed.positions()
         for count, partition in enumerate(self._services.partitions.all(), 1):
             if not count % PARTITIONS_A_TURN:
                 await asyncio.sleep(0)
@@ -56,34 +63,42 @@ class Expiry:
             if partition.online and (patient or not partition.maintenance.locked()):
                 start_offset = partition.log.start_offset
                 async with partition.maintenance:
-                    await self.try_expire(partition)
+                    await self.try_expire(partition, positions)
                 moved |= partition.log.start_offset != start_offset
         if moved:
             await self._services.partitions.checkpoint()
+        await self.followed.save()
 
-    async def try_expire(self, partition: Partition) -> None:
+    async def try_expire(
+        self, partition: Partition, positions: GroupPositions | None = None
+    ) -> None:
         try:
-            await self.expire(partition)
+            await self.expire(partition, positions or self.followed.positions())
         except (OSError, KafkaError, ValueError) as error:
             if partition.online:
                 self._complaints.warning(
                     "retention failed", partition=partition.name, cause=str(error)
                 )
 
-    async def expire(self, partition: Partition) -> Outcome:
+    async def expire(self, partition: Partition, positions: GroupPositions) -> Outcome:
         """The caller holds the partition's maintenance lock."""
         log, outcome = partition.log, Outcome(partition=partition.index)
+        await positions.learn(log.config.retention_groups)
         if self.paused:
             return outcome
+        self.held_bytes.pop(partition, None)
         if partition.online and may_expire(log, self._clock.now_ms()):
-            expired = plan_retention(log.summary(), log.config, self._clock.now_ms()).expired
-            reasons = {verdict.segment.base_offset: str(verdict.reason) for verdict in expired}
-            if expired:
+            summary = self.followed.summary(partition, positions)
+            plan = plan_retention(summary, log.config, self._clock.now_ms())
+            self.held_bytes[partition] = plan.held_bytes
+            if expired := plan.expired:
+                reasons = {each.segment.base_offset: str(each.reason) for each in expired}
                 offset = expired[-1].segment.end_offset
-                await self._delete_below(partition, offset, reasons, outcome)
+                async with self.unread.counting(partition, positions):
+                    await self._delete_below(partition, offset, reasons, outcome)
                 self._reclaimed["retention"] += outcome.freed_bytes
         if partition.online and log.config.cleanup_on_time:
-            await self._hide_expired_records(partition)
+            await self._hide_expired_records(partition, positions)
         return outcome
 
     async def keep_budget(self) -> None:
@@ -95,19 +110,22 @@ class Expiry:
         if excess <= 0:
             self._budget_is_met = True
             return
+        positions = self.followed.positions()
+        await positions.learn(group for p in partitions for group in p.log.config.retention_groups)
         logs = {
-            each: each.log.summary()
+            each: self.followed.summary(each, positions)
             for each in partitions
             if each.online and each.log.config.delete and each.log.size
         }
         # A log that is being rewritten cannot give way, so the others must.
         starts = plan_budget({p: s for p, s in logs.items() if not p.maintenance.locked()}, excess)
-        if not logs and self._budget_is_met:
+        can_free = next(budget_order(logs), None) is not None
+        if not can_free and self._budget_is_met:
             logger.warning("disk budget cannot be met", budget_bytes=budget, excess_bytes=excess)
-        self._budget_is_met = bool(logs)
+        self._budget_is_met = can_free
         for partition, offset in starts.items():
             if not (self.stopping or self.paused or partition.maintenance.locked()):
-                async with partition.maintenance:
+                async with partition.maintenance, self.unread.counting(partition, positions):
                     await self._give_up(partition, offset)
 
     async def _give_up(self, partition: Partition, offset: int) -> None:
@@ -155,19 +173,24 @@ class Expiry:
                 remaining_bytes=log.size,
             )
 
-    async def _hide_expired_records(self, partition: Partition) -> None:
+    async def _hide_expired_records(self, partition: Partition, positions: GroupPositions) -> None:
         log = partition.log
         if not log.config.delete or log.config.retention_ms < 0:
             return
         start, oldest_ms = log.start_offset, self._clock.now_ms() - log.config.retention_ms
         known = self._frontiers.get(partition)
-        if start >= log.high_watermark or (known and known.holds(start, oldest_ms)):
+        bound = positions.slowest(partition, log.config.retention_groups)
+        if start >= bound or (known and known.holds(start, oldest_ms)):
             return
-        search = partial(
-            find_frontier, log.snapshot(start), log.timeline, start, log.high_watermark, oldest_ms
-        )
+        search = partial(find_frontier, log.snapshot(start), log.timeline, start, bound, oldest_ms)
         frontier = self._frontiers[partition] = await self._services.workers.run(search)
-        if partition.online and not self.paused and log.raise_start_offset(frontier.start_offset):
+        if frontier.start_offset > start:
+            async with self.unread.counting(partition, positions):
+                self._raise_start(partition, frontier.start_offset)
+
+    def _raise_start(self, partition: Partition, offset: int) -> None:
+        log, start = partition.log, partition.log.start_offset
+        if partition.online and not self.paused and log.raise_start_offset(offset):
             partition.announce()
             logger.info(
                 "records expired",

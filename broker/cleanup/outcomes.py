@@ -62,6 +62,8 @@ class Statistics(Struct, frozen=True, kw_only=True):
     paused: Pause | None
     reclaimed_bytes: dict[str, int]  # since the start: "retention", "budget", "compaction", "erase"
     deleted_bytes: int  # in `*.deleted` files that still wait
+    held_bytes: dict[str, int]  # by partition name: what only groups kept from the last check
+    unread_records: dict[str, dict[str, int]]  # deleted since the start, by topic and group
     rounds: int
     last_round_ms: int | None  # when a round last ended, in real time
     last_check_ms: int | None  # when the cleaner last looked for work, in real time

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from broker.config.kinds import Boolean, Kind, ListOf, Long, Pattern
+from broker.config.kinds import Boolean, Kind, ListOf, Long, Pattern, Text
 from broker.config.settings import DECLARED, Declared, Settings
 from storage.config import LogConfig
 
@@ -49,6 +49,18 @@ def _with_broker_defaults() -> dict[str, TopicKey]:
 _REPLICAS = ListOf(Pattern(r"\*|\d+:\d+", "partition:broker, or *"))
 
 TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
+    "cordwood.retention.consumed.ms": TopicKey(
+        Long(-1),
+        "How long a segment stays once those groups have passed it; -1 for no such limit.",
+        fixed_default=-1,
+        hidden=True,
+    ),
+    "cordwood.retention.groups": TopicKey(
+        ListOf(Text("a group id")),
+        "Groups whose unfinished records retention does not delete.",
+        fixed_default=(),
+        hidden=True,
+    ),
     "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
     "follower.replication.throttled.replicas": TopicKey(
         _REPLICAS, "The followers that are throttled, as partition:broker or *.", fixed_default=()
@@ -76,5 +88,7 @@ def log_config_of(values: Mapping[str, Any], syncs: bool) -> LogConfig:
         "log_append_time": values["message.timestamp.type"] == "LogAppendTime",
         "write_caching": values["cordwood.write.caching"] or not syncs,
         "cleanup_on_time": values["cordwood.cleanup.on.time"],
+        "retention_groups": values["cordwood.retention.groups"],
+        "retention_consumed_ms": values["cordwood.retention.consumed.ms"],
     }
     return LogConfig(**{name: fields[name] for name in LogConfig.__struct_fields__})

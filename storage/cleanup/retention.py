@@ -32,6 +32,7 @@ class Expiry(StrEnum):
     START_OFFSET = "log start offset"
     SIZE = "retention.bytes"
     TIME = "retention.ms"
+    CONSUMED = "cordwood.retention.consumed.ms"
 
 
 class Hold(StrEnum):
@@ -43,6 +44,8 @@ class Hold(StrEnum):
     HIGH_WATERMARK = "high watermark"  # it holds records that are not committed
     YOUNG = "young"
     BEHIND = "behind"  # an earlier segment outlasts it
+    GROUP = "group"  # one that retention follows has yet to finish it
+    JUST_CONSUMED = "just consumed"  # cordwood.retention.consumed.ms will be the first to take it
 
 
 class Verdict(Struct, frozen=True):
@@ -50,6 +53,7 @@ class Verdict(Struct, frozen=True):
     reason: Expiry | Hold
     due_ms: int | None = None  # when time alone will end the hold
     youngest: SegmentSummary | None = None  # the segment whose record decides `due_ms`
+    otherwise: "Verdict | None" = None  # but for the group that holds it
 
 
 class RetentionPlan(Struct, frozen=True):
@@ -59,6 +63,12 @@ class RetentionPlan(Struct, frozen=True):
     def expired(self) -> list[Verdict]:
         """Always the oldest ones."""
         return [verdict for verdict in self.verdicts if isinstance(verdict.reason, Expiry)]
+
+    @property
+    def held_bytes(self) -> int:
+        """What only groups keep from going."""
+        held = (verdict.otherwise for verdict in self.verdicts if verdict.otherwise)
+        return sum(each.segment.size for each in held if isinstance(each.reason, Expiry))
 
     @property
     def takes_active(self) -> bool:
@@ -92,8 +102,25 @@ def plan_retention(log: LogSummary, config: LogConfig, now_ms: int) -> Retention
             else:
                 reason = Hold.YOUNG if youngest is segment else Hold.BEHIND
                 verdict = Verdict(segment, reason, due_ms, youngest)
+        if log.consumed and verdict.reason not in (Expiry.START_OFFSET, Hold.POLICY, Hold.EMPTY):
+            verdict = _following_groups(verdict, log, config, now_ms)
         verdicts.append(verdict)
     return RetentionPlan(tuple(verdicts))
+
+
+def _following_groups(verdict: Verdict, log: LogSummary, config: LogConfig, now_ms: int) -> Verdict:
+    segment = verdict.segment
+    if log.is_unfinished(segment):
+        return Verdict(segment, Hold.GROUP, otherwise=verdict)
+    passed_ms = log.consumed.passed_ms.get(segment.end_offset) if log.consumed else None
+    if passed_ms is None or config.retention_consumed_ms < 0 or isinstance(verdict.reason, Expiry):
+        return verdict
+    due_ms = passed_ms + config.retention_consumed_ms
+    if due_ms <= now_ms:
+        return Verdict(segment, Expiry.CONSUMED)
+    if verdict.due_ms is None or due_ms < verdict.due_ms:
+        return Verdict(segment, Hold.JUST_CONSUMED, due_ms)
+    return verdict
 
 
 def may_expire(log: Log, now_ms: int) -> bool:
@@ -105,7 +132,8 @@ def may_expire(log: Log, now_ms: int) -> bool:
     elif log.segments[1].base_offset <= log.start_offset:
         return True
     return config.delete and (
-        (config.retention_bytes >= 0 and config.retention_bytes <= log.size - oldest.size)
+        bool(config.retention_groups)
+        or (config.retention_bytes >= 0 and config.retention_bytes <= log.size - oldest.size)
         or 0 <= config.retention_ms < now_ms - largest_time_of(oldest, log.timeline)[0]
     )
 
@@ -132,7 +160,8 @@ def budget_order(logs: Mapping[K, LogSummary]) -> Iterator[tuple[K, SegmentSumma
 
 
 def _can_go(segment: SegmentSummary, log: LogSummary) -> bool:
-    return segment.base_offset < segment.end_offset <= log.high_watermark
+    is_committed = segment.base_offset < segment.end_offset <= log.high_watermark
+    return is_committed and not log.is_unfinished(segment)
 
 
 class Retirement:

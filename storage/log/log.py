@@ -15,7 +15,7 @@ from storage.log.manifest import Listing, Manifest
 from storage.log.notes import Note
 from storage.log.producers import Producers
 from storage.log.rolling import Roll, RollReason, RollRule
-from storage.log.summary import LogSummary, summarize_segment
+from storage.log.summary import Consumed, LogSummary, summarize_segment
 from storage.segment.reading import Job, aborted_between, read_batches, read_range
 from storage.segment.seek import slot_of
 from storage.segment.segment import (
@@ -162,6 +162,7 @@ class Log:
     def summary(self) -> LogSummary:
         ends = [*(segment.base_offset for segment in self.segments[1:]), self.end_offset]
         return LogSummary(
+            consumed=Consumed() if self.config.retention_groups else None,  # until somebody asks
             segments=tuple(
                 summarize_segment(segment, end, self.timeline)
                 for segment, end in zip(self.segments, ends, strict=True)

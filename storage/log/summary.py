@@ -1,5 +1,7 @@
 """An immutable description of a log, from which retention and the cleaner make their plans."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from protocol.records.batch import NO_TIMESTAMP
@@ -21,6 +23,13 @@ class SegmentSummary(Struct, frozen=True, kw_only=True):
     largest_time_offset: int  # the last offset of the batch that set it
 
 
+class Consumed(Struct, frozen=True):
+    """How far the groups in `cordwood.retention.groups` have come."""
+
+    offset: int = 0  # all of them have finished the records below it
+    passed_ms: Mapping[int, int] = {}  # since when, by the end offset of each finished segment
+
+
 class LogSummary(Struct, frozen=True, kw_only=True):
     segments: tuple[SegmentSummary, ...]  # the last one is active
     start_offset: int
@@ -28,10 +37,14 @@ class LogSummary(Struct, frozen=True, kw_only=True):
     last_stable_offset: int
     recovery_point: int  # everything below it is synced
     cleaner_offset: int | None  # the first dirty offset, if the log was ever cleaned
+    consumed: Consumed | None = None  # if retention follows groups
 
     @property
     def size(self) -> int:
         return sum(segment.size for segment in self.segments)
+
+    def is_unfinished(self, segment: SegmentSummary) -> bool:
+        return self.consumed is not None and self.consumed.offset < segment.end_offset
 
 
 def summarize_segment(segment: Segment, end_offset: int, timeline: Timeline) -> SegmentSummary:

@@ -57,6 +57,8 @@ CONFIG = LogConfig(
     flush_messages=UNLIMITED,
     flush_ms=UNLIMITED,
     cleanup_on_time=False,
+    retention_groups=(),
+    retention_consumed_ms=-1,
 )
 
 

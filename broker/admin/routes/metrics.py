@@ -169,6 +169,20 @@ def _cleanup(cleanup: Cleanup, replicas: Partitions, now_ms: int) -> Iterator[Me
     reclaimed = ((cause, max(size, 0)) for cause, size in facts.reclaimed_bytes.items())
     yield _family("reclaimed_bytes_total", "Bytes that cleanup has removed.", "cause", reclaimed)
     yield _single("deleted_files_bytes", "In files that wait to be unlinked.", facts.deleted_bytes)
+    held = (
+        (*p.key, facts.held_bytes.get(p.name, 0))
+        for p in replicas.all()
+        if p.log.config.retention_groups
+    )
+    doc = "What retention would have deleted, but for the groups that it follows."
+    yield _family("retention_held_bytes", doc, "topic partition", held)
+    unread = (
+        (topic, group, count)
+        for topic, groups in facts.unread_records.items()
+        for group, count in groups.items()
+    )
+    doc = "Records that retention deleted before an active group had read them."
+    yield _family("unread_records_deleted_total", doc, "topic group", unread)
     yield _single("cleaner_rounds_total", "Rounds of compaction.", facts.rounds)
     for name, doc, ms in (
         ("cleaner_seconds_since_check", "Since the cleaner looked for work.", facts.last_check_ms),

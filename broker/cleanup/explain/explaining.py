@@ -19,6 +19,7 @@ from broker.cleanup.explain.explanation import (
 from broker.cleanup.explain.key_versions import KeyVersions
 from broker.cleanup.explain.limits import Room, disk_use
 from broker.cleanup.explain.reasons import Reasons, Situation
+from broker.cleanup.followed_groups import FollowedGroups
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
 from broker.metadata.cleanup_pause import pause_in
@@ -29,11 +30,14 @@ from storage.cleanup.cleaner.pace import Pace
 from storage.cleanup.explain.records import find_key
 from storage.cleanup.retention import Verdict
 from storage.log.rolling import RollRule
+from storage.log.summary import LogSummary
 
 MAX_VERSIONS = 1000
 TOPIC_KEYS = (
     "cleanup.policy",
     "cordwood.cleanup.on.time",
+    "cordwood.retention.consumed.ms",
+    "cordwood.retention.groups",
     "delete.retention.ms",
     "file.delete.delay.ms",
     "max.compaction.lag.ms",
@@ -55,12 +59,14 @@ class Explainer:
         compaction: Compaction,
         rewriter: Rewriter,
         removals: Removals,
+        followed: FollowedGroups,
         transaction_name: Callable[[int], str | None],
         topic: Topic,
         what_if: Mapping[str, str],
     ) -> None:
         self._clock, self._compaction = services.clock, compaction
         self._rewriter, self._removals = rewriter, removals
+        self._followed, self._positions = followed, followed.positions()
         self._transaction_name, self._topic, self._what_if = transaction_name, topic, dict(what_if)
         self._paused = pause_in(services.metadata.image)
         config = services.metadata.image.config
@@ -83,9 +89,14 @@ class Explainer:
 
     async def explain(self, partitions: list[Partition], key: bytes | None) -> Explanation:
         now_ms = self._clock.now_ms()
+        await self._positions.learn(self._config.retention_groups)
         if self._budget >= 0:
-            supposed = dict.fromkeys(partitions, self._config)
-            use = await disk_use(list(self._all_partitions.all()), supposed)
+            supposed, every = (
+                dict.fromkeys(partitions, self._config),
+                list(self._all_partitions.all()),
+            )
+            await self._positions.learn(g for p in every for g in p.log.config.retention_groups)
+            use = await disk_use(every, supposed, self._summary)
             self._budget_rooms = await self._rewriter.on_thread(
                 lambda: use.room(self._budget, partitions)
             )
@@ -133,7 +144,9 @@ class Explainer:
         ]
         compactable = 0 if self._what_if else None
         if self._what_if and reasons.next_round and reasons.next_round.now_ms == situation.now_ms:
-            compactable = await self._compaction.rehearse(partition, self._config)
+            compactable = await self._compaction.rehearse(
+                partition, self._config, situation.log.consumed
+            )
         failure = self._compaction.failures.get(partition)
         if situation.cleaning_below is not None:
             explained = during_a_round(explained)
@@ -146,6 +159,10 @@ class Explainer:
             deleted=deleted,
         )
 
+    def _summary(self, partition: Partition) -> LogSummary:
+        supposed = self._config if self._what_if and partition.topic_id == self._topic.id else None
+        return self._followed.summary(partition, self._positions, supposed)
+
     def _situation(
         self, partition: Partition, horizons: Mapping[int, int], cleaning_below: int | None
     ) -> Situation:
@@ -154,7 +171,7 @@ class Explainer:
         open_transactions = dict(log.producers.open_transactions)
         return Situation(
             now_ms=self._clock.now_ms(),
-            log=log.summary(),
+            log=self._summary(partition),
             segments=log.snapshot(),
             config=self._config,
             settings=self._settings,
@@ -165,6 +182,7 @@ class Explainer:
                 for producer_id in open_transactions
             },
             open_transactions=open_transactions,
+            groups=self._positions.in_partition(partition, self._config.retention_groups),
             obstacle=self._obstacle(partition),
             budget_room=self._budget_rooms.get(partition, {}),
             cleaning_below=cleaning_below,
@@ -218,6 +236,7 @@ def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplan
         state=state,
         expired=reasons.is_expired(verdict),
         retention=reasons.retention(verdict),
+        held_by=reasons.holders(verdict),
         limits=reasons.limits(verdict),
         compaction=reasons.compaction(segment) if compact else None,
         tombstones=reasons.tombstones(segment) if compact else None,

@@ -41,6 +41,7 @@ class SegmentExplanation(Struct, frozen=True, kw_only=True):
     state: Literal["active", "closed", "clean", "dirty"]  # the last two if the topic is compacted
     expired: bool  # the next check of retention or the disk budget deletes it
     retention: Reason  # when the whole segment goes
+    held_by: list[str]  # those of cordwood.retention.groups that have yet to finish it
     limits: list[Limit]  # those that more writing would reach, the nearest first
     compaction: Reason | None  # when it is cleaned, if the topic is compacted
     tombstones: Reason | None  # when its first stamped tombstone goes, if it has one

@@ -1,7 +1,7 @@
 """The limits on size, which take a segment after more writing, whatever its age."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec import Struct
 
@@ -29,14 +29,18 @@ class DiskUse(Struct, frozen=True):
         return rooms
 
 
-async def disk_use(partitions: list[Partition], supposed: Mapping[Partition, LogConfig]) -> DiskUse:
+async def disk_use(
+    partitions: list[Partition],
+    supposed: Mapping[Partition, LogConfig],
+    summary: Callable[[Partition], LogSummary],
+) -> DiskUse:
     total_bytes, logs = 0, {}
     for count, each in enumerate(partitions, 1):
         if not count % PARTITIONS_A_TURN:
             await asyncio.sleep(0)
         total_bytes += each.log.size
         if each.online and each.log.size and supposed.get(each, each.log.config).delete:
-            logs[each] = each.log.summary()
+            logs[each] = summary(each)
     return DiskUse(total_bytes, logs)
 
 
@@ -45,6 +49,6 @@ def room_in_partition(log: LogSummary, config: LogConfig) -> Room:
     room, after = {}, log.size
     for segment in log.segments if config.delete and config.retention_bytes >= 0 else ():
         after -= segment.size
-        if segment.size:
+        if segment.size and not log.is_unfinished(segment):
             room[segment.base_offset] = config.retention_bytes - after
     return room

@@ -9,6 +9,7 @@ from broker.cleanup.expiry import BUDGET
 from broker.cleanup.explain.explanation import Limit, Reason, Setting
 from broker.cleanup.explain.limits import Room, room_in_partition
 from broker.cleanup.explain.wording import moment_text, size_text, span_text
+from broker.cleanup.group_positions import NoPosition
 from storage.cleanup.cleaner.plan import Barrier, Trigger, plan_cleaning
 from storage.cleanup.explain.forecast import END_OF_TIME_MS, forecast_round
 from storage.cleanup.explain.records import youngest_in_batch
@@ -20,6 +21,7 @@ from storage.segment.segment import Segment
 POLICY, RATIO = "cleanup.policy", "min.cleanable.dirty.ratio"
 MIN_LAG, MAX_LAG = "min.compaction.lag.ms", "max.compaction.lag.ms"
 TOMBSTONE_RETENTION = "delete.retention.ms"
+GROUPS, CONSUMED = "cordwood.retention.groups", "cordwood.retention.consumed.ms"
 CLOCK_SKEW_MS = 1000  # a record is not called "ahead" for less
 
 
@@ -35,6 +37,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     roll_age_ms: int  # the active segment's, less its jitter
     transactions: Mapping[int, str]  # the names of those that are open, by producer id
     open_transactions: Mapping[int, int]  # their first offsets
+    groups: Mapping[str, int | NoPosition]  # those that retention follows
     obstacle: Reason | None  # why the cleaner will not come at all
     budget_room: Room
     cleaning_below: int | None  # if a round is under way, how far it may get
@@ -66,6 +69,16 @@ class Reasons:
         ]
         return [] if self.is_expired(verdict) else sorted(limits, key=lambda at: at.room_bytes)
 
+    def holders(self, verdict: Verdict) -> list[str]:
+        if verdict.reason != Hold.GROUP:
+            return []
+        end_offset = min(verdict.segment.end_offset, self._at.log.high_watermark)
+        return [
+            group
+            for group, position in self._at.groups.items()
+            if isinstance(position, NoPosition) or position < end_offset
+        ]
+
     def retention(self, verdict: Verdict) -> Reason:
         """Names each rule that applies. Time comes first, unless more is written."""
         if self.is_expired(verdict) and not isinstance(verdict.reason, Expiry):
@@ -92,6 +105,10 @@ class Reasons:
             case Expiry.TIME:
                 text = f"expired: older than {span_text(config.retention_ms)}"
                 return self.citing("retention.ms", "too-old", text, now_ms)
+            case Expiry.CONSUMED | Hold.JUST_CONSUMED:
+                return self._consumed(verdict.due_ms)
+            case Hold.GROUP:
+                return self._held_by_groups(verdict)
             case Hold.POLICY:
                 return self.citing(POLICY, "policy", "kept: the policy does not include delete")
             case Hold.EMPTY:
@@ -105,6 +122,25 @@ class Reasons:
                 text = f"kept until the later segments hold {size_text(config.retention_bytes)}"
                 return self.citing("retention.bytes", "within-size", text)
         return self._too_young(verdict)
+
+    def _consumed(self, due_ms: int | None) -> Reason:
+        if due_ms is None:
+            span = span_text(self._config.retention_consumed_ms)
+            text = f"expired: every group passed it {span} or more ago"
+            return self.citing(CONSUMED, "consumed", text, self._now_ms)
+        text = f"every group has passed it; it expires at {self._moment(due_ms)}"
+        reason = self.citing(CONSUMED, "just-consumed", text, due_ms)
+        return replace(reason, certain=not self.is_cleaned_before(due_ms))
+
+    def _held_by_groups(self, verdict: Verdict) -> Reason:
+        assert verdict.otherwise
+        if not (holders := self.holders(verdict)):
+            return self._high_watermark()
+        texts = (f"group {each}, {_position_text(self._at.groups[each])}" for each in holders)
+        text = f"held by {', and by '.join(texts)}"
+        if isinstance(verdict.otherwise.reason, Expiry):
+            text += f"; {verdict.otherwise.reason} would have taken it"
+        return self.citing(GROUPS, "group", text)
 
     def _too_young(self, verdict: Verdict) -> Reason:
         youngest, due_ms = verdict.youngest, verdict.due_ms
@@ -152,7 +188,7 @@ class Reasons:
 
     def compaction(self, segment: SegmentSummary) -> Reason:
         active = segment is self._at.log.segments[-1]
-        if segment.base_offset < (self._at.cleaning_below or 0):
+        if segment.base_offset < (self._at.cleaning_below or 0) and not self._at.obstacle:
             return Reason("cleaning", "a round is cleaning it now", certain=False)
         if not active and segment.end_offset <= self.plan.first_dirty:
             return Reason("clean", "clean: it is gone through again with each round")
@@ -257,6 +293,14 @@ class Reasons:
 
     def _moment(self, ms: int) -> str:
         return moment_text(ms, self._now_ms)
+
+
+def _position_text(position: int | NoPosition) -> str:
+    if position is NoPosition.UNKNOWN:
+        return "whose coordinator does not answer"
+    if position is NoPosition.UNCOMMITTED:
+        return "which has committed nothing here"
+    return f"which is at offset {position}"
 
 
 def _limit_text(limit: Limit) -> str:

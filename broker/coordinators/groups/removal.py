@@ -7,6 +7,7 @@ from broker.coordinators.groups.classic.rebalance import release_all
 from broker.coordinators.groups.records import OffsetKey, OffsetValue, change
 from broker.coordinators.groups.table import Group, GroupTable, Step
 from broker.coordinators.runtime.machine import Change
+from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition
 
@@ -67,12 +68,17 @@ def expired(table: GroupTable, wall_ms: int) -> list[Change]:
             if _expiry_time(group, offset, retention_ms) <= wall_ms
             and place not in pending
             and not group.subscribed_to(place[0])
+            and not _retention_follows(table.image(), place[0], group.id)
         ]
         changes += _tombstones(group.id, old)
         awaits_member = isinstance(group, ClassicGroup) and group.invited
         if group.is_empty and len(old) == len(offsets) and not pending and not awaits_member:
             changes += group.tombstones()
     return changes
+
+
+def _retention_follows(image: Image, topic: str, group_id: str) -> bool:
+    return group_id in image.config.log_config(image.topics[topic].config).retention_groups
 
 
 def _loses_offsets(group: Group) -> bool:

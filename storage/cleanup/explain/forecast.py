@@ -21,6 +21,8 @@ def forecast_round(
         return None
     # A plan can change only at these moments.
     moments = {now_ms, *horizons.values()}
+    if log.consumed:
+        moments.update(ms + config.retention_consumed_ms for ms in log.consumed.passed_ms.values())
     for segment in log.segments:
         moments.add(segment.largest_time_ms + config.min_compaction_lag_ms)
         moments.add(segment.first_time_ms + config.max_compaction_lag_ms + 1)
