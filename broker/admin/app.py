@@ -1,11 +1,9 @@
 """The aiohttp application: the table of route modules, behind the guards."""
 
-import asyncio
 import importlib
-import logging
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from http import HTTPStatus
 
@@ -16,6 +14,7 @@ from aiohttp.typedefs import Handler
 from broker.admin import guards
 from broker.admin.exchange import PARTS, Refusal, reply
 from broker.admin.token import Tokens
+from broker.network import http_server
 from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
 
@@ -39,40 +38,19 @@ TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing
 
 MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 2 << 20
-MAX_LINE_BYTES = 128 << 10  # a cursor grows with its topic's partitions
-HEAD_SECONDS = 10.0  # for a connection's first request
-IDLE_SECONDS = 30.0
-GOODBYE_SECONDS = 0.5
 
 
-@asynccontextmanager
-async def serving(
+async def load(
     parts: Mapping[type, object],
     workers: Workers,
     testing: bool,
     sockets: Sequence[socket.socket],
     listener_host: str,
     tokens: Tokens,
-    tls: Callable[[asyncio.Protocol], asyncio.BaseProtocol] | None,
-) -> AsyncIterator[None]:
-    loop = asyncio.get_running_loop()
-    silent: set[web.RequestHandler] = set()  # connections that have not made a request yet
-
-    def accept() -> asyncio.BaseProtocol:
-        if runner.server is None or len(runner.server.connections) >= MAX_CONNECTIONS:
-            return _OneTooMany()
-        silent.add(connection := runner.server())
-        loop.call_later(HEAD_SECONDS, close_if_silent, connection)
-        return tls(connection) if tls else connection
-
-    def close_if_silent(connection: web.RequestHandler) -> None:
-        if connection in silent:
-            silent.remove(connection)
-            connection.force_close()
-
+    wrap_in_tls: http_server.WrapInTls | None,
+) -> AbstractAsyncContextManager[None]:
     @web.middleware
     async def attend(request: web.Request, handler: Handler) -> web.StreamResponse:
-        silent.discard(request.protocol)
         try:
             app[guards.GUARDS].check(request)
             return await handler(request)
@@ -88,27 +66,7 @@ async def serving(
         app.add_routes(module.routes)
         if attach := getattr(module, "attach", None):
             attach(app)
-    # It would print a traceback for each malformed request. `attend` logs our own faults.
-    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        max_line_size=MAX_LINE_BYTES,
-        auto_decompress=False,
-        keepalive_timeout=IDLE_SECONDS,
-        shutdown_timeout=GOODBYE_SECONDS,
-    )
-    await runner.setup()
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback(runner.cleanup)
-        for each in sockets:
-            stack.callback((await loop.create_server(accept, sock=each.dup())).close)
-        yield
-
-
-class _OneTooMany(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        transport.close()
+    return http_server.serving(app, sockets, MAX_CONNECTIONS, wrap_in_tls)
 
 
 async def _protect(_request: web.Request, response: web.StreamResponse) -> None:

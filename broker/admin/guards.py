@@ -2,13 +2,12 @@
 
 import base64
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from broker.admin.exchange import API, Refusal, part
 from broker.admin.token import ADMIN, ALLOWS, Tokens
-from broker.network.addresses import is_loopback
+from broker.network.http_server import is_from_another_site, names_this_machine
 from broker.security.status import ADMIN_PORT, SecurityStatus
 
 OPEN_PATH = "/healthz"
@@ -56,11 +55,11 @@ class Guards:
 
     def role_of(self, request: web.Request) -> str | None:
         """Which token it has; None if the port needs none. Raises Refusal."""
-        if _is_from_another_site(request):
+        if is_from_another_site(request):
             raise Refusal("A page from another origin may not use this API.", 403, "FORBIDDEN")
         if not self._tokens.needed:
             # Anyone can point a name of theirs at 127.0.0.1, and so give a page the same origin.
-            if not _names_this_machine(request.host, self._listener_host):
+            if not names_this_machine(request, self._listener_host):
                 message = "Use localhost or 127.0.0.1, or set cordwood.admin.token for other names."
                 raise Refusal(message, 403, "FORBIDDEN")
             return None
@@ -76,22 +75,6 @@ class Guards:
 
 
 GUARDS = web.AppKey("guards", Guards)
-
-
-def _is_from_another_site(request: web.Request) -> bool:
-    origin = request.headers.get("Origin")
-    if origin is not None and origin.lower().partition("://")[2] != request.host.lower():
-        return True
-    follows_link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
-    site = request.headers.get("Sec-Fetch-Site", "none")
-    return site not in ("none", "same-origin") and not follows_link
-
-
-def _names_this_machine(host_header: str, listener_host: str) -> bool:
-    with suppress(ValueError):
-        host = urlsplit(f"//{host_header}").hostname or ""
-        return host in ("localhost", listener_host.lower()) or is_loopback(host)
-    return False
 
 
 def _offered_token(request: web.Request) -> bytes:
