@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import structlog
 import uvloop
@@ -26,6 +26,7 @@ from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.service import Metadata
 from broker.network.pool import ConnectionPool
 from broker.quotas.switch import Quotas
+from broker.registry.switch import Schemas
 from broker.replicas import data_directories
 from broker.replicas.data_directories import DataDirectories
 from broker.replicas.fetch_sessions import FetchSessions
@@ -49,6 +50,9 @@ from protocol import codec
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records import kernel
 from storage.clock import Clock
+
+if TYPE_CHECKING:
+    from broker.registry.listener import RegistryListener
 
 log = structlog.get_logger()
 
@@ -109,6 +113,7 @@ async def _start(
     settings, clock, security = static.settings, Clock(), SecurityStatus()
     listeners = Listeners(static, reloader, security)
     admin = AdminListener(static, reloader, security)
+    registry = _registry_listener(static, listeners)
     directories = stack.enter_context(data_directories.claim(settings, clock))
     membership = _membership(static, directories, workers, reloader)
     stack.push_async_callback(membership.close)
@@ -137,6 +142,7 @@ async def _start(
         controller=controller,
         partitions=partitions,
         fetch_sessions=FetchSessions(),
+        schemas=Schemas(services, membership.ask_peer()),
         groups=groups,
         transactions=transactions,
         authorizer=_authorizer(metadata, security),
@@ -170,6 +176,7 @@ async def _start(
         Cleanup: cleanup,
         Repairs: repairs,
         Scrub: scrub,
+        Schemas: parts.schemas,
         ConnectionPool: connections,
         Traffic: traffic,
         AnyBroker: any_broker,
@@ -184,6 +191,9 @@ async def _start(
         }
     await admin.start(workers, for_routes)
     stack.push_async_callback(admin.close)
+    if registry:
+        registry.start(parts.schemas, parts.authorizer, workers)
+        stack.push_async_callback(registry.close)
     reloader.start(workers)
     workers.repeat("certificate expiry", security.warn_of_expiry, WARNING_INTERVAL_MS)
     gc.freeze()  # what exists now stays, so no collection need walk it again
@@ -194,6 +204,7 @@ async def _start(
         version=__version__,
         listeners=listeners.urls,
         admin=admin.url,
+        **({"registry": registry.url} if registry else {}),
         node_id=settings.node_id,
         cluster_id=cluster_id,
     )
@@ -207,6 +218,16 @@ def _membership(
     from broker.cluster.membership import Clustered
 
     return Clustered(static, directories, workers, reloader)
+
+
+def _registry_listener(static: StaticConfig, listeners: Listeners) -> "RegistryListener | None":
+    if not (settings := static.settings).cordwood_registry_listener:
+        return None
+    from broker.registry.listener import RegistryListener
+
+    return RegistryListener(
+        settings, listeners.guard_like(settings.cordwood_registry_security_listener)
+    )
 
 
 async def _open_partitions(

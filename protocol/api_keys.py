@@ -99,3 +99,9 @@ class ApiKey(IntEnum):
     DELETE_SHARE_GROUP_OFFSETS = 92
     STREAMS_GROUP_TOPOLOGY_DESCRIPTION_UPDATE = 93
     UNREGISTER_CONTROLLER = 94
+
+    SYNC_SCHEMAS = 32_000
+
+
+# Ours, between brokers, with one version. ApiVersions does not list them.
+PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS})

@@ -40,3 +40,4 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     flush_ms: int
     unclean_leader_election_enable: bool
     cleanup_on_time: bool  # cordwood.cleanup.on.time
+    schema_validation: tuple[str, ...]  # "key" and "value", for cordwood.*.schema.validation

@@ -24,7 +24,7 @@ FIRST_VERSION_THAT_ADDS_PARTITIONS = 12  # to the transaction
 INLINE_DECOMPRESS_BYTES = 1 << 20
 INLINE_SECONDS = 0.005
 
-# A batch that a thread must validate, or whose transaction a coordinator must confirm.
+# A batch that a thread must validate, or that a coordinator or the schema registry must confirm.
 _Slow = tuple[Partition, ValidBatch | memoryview, Result]
 _Write = tuple[Partition, ValidBatch, Result]
 _NO_RECORDS = memoryview(b"")
@@ -57,8 +57,9 @@ def handle(request: ProduceRequest, call: Call) -> Handled:
                 produce.refuse(result, error, partition)
             else:
                 batch.data = bytearray(batch.data)
-                if batch.header.attributes & TRANSACTIONAL and not _goes_on(
-                    request, call, partition, batch
+                if config.schema_validation or (
+                    batch.header.attributes & TRANSACTIONAL
+                    and not _goes_on(request, call, partition, batch)
                 ):
                     slow.append((partition, batch, result))
                 else:
@@ -102,12 +103,18 @@ async def _finish_slowly(
     beginning: dict[Producer, list[_Write]] = {}
     while slow:
         partition, batch, result = slow.pop(0)
-        if not isinstance(batch, ValidBatch):
-            try:
+        try:
+            if not isinstance(batch, ValidBatch):
                 batch = await _validate_on_thread(call, partition, batch)
-            except KafkaError as error:
-                produce.refuse(result, error, partition)
-                continue
+            if partition.log.config.schema_validation:
+                from broker.registry import validation
+
+                await validation.check(
+                    batch, partition, call.parts.schemas.store, call.parts.workers
+                )
+        except KafkaError as error:
+            produce.refuse(result, error, partition)
+            continue
         if batch.header.is_transactional and not _goes_on(request, call, partition, batch):
             producer = Producer(batch.header.producer_id, batch.header.producer_epoch)
             beginning.setdefault(producer, []).append((partition, batch, result))

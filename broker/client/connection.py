@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TypeVar, cast
 
+from protocol.api_keys import PRIVATE_APIS
 from protocol.codec import Request, Response, decoder, frame_size
 from protocol.errors import MalformedMessage
 from protocol.header import read_response_header, request_frame, response_header_is_flexible
@@ -62,6 +63,7 @@ class Connection(asyncio.BufferedProtocol):
         """The first call on each connection."""
         apis = (await self.call(ApiVersionsRequest(), ApiVersionsResponse)).api_keys
         self._served = {api.api_key: range(api.min_version, api.max_version + 1) for api in apis}
+        self._served |= {int(key): range(1) for key in PRIVATE_APIS}
         self._max_bytes = MAX_RESPONSE_BYTES
 
     async def call(

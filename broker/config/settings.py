@@ -16,6 +16,7 @@ from broker.config.areas.log import LogSettings
 from broker.config.areas.network import NetworkSettings
 from broker.config.areas.node import NodeSettings
 from broker.config.areas.quotas import QuotaSettings
+from broker.config.areas.registry import RegistrySettings
 from broker.config.areas.security import SecuritySettings
 from broker.config.areas.transactions import TransactionSettings
 from broker.config.declaration import Is
@@ -33,6 +34,7 @@ class Settings(
     SecuritySettings,
     QuotaSettings,
     ClusterSettings,
+    RegistrySettings,
     BaseSettings,
 ):
     model_config = SettingsConfigDict(frozen=True, validate_default=False, case_sensitive=True)
@@ -108,6 +110,9 @@ def check_together(settings: Settings) -> None:
     between = settings.inter_broker_listener_name
     if settings.cordwood_etcd_endpoints and between and between.upper() not in names:
         raise Conflict("inter.broker.listener.name", f"names {between}, which listeners does not")
+    if (like := settings.cordwood_registry_security_listener) and like.upper() not in names:
+        problem = f"names {like}, which listeners does not"
+        raise Conflict("cordwood.registry.security.listener", problem)
     if not settings.data_dirs:
         raise Conflict("log.dir", "names no directory")
     if settings.broker_id not in (-1, settings.node_id):

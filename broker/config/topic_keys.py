@@ -46,6 +46,11 @@ def _with_broker_defaults() -> dict[str, TopicKey]:
     return topic_keys
 
 
+def _schema_validation(part: str) -> TopicKey:
+    doc = f"Refuse a record whose {part} has no schema id of the subject TOPIC-{part}."
+    return TopicKey(Boolean(), doc, fixed_default=False, hidden=True)
+
+
 _REPLICAS = ListOf(Pattern(r"\*|\d+:\d+", "partition:broker, or *"))
 
 TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
@@ -61,6 +66,8 @@ TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
         fixed_default=(),
         hidden=True,
     ),
+    "cordwood.key.schema.validation": _schema_validation("key"),
+    "cordwood.value.schema.validation": _schema_validation("value"),
     "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
     "follower.replication.throttled.replicas": TopicKey(
         _REPLICAS, "The followers that are throttled, as partition:broker or *.", fixed_default=()
@@ -90,5 +97,8 @@ def log_config_of(values: Mapping[str, Any], syncs: bool) -> LogConfig:
         "cleanup_on_time": values["cordwood.cleanup.on.time"],
         "retention_groups": values["cordwood.retention.groups"],
         "retention_consumed_ms": values["cordwood.retention.consumed.ms"],
+        "schema_validation": tuple(
+            part for part in ("key", "value") if values[f"cordwood.{part}.schema.validation"]
+        ),
     }
     return LogConfig(**{name: fields[name] for name in LogConfig.__struct_fields__})

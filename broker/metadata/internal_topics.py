@@ -1,12 +1,19 @@
-"""How the coordinators' topics are laid out when they are first needed."""
+"""How the broker's own topics are laid out when they are first needed."""
 
 from broker.config.kinds import MIN_SEGMENT_BYTES
 from broker.config.settings import Settings
-from broker.metadata.topics import OFFSETS_TOPIC
+from broker.metadata.topics import OFFSETS_TOPIC, SCHEMAS_TOPIC
 
 
 def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict[str, str]]:
     """Partition count, replication factor and topic settings."""
+    if name == SCHEMAS_TOPIC:
+        config = {
+            "cleanup.policy": "compact",
+            "max.message.bytes": str(8 << 20),  # a schema grows when it is quoted
+            "unclean.leader.election.enable": "false",
+        }
+        return 1, settings.offsets_topic_replication_factor, config
     if name == OFFSETS_TOPIC:
         config = {
             "cleanup.policy": "compact",

@@ -27,28 +27,28 @@ class Guard:
     ) -> None:
         """Raises StartupError."""
         settings = ListenerSettings(static, endpoint)
-        self._name, self._reloader, self._status = endpoint.name, reloader, status
-        self._tls = Tls(settings, reloader, status) if settings.has_tls else None
-        self._sasl = Sasl(settings) if settings.has_sasl else None
-        self.authenticates = bool(self._sasl or (self._tls and self._tls.requires_certificate))
+        self.name, self._reloader, self._status = endpoint.name, reloader, status
+        self.tls = Tls(settings, reloader, status) if settings.has_tls else None
+        self.sasl = Sasl(settings) if settings.has_sasl else None
+        self.authenticates = bool(self.sasl or (self.tls and self.tls.requires_certificate))
 
     async def prepare(self, metadata: Metadata, pool: ConnectionPool) -> None:
         self._pool = pool
-        if self._sasl:
-            await self._sasl.start(metadata, pool.workers, self._reloader)
+        if self.sasl:
+            await self.sasl.start(metadata, pool.workers, self._reloader)
 
     def wrap(self, connection: Connection) -> asyncio.BaseProtocol:
-        if self._tls is None:
+        if self.tls is None:
             return connection
-        return self._tls.wrap(connection, partial(self._pool.report, connection))
+        return self.tls.wrap(connection, partial(self._pool.report, connection))
 
     def handler_for(
         self, dispatcher: Dispatcher, session: Session, transport: asyncio.Transport
     ) -> FrameHandler:
-        if self._sasl:
+        if self.sasl:
             close = partial(self._close, transport)
-            return SaslGate(dispatcher, session, self._sasl, self._count_failure, close)
-        if isinstance(transport, TlsLayer) and self._tls and (name := self._tls.principal_of):
+            return SaslGate(dispatcher, session, self.sasl, self.count_failure, close)
+        if isinstance(transport, TlsLayer) and self.tls and (name := self.tls.principal_of):
 
             def identify(certificate: bytes) -> None:
                 session.principal = name(certificate)
@@ -56,8 +56,8 @@ class Guard:
             transport.on_certificate = identify
         return dispatcher
 
-    def _count_failure(self, mechanism: str) -> None:
-        self._status.failed_logins[self._name, mechanism] += 1
+    def count_failure(self, mechanism: str) -> None:
+        self._status.failed_logins[self.name, mechanism] += 1
 
     def _close(self, transport: asyncio.Transport, reason: str) -> None:
         """Requests in progress are answered, so that no write is left in doubt."""

@@ -73,6 +73,15 @@ class Listeners:
             for each in self._sockets
         }
 
+    def guard_like(self, name: str | None) -> "Guard | None":
+        """That of the named listener, or else of the first that keeps most out."""
+        guards = [each for each in self._guards.values() if not name or each.name == name.upper()]
+        return max(
+            guards,
+            key=lambda each: (each.authenticates, bool(each.tls), bool(each.sasl)),
+            default=None,
+        )
+
     async def start(
         self,
         pool: ConnectionPool,

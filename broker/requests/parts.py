@@ -8,6 +8,7 @@ from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.controller import Controller
 from broker.metadata.service import Metadata
 from broker.quotas.switch import Quotas
+from broker.registry.switch import Schemas
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.manager import Partitions
 from broker.runtime.workers import Workers
@@ -27,6 +28,7 @@ class HandlerParts:
     controller: Controller
     partitions: Partitions
     fetch_sessions: FetchSessions
+    schemas: Schemas
     groups: GroupCoordinator
     transactions: TransactionCoordinator
     quotas: Quotas

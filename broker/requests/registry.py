@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from broker.network.frame_handler import Reply
 from broker.requests.context import Call, Handled
-from protocol.api_keys import ApiKey
+from protocol.api_keys import PRIVATE_APIS, ApiKey
 from protocol.codec import Request, decoder, framer
 from protocol.header import response_header_is_flexible
 
@@ -95,11 +95,11 @@ class Unserved(LookupError):
 
 @cache
 def route_for(key: int, version: int) -> Route:
-    if key not in SERVED:
+    if key not in SERVED and key not in PRIVATE_APIS:
         raise Unserved(f"it sent API key {key}, which is not served")
     api = ApiKey(key)
     title, name = api.name.title().replace("_", ""), api.name.lower()
-    lowest, highest = SERVED[api]
+    lowest, highest = SERVED.get(api, (0, 0))
     if not lowest <= version <= highest:
         raise Unserved(f"it sent {title} version {version}, outside {lowest} to {highest}")
     messages = import_module(f"protocol.messages.{name}")

@@ -105,6 +105,8 @@ class TlsLayer(asyncio.BufferedProtocol, asyncio.Transport):
     def get_extra_info(self, name: str, default: Any = None) -> Any:
         if name == "sslcontext":
             return self._tls.context
+        if name == "ssl_object":
+            return self._tls
         return self._socket.get_extra_info(name, default)
 
     def _catch_up(self) -> None:

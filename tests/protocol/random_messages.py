@@ -6,6 +6,7 @@ import struct
 from functools import cache
 
 import protocol.messages
+from protocol.api_keys import PRIVATE_APIS, ApiKey
 from protocol.codec import Message, Request
 from protocol.codec.declare import FIRST_OWN_TAG, Fixed
 from protocol.codec.layout import Array, Blob, layout_of
@@ -13,6 +14,7 @@ from protocol.codec.layout import Array, Blob, layout_of
 MODULES = [
     importlib.import_module(f"protocol.messages.{module.name}")
     for module in pkgutil.iter_modules(protocol.messages.__path__)
+    if ApiKey.__members__.get(module.name.upper()) not in PRIVATE_APIS  # which no oracle knows
 ]
 
 MESSAGES = {

@@ -27,6 +27,7 @@ TOPIC_ID = bytes(range(16))
 NOW = 1_700_000_000_000
 
 CONFIG = LogConfig(
+    schema_validation=(),
     compact=False,
     delete=True,
     segment_bytes=1 << 20,

@@ -17,3 +17,10 @@ def test_a_single_node_loads_neither_etcd_nor_http_code():
     script = "import sys, broker.server; print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
     assert not [each for each in printed.split() if each.startswith(("broker.cluster", "aiohttp"))]
+
+
+def test_a_broker_without_a_schema_registry_loads_only_its_switch():
+    script = "import sys, broker.server; print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=REPOSITORY, text=True)
+    loaded = [each for each in printed.split() if each.startswith("broker.registry.")]
+    assert loaded == ["broker.registry.switch"]

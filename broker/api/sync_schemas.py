@@ -1,0 +1,15 @@
+"""SyncSchemas: another broker's schema registry catches up with `_schemas`, or writes to it."""
+
+from broker.registry import leader
+from broker.requests.context import Call
+from broker.security.access import Operation, Resource
+from protocol.errors import KafkaError
+from protocol.messages.sync_schemas import SyncSchemasRequest, SyncSchemasResponse
+
+
+async def handle(request: SyncSchemasRequest, call: Call) -> SyncSchemasResponse:
+    try:
+        call.require(Operation.CLUSTER_ACTION, Resource.CLUSTER)
+        return await leader.sync(request, call.parts.partitions, call.parts.workers)
+    except KafkaError as error:
+        return SyncSchemasResponse(error.code)

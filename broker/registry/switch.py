@@ -1,0 +1,22 @@
+"""The registry's state for the rest of the broker, which loads nothing until it is asked for."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from broker.services import Services
+
+if TYPE_CHECKING:
+    from broker.registry.store import AskPeer, Store
+
+
+class Schemas:
+    """It needs no listener of ours, since another registry may be the one that writes the topic."""
+
+    def __init__(self, services: Services, ask_peer: "AskPeer | None") -> None:
+        self._services, self._ask_peer = services, ask_peer
+
+    @cached_property
+    def store(self) -> "Store":
+        from broker.registry.store import Store
+
+        return Store(self._services, self._ask_peer)
