@@ -22,8 +22,9 @@ KAFKA_TESTS ?= tests/blackbox tests/compat
 help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' Makefile
 
-run: $(VENV)/has-run bytecode ## Serve localhost:9092 from config/server.properties
-	@exec $(BIN)/cordwood serve config/server.properties $(ARGS)
+run: $(VENV)/has-run bytecode ## Serve localhost:9092 from config/server.properties, and schemas on 8081
+	@exec $(BIN)/cordwood serve config/server.properties \
+		--override cordwood.registry.listener=127.0.0.1:8081 $(ARGS)
 
 demo: $(VENV)/has-run bytecode ## Watch segments roll, expire and compact in the console
 	@exec $(BIN)/cordwood demo $(ARGS)

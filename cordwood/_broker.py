@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from cordwood import _waiting as waiting
+from cordwood._extras import install_line
 from cordwood._faults import Fault
 from cordwood._http import Api, topic_path
 from cordwood._process import Daemon
@@ -35,6 +36,17 @@ class Broker:
     def admin_url(self) -> str:
         """Of the HTTP API and the console."""
         return self._started.admin_url
+
+    @property
+    def registry_url(self) -> str:
+        """Of the schema registry, which needs the extra `cordwood[registry]`."""
+        if url := self._started.registry_url:
+            return url
+        if line := install_line("registry"):
+            raise BrokerError(
+                f"registry_url needs the extra cordwood[registry]. Install it: {line}"
+            )
+        raise BrokerError("The schema registry is off, since cordwood.registry.listener is empty.")
 
     @property
     def data_dir(self) -> Path:
@@ -85,8 +97,8 @@ class Broker:
     def reset(self) -> None:
         """Makes the broker as it was at its start, without a new process.
 
-        Topics, groups, transactions, ACLs, users, changed settings, faults and moves of the clock
-        all go. Clients stay connected.
+        Topics, schemas, groups, transactions, ACLs, users, changed settings, faults and moves of
+        the clock all go. Clients stay connected.
         """
         self._settle_faults()
         self._api.post("/reset")

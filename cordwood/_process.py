@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from cordwood._extras import install_line
 from cordwood._types import BrokerError
 
 START_SECONDS = 120
 STOP_SECONDS = 30
 LOOPBACK = "127.0.0.1"
+REGISTRY = "cordwood.registry.listener"
 
 # Only waiting and upkeep are spared: a test that passes with these passes on Kafka.
 DEFAULTS = {
@@ -67,6 +69,8 @@ class Daemon:
         self._scratch = Scratch()
         self._throwaway = not (settings.get("log.dirs") or settings.get("log.dir"))
         self._settings = DEFAULTS | settings
+        if REGISTRY not in settings and not install_line("registry"):
+            self._settings[REGISTRY] = f"{LOOPBACK}:0"
         if self._throwaway:
             self._settings["log.dir"] = str(self._scratch.path / "data")
             self._settings.setdefault("cordwood.fsync", "false")
@@ -78,7 +82,7 @@ class Daemon:
         directories = self._settings.get("log.dirs") or self._settings["log.dir"]
         self.data_dir = Path(directories.split(",")[0].strip()).absolute()
         self.log_path = self._scratch.path / "broker.log"
-        self.bootstrap_servers = self.admin_url = ""
+        self.bootstrap_servers = self.admin_url = self.registry_url = ""
 
     @property
     def running(self) -> bool:
@@ -160,16 +164,17 @@ class Daemon:
     def _keep_addresses(self, ready: dict[str, Any]) -> None:
         if not ready["admin"]:
             raise BrokerError("Broker needs the HTTP API, so cordwood.admin.listener must be set.")
-        self.admin_url = ready["admin"]
+        self.admin_url, self.registry_url = ready["admin"], ready.get("registry", "")
         # A listener's name need not be a valid scheme.
         urls = [urlsplit("//" + url.partition("://")[2]) for url in ready["listeners"]]
-        admin = urlsplit(self.admin_url)
-        self._addresses = [(url.hostname or "", url.port or 0) for url in (*urls, admin)]
+        http = {"cordwood.admin.listener": self.admin_url, REGISTRY: self.registry_url}
+        for key in filter(http.get, http):
+            urls.append(urlsplit(http[key]))
+            self._settings[key] = f"{self._settings[key].rpartition(':')[0]}:{urls[-1].port}"
+        self._addresses = [(url.hostname or "", url.port or 0) for url in urls]
         host, port = self._addresses[0]
         everywhere = host in ("", "0.0.0.0", "::")
         self.bootstrap_servers = f"{LOOPBACK}:{port}" if everywhere else urls[0].netloc
-        admin_host = self._settings["cordwood.admin.listener"].rpartition(":")[0]
-        self._settings["cordwood.admin.listener"] = f"{admin_host}:{admin.port}"
         self._settings["listeners"] = ",".join(ready["listeners"])
 
     def _reserve(self, host: str, port: int) -> None:

@@ -82,6 +82,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     early_config.add_cleanup(environment.undo)
     for name, template in templates.items():
         text = template.replace("{bootstrap_servers}", broker.bootstrap_servers)
+        if "{registry_url}" in text:
+            try:
+                text = text.replace("{registry_url}", broker.registry_url)
+            except cordwood.BrokerError as error:
+                raise pytest.UsageError(str(error)) from None
         environment.setenv(name, text.replace("{admin_url}", broker.admin_url))
 
 

@@ -6,7 +6,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev
 RUN python3 -m venv /opt/cordwood
 COPY . /source
 # A kernel that fails to compile does not fail pip, so look for it.
-RUN /opt/cordwood/bin/pip install --no-cache-dir --disable-pip-version-check /source \
+RUN /opt/cordwood/bin/pip install --no-cache-dir --disable-pip-version-check '/source[all]' \
  && ls /opt/cordwood/lib/*/site-packages/cordwood/_daemon/protocol/records/_kernel.*.so \
        /opt/cordwood/lib/*/site-packages/cordwood/_daemon/protocol/codec/_native.*.so \
  && /opt/cordwood/bin/pip uninstall --yes pip setuptools

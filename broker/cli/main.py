@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "transactions": "broker.cli.commands.transactions",
     "produce": "broker.cli.commands.produce",
     "consume": "broker.cli.commands.consume",
+    "schemas": "broker.cli.commands.schemas",
     "explain": "broker.cli.commands.explain",
     "roll": "broker.cli.commands.roll",
     "expire": "broker.cli.commands.expire",

@@ -46,6 +46,9 @@ class _Line(Struct, forbid_unknown_fields=True):  # a misspelt "value" would wri
     topic: str = ""
     partition: int = 0
     offset: int = 0
+    # What a schema made of the bytes, which are what is written.
+    key_decoded: object = None
+    value_decoded: object = None
 
 
 def parse_record(line: bytes) -> Record:
@@ -60,6 +63,8 @@ def parse_record(line: bytes) -> Record:
         raise ValueError(_NOT_AN_OBJECT) from None
     if given == _Line() and not {"key", "value"} & msgspec.json.decode(line).keys():
         raise ValueError("it has no key, value or headers")
+    if given.value_decoded is not None and given.value is None and given.value_base64 is None:
+        raise ValueError("it has only value_decoded. To encode JSON, give it alone with --subject")
     if given.timestamp >= 2**63:
         raise ValueError("the timestamp is too large")
     return Record(

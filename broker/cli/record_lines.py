@@ -6,11 +6,12 @@ from string import Formatter
 from typing import Any
 
 import click
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from broker.cli.clients.reading import Consumed
 from broker.cli.output import bytes_text, json_lines, time_text
 from broker.cli.record_json import record_fields
+from protocol.records.record import Header
 
 Layout = Callable[[str, int, list[Consumed]], str]  # a partition's records, as whole lines
 
@@ -30,6 +31,28 @@ _COLUMNS: dict[str, Callable[[str, int, list[Consumed]], Iterable[object]]] = {
 FIELDS = ", ".join(f"{{{name}}}" for name in _COLUMNS)
 
 
+class Decoded(Struct):
+    """A `Consumed` whose key and value are JSON text, where a schema could decode them."""
+
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[Header]
+    stored: Consumed
+
+
+def decoded(
+    decode: Callable[[bytes | None], bytes | None], records: list[Consumed]
+) -> list[Consumed]:
+    return [
+        Decoded(
+            r.offset, r.timestamp, decode(r.key) or r.key, decode(r.value) or r.value, r.headers, r
+        )
+        for r in records
+    ]
+
+
 class Filter(Struct, frozen=True):
     since: int | None = None
     until: int | None = None
@@ -43,7 +66,11 @@ class Filter(Struct, frozen=True):
         if self.until is not None:
             records = [each for each in records if each.timestamp < self.until]
         if self.key is not None:
-            records = [each for each in records if each.key == self.key]
+            records = [
+                each
+                for each in records
+                if each.key == self.key or (type(each) is Decoded and each.stored.key == self.key)
+            ]
         for name, value in self.headers:
             records = [
                 each
@@ -67,10 +94,24 @@ def as_json_lines(topic: str, partition: int, records: list[Consumed]) -> str:
             "partition": partition,
             "offset": each.offset,
             "timestamp": each.timestamp,
-            **record_fields(each.key, each.value, each.headers),
+            **(
+                _decoded_fields(each)
+                if type(each) is Decoded
+                else record_fields(each.key, each.value, each.headers)
+            ),
         }
         for each in records
     )
+
+
+def _decoded_fields(record: Decoded) -> dict[str, object]:
+    """Beside the stored bytes, so that the line still loses nothing."""
+    stored = record.stored
+    fields = record_fields(stored.key, stored.value, stored.headers)
+    for name in ("key", "value"):
+        if (text := getattr(record, name)) != getattr(stored, name):
+            fields[f"{name}_decoded"] = Raw(text)
+    return fields
 
 
 def formatted(template: str) -> Layout:

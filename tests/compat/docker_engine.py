@@ -122,5 +122,7 @@ def _leave_nc_to_the_build(root):
 def _download_wheels(directory):
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
     wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+    for name, libraries in project["project"]["optional-dependencies"].items():
+        wanted += libraries if name not in ("all", "test", "dev") else []
     target = ["--python-version", DEBIAN_PYTHON, "--only-binary=:all:", "--dest", directory]
     run(sys.executable, "-m", "pip", "download", *target, *wanted)

@@ -124,7 +124,12 @@ def test_compose_serves_the_host_and_another_container_at_once(engine, composed)
     assert " at localhost:9092" in engine.on_host(*kcat, "-L").stdout
     read = engine.on_host(*kcat, "-C", "-t", "greetings", "-e")
     assert read.stdout.split() == ["host", "neighbour"]
-    assert engine.docker("port", composed).stdout.strip() == "9092/tcp -> 127.0.0.1:9092"
+    published = sorted(engine.docker("port", composed).stdout.splitlines())
+    assert published == [f"{port}/tcp -> 127.0.0.1:{port}" for port in (8081, 9092)]
+    assert (
+        engine.on_host(sys.executable, "-m", "cordwood", "schemas", "list", "--json").stdout.strip()
+        == "[]"
+    )
 
 
 def test_compose_stops_cleanly_and_keeps_its_data(engine, composed):

@@ -1,7 +1,7 @@
 """Reads a topic from its partitions' leaders, without joining a group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from time import monotonic
 from typing import Any, Protocol
 
@@ -51,7 +51,7 @@ class Reader:
         self._ends = dict.fromkeys(starts, INT64_MAX) if ends is None else ends
         self._leaders: dict[Address, list[Place]] = {}
 
-    async def read(self) -> AsyncIterator[Records]:
+    async def read(self) -> AsyncGenerator[Records]:
         progress_at = monotonic()
         while unread := {p for p, offset in self._positions.items() if offset < self._ends[p]}:
             try:

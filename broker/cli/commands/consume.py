@@ -3,8 +3,9 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from functools import partial
 
 import click
 
@@ -15,11 +16,21 @@ from broker.cli.clients.group_member import read_as_member
 from broker.cli.clients.kafka import kafka_options
 from broker.cli.clients.leaders import Place
 from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at
-from broker.cli.clients.reading import Reader, Records
+from broker.cli.clients.reading import Consumed, Reader, Records
+from broker.cli.clients.registry_options import RegistryFlags, registry_options
 from broker.cli.clients.topic_calls import find_topic, indexes_of
 from broker.cli.completion import groups, topics
 from broker.cli.output import Failure, json_option
-from broker.cli.record_lines import DEFAULT_FORMAT, FIELDS, Filter, as_json_lines, formatted
+from broker.cli.record_lines import (
+    DEFAULT_FORMAT,
+    FIELDS,
+    Filter,
+    as_json_lines,
+    decoded,
+    formatted,
+)
+
+_Decode = Callable[[list[Consumed]], list[Consumed]]
 
 
 @click.command("consume")
@@ -60,9 +71,11 @@ from broker.cli.record_lines import DEFAULT_FORMAT, FIELDS, Filter, as_json_line
 @click.option("--values", "only_values", is_flag=True, help="Print only the values.")
 @click.option("--format", "template", metavar="TEXT", help=f"A line, with some of {FIELDS}.")
 @json_option
+@registry_options
 @kafka_options
 async def command(
     client: Client,
+    registry: RegistryFlags,
     topic: str,
     partition: int | None,
     offset: int | None,
@@ -85,7 +98,8 @@ async def command(
     """Print a topic's records, from its start to its present end.
 
     Each line has the partition, offset, key and value, with tabs. Bytes that are not printable
-    are escaped; --json gives a line a record that loses nothing.
+    are escaped; --json gives a line a record that loses nothing. With --registry, keys and
+    values that have a schema are shown and searched as JSON.
 
     \b
     Examples:
@@ -105,13 +119,15 @@ async def command(
         raise click.UsageError("--format goes with neither --values nor --json.")
     usual = "{value}" if only_values else DEFAULT_FORMAT
     layout = as_json_lines if as_json else formatted(usual if template is None else template)
+    decode = _decoder(registry)
 
     places = [(topic, index) for index in indexes_of(await find_topic(client, topic), partition)]
     committed = not uncommitted
     if group and follow and partition is None:
-        source = read_as_member(
+        read = read_as_member(
             client, topic, group, max_records, from_end=from_end, committed=committed
         )
+        source = _decoding(read, decode)
     else:
         ends = await every_offset_at(client, places, LATEST, committed=committed)
         starts = ends if from_end else await _starts(client, ends, offset, since)
@@ -120,11 +136,27 @@ async def command(
         if end_offset is not None:
             ends = {place: min(end, end_offset) for place, end in ends.items()}
         reader = Reader(client, topic, starts, None if follow else ends, committed=committed)
-        source = _read(client, topic, reader, wanted, max_records, group)
+        source = _read(client, topic, _decoding(reader.read(), decode), wanted, max_records, group)
     with suppress(asyncio.CancelledError):  # Ctrl-C
         async with aclosing(source):
             async for index, records in source:
                 click.echo(layout(topic, index, records), nl=False, color=True)
+
+
+def _decoder(flags: RegistryFlags) -> _Decode | None:
+    if not flags.url:
+        return None
+    from broker.cli.clients.registry import Registry
+
+    return partial(decoded, Registry(flags).decode)
+
+
+async def _decoding(
+    source: AsyncGenerator[Records], decode: _Decode | None
+) -> AsyncGenerator[Records]:
+    async with aclosing(source):
+        async for index, records in source:
+            yield index, decode(records) if decode else records
 
 
 def _header(text: str) -> tuple[str, bytes | None]:
@@ -161,10 +193,15 @@ async def _group_offsets(client: Client, group: str, places: list[Place]) -> dic
 
 
 async def _read(
-    client: Client, topic: str, reader: Reader, wanted: Filter, limit: int | None, group: str | None
+    client: Client,
+    topic: str,
+    source: AsyncGenerator[Records],
+    wanted: Filter,
+    limit: int | None,
+    group: str | None,
 ) -> AsyncGenerator[Records]:
     """Commits records once the caller asks for the next ones."""
-    async for index, found in reader.read():
+    async for index, found in source:
         if records := wanted.select(found)[:limit]:
             yield index, records
             if group:

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from broker.cli.output import Failure, say
+from cordwood._extras import install_line
 
 PORT = click.IntRange(0, 65535)
 SETTINGS = {
@@ -45,6 +46,8 @@ def command(port: int | None, admin_port: int | None) -> None:
             "cordwood.admin.listener": f"127.0.0.1:{admin_port}",
             "log.dirs": directory,
         }
+        if not install_line("registry"):
+            places["cordwood.registry.listener"] = f"127.0.0.1:{_if_free(8081)}"
         asyncio.run(_show({**SETTINGS, **places}))
 
 
@@ -72,7 +75,7 @@ async def _show(settings: dict[str, object]) -> None:
         bootstrap = ready["listeners"][0].partition("://")[2]
         workload = Workload(bootstrap)
         await workload.prepare()
-        _introduce(ready["admin"], bootstrap, settings["log.dirs"])
+        _introduce(ready["admin"], ready.get("registry"), bootstrap, settings["log.dirs"])
         work = asyncio.create_task(workload.run())
         others = [asyncio.create_task(each) for each in (stopping.wait(), _narrate(broker.stderr))]
         await asyncio.wait([work, *others], return_when=asyncio.FIRST_COMPLETED)
@@ -95,10 +98,12 @@ async def _until_ready(log: asyncio.StreamReader) -> dict[str, Any]:
     raise Failure(line.decode(errors="replace").strip().removeprefix("Error: "))
 
 
-def _introduce(url: str, bootstrap: str, directory: object) -> None:
+def _introduce(url: str, registry: str | None, bootstrap: str, directory: object) -> None:
     admin = "" if url.endswith(":9644") else f" --admin {url}"
     say(f"Console: {url}", bold=True)
     say(f"Kafka:   {bootstrap}")
+    if registry:
+        say(f"Schemas: {registry}")
     say(f"Data:    {directory}")
     say()
     say("clicks     keeps 30 seconds of records")

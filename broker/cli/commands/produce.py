@@ -10,6 +10,7 @@ import click
 from broker.cli.arguments import Pair, key_hex_option, key_of, partition_option
 from broker.cli.clients.client import Client
 from broker.cli.clients.kafka import kafka_options
+from broker.cli.clients.registry_options import RegistryFlags, registry_options
 from broker.cli.clients.writing import Writer
 from broker.cli.completion import topics
 from broker.cli.input_lines import input_lines
@@ -31,10 +32,14 @@ from protocol.records.record import Header, Record
 @click.option("--header", "-H", type=Pair(), multiple=True, help="May be repeated.")
 @partition_option
 @click.option("--compression", type=click.Choice(["gzip", "snappy", "lz4", "zstd"]))
+@click.option("--subject", help="Values are JSON, to encode with this subject's latest schema.")
+@click.option("--key-subject", help="The same for keys.")
 @json_option
+@registry_options
 @kafka_options
 async def command(
     client: Client,
+    registry: RegistryFlags,
     topic: str,
     values: tuple[str, ...],
     key: str | None,
@@ -45,6 +50,8 @@ async def command(
     header: tuple[tuple[str, str], ...],
     partition: int | None,
     compression: str | None,
+    subject: str | None,
+    key_subject: str | None,
     as_json: bool,
 ) -> None:
     """Write records: the VALUES, or else each line of standard input.
@@ -56,6 +63,7 @@ async def command(
       cordwood produce users --key alice '{"plan": "pro"}'
       cordwood produce users --key alice --tombstone
       cordwood produce users --separator = < users.txt
+      cordwood produce orders --subject orders-value '{"id": 1}'
     """
     fixed_key = key_of(key, key_hex)
     if (fixed_key is not None) + bool(separator) + from_json > 1:
@@ -65,15 +73,17 @@ async def command(
     parse: Callable[[bytes], Record] = partial(Record, fixed_key)
     if from_json or separator:
         parse = partial(_split, os.fsencode(separator)) if separator else parse_record
+    if tombstone:
+        parse, values = lambda _: Record(fixed_key, None), ("",)
+    if (key_subject, subject) != (None, None):
+        parse = _encoding(parse, registry, key_subject, subject)
+    spaces_count = not (from_json or separator or subject)
     headers: list[Header] = [(name, os.fsencode(text)) for name, text in header]
 
     writer = await Writer.open(client, topic, partition, Codec[(compression or "none").upper()])
     try:
-        if tombstone:
-            await writer.write(_completed([Record(fixed_key, None)], headers))
-        else:
-            async for records in _records(values, parse, spaces_count=not (from_json or separator)):
-                await writer.write(_completed(records, headers))
+        async for records in _records(values, parse, spaces_count=spaces_count):
+            await writer.write(_completed(records, headers))
     except (Failure, KafkaError):
         say(f"Stopped after {counted(writer.written, 'record')}.", err=True)
         raise
@@ -89,6 +99,26 @@ def _completed(records: list[Record], headers: list[Header]) -> list[Record]:
         Record(r.key, r.value, now if r.timestamp < 0 else r.timestamp, 0, [*r.headers, *headers])
         for r in records
     ]
+
+
+def _encoding(
+    parse: Callable[[bytes], Record], flags: RegistryFlags, *subjects: str | None
+) -> Callable[[bytes], Record]:
+    """`subjects` are those of the key and of the value."""
+    from broker.cli.clients.registry import Registry
+
+    registry = Registry(flags)
+    key, value = (None if each is None else registry.encoder(each) for each in subjects)
+
+    def parse_and_encode(line: bytes) -> Record:
+        record = parse(line)
+        encoded = (
+            key(record.key) if key else record.key,
+            value(record.value) if value else record.value,
+        )
+        return Record(*encoded, record.timestamp, 0, record.headers)
+
+    return parse_and_encode
 
 
 def _split(separator: bytes, line: bytes) -> Record:

@@ -35,7 +35,7 @@ def test_the_address_is_exported_before_conftest_and_never_reset(tmp_path):
             cordwood_config = num.partitions=2
             cordwood_export =
                 KAFKA_BOOTSTRAP_SERVERS
-                BUS = kafka://{bootstrap_servers}?admin={admin_url}
+                BUS = kafka://{bootstrap_servers}?admin={admin_url}&schemas={registry_url}
         """,
         "app.py": "import os; SERVERS, BUS = map(os.getenv, ['KAFKA_BOOTSTRAP_SERVERS', 'BUS'])",
         "conftest.py": "import app",
@@ -45,7 +45,8 @@ def test_the_address_is_exported_before_conftest_and_never_reset(tmp_path):
             def test_first(cordwood_session_broker):
                 kit = cordwood_session_broker
                 assert app.SERVERS == kit.bootstrap_servers
-                assert app.BUS == f"kafka://{kit.bootstrap_servers}?admin={kit.admin_url}"
+                query = f"admin={kit.admin_url}&schemas={kit.registry_url}"
+                assert app.BUS == f"kafka://{kit.bootstrap_servers}?{query}"
                 kit.create_topic("kept")
 
             def test_second(cordwood_session_broker):

@@ -1,0 +1,172 @@
+"""`cordwood schemas`: the subjects of a schema registry."""
+
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any, TextIO
+
+import click
+import msgspec
+
+from broker.cli.arguments import Pair
+from broker.cli.clients.registry import Registry, subject_path
+from broker.cli.clients.registry_options import RegistryFlags, registry_options
+from broker.cli.output import Exit, Failure, counted, json_option, print_json, print_table, say
+from broker.registry.formats.schema import FORMATS
+from broker.registry.records import Content, Reference, Version
+from broker.registry.state import LATEST
+
+_SUFFIXES = {".avsc": "AVRO", ".proto": "PROTOBUF"}
+
+
+@click.group("schemas")
+def command() -> None:
+    """List, show, register, check and delete schemas.
+
+    \b
+    Examples:
+      cordwood schemas register orders-value order.avsc
+      cordwood schemas check orders-value order.avsc
+      cordwood schemas show orders-value --version 1
+    """
+
+
+@command.command("list")
+@click.option("--deleted", is_flag=True, help="Include soft-deleted subjects.")
+@json_option
+@registry_options
+def list_(registry: RegistryFlags, deleted: bool, as_json: bool) -> None:
+    """List the subjects, each with its latest version."""
+    answer = Registry(registry).call(
+        "GET", f"/schemas?latestOnly=true&deleted={str(deleted).lower()}"
+    )
+    rows = [
+        {"subject": v.subject, "format": v.format, "version": v.version, "id": v.id}
+        for v in msgspec.convert(answer, list[Version])
+    ]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(("subject", "format", ">version", ">id"), (list(row.values()) for row in rows))
+
+
+@command.command()
+@click.argument("subject")
+@click.option(
+    "--version", type=click.IntRange(1), metavar="N", help="Not the latest, but this one."
+)
+@json_option
+@registry_options
+def show(registry: RegistryFlags, subject: str, version: int | None, as_json: bool) -> None:
+    """Print a schema. Its version and id go to standard error."""
+    answer = Registry(registry).call(
+        "GET", f"{subject_path(subject)}/versions/{version or 'latest'}"
+    )
+    if as_json:
+        print_json(answer)
+        return
+    found = msgspec.convert(answer, Version)
+    say(f"{subject}, version {found.version}: {found.format} schema {found.id}", err=True)
+    for each in found.references or ():
+        say(f"{each.name} is version {each.version} of {each.subject}", err=True)
+    for line in found.readable().expandtabs(4).splitlines():
+        say(line)
+
+
+def _schema_options(function: Callable[..., None]) -> Callable[..., None]:
+    for decorate in (
+        registry_options,
+        json_option,
+        click.option("--normalize", is_flag=True, help="Ignore orders that have no meaning."),
+        click.option(
+            "--reference",
+            "-r",
+            "references",
+            type=Pair(),
+            multiple=True,
+            metavar="NAME=SUBJECT[:VERSION]",
+            help="A schema that it uses. May be repeated.",
+        ),
+        click.option(
+            "--format",
+            "format_",
+            type=click.Choice(FORMATS, case_sensitive=False),
+            help="Needed unless the file is .avsc or .proto, or has $schema.",
+        ),
+        click.argument("file", type=click.File(encoding="utf-8-sig")),
+        click.argument("subject"),
+    ):
+        function = decorate(function)
+    return function
+
+
+@command.command()
+@_schema_options
+def register(
+    registry: RegistryFlags, subject: str, normalize: bool, as_json: bool, **given: Any
+) -> None:
+    """Add the schema in FILE to a subject, unless it is there already."""
+    path, query, content = subject_path(subject), f"?normalize={normalize}", _content(**given)
+    answer = Registry(registry).call("POST", f"{path}/versions{query}", content)
+    if "version" not in answer:  # other registries give only the id
+        answer = Registry(registry).call("POST", path + query, content)
+    if as_json:
+        print_json({name: answer[name] for name in ("subject", "version", "id")})
+    else:
+        say(f"It is version {answer['version']} of {subject}, and has the id {answer['id']}.")
+
+
+@command.command()
+@_schema_options
+def check(
+    registry: RegistryFlags, subject: str, normalize: bool, as_json: bool, **given: Any
+) -> None:
+    """Say whether the subject would take the schema in FILE. Exits with 1 if not."""
+    path = f"/compatibility{subject_path(subject)}/versions?verbose=true&normalize={normalize}"
+    answer = Registry(registry).call("POST", path, _content(**given))
+    if as_json:
+        print_json(answer)
+    else:
+        say(f"It is {'' if answer['is_compatible'] else 'not '}compatible with {subject}.")
+        for reason in answer.get("messages", ()):
+            say(f"  {reason}")
+    if not answer["is_compatible"]:
+        raise SystemExit(Exit.REFUSED)
+
+
+@command.command()
+@click.argument("subject")
+@click.option("--version", type=click.IntRange(1), metavar="N", help="Only this version.")
+@click.option(
+    "--permanent", is_flag=True, help="After a soft delete. Its records can no longer be decoded."
+)
+@json_option
+@registry_options
+def delete(
+    registry: RegistryFlags, subject: str, version: int | None, permanent: bool, as_json: bool
+) -> None:
+    """Soft-delete a subject: its ids still decode, but it takes any schema again."""
+    path = subject_path(subject) + (f"/versions/{version}" if version else "")
+    answer = Registry(registry).call("DELETE", f"{path}?permanent={str(permanent).lower()}")
+    versions = [answer] if version else answer
+    if as_json:
+        print_json({"subject": subject, "versions": versions})
+    else:
+        verb = "Permanently deleted" if permanent else "Soft-deleted"
+        say(f"{verb} {counted(len(versions), 'version')} of {subject}.")
+
+
+def _content(file: TextIO, format_: str | None, references: tuple[tuple[str, str], ...]) -> Content:
+    try:
+        text = file.read()
+    except UnicodeError:
+        raise Failure(f"{file.name} is not UTF-8 text.") from None
+    format_ = format_ or _SUFFIXES.get(PurePath(file.name).suffix.lower())
+    if not (format_ or '"$schema"' in text):
+        raise click.UsageError(f"Give --format, since the name {file.name} does not tell it.")
+    listed = tuple(Reference(name, *_subject_and_version(place)) for name, place in references)
+    return Content(schema_type=format_ or "JSON", references=listed or None, schema=text)
+
+
+def _subject_and_version(place: str) -> tuple[str, int]:
+    subject, colon, number = place.rpartition(":")
+    return (subject, int(number)) if colon and number.isdecimal() else (place, LATEST)
