@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from broker.services import Services
 
 if TYPE_CHECKING:
+    from broker.registry.decoding import Decoder
     from broker.registry.store import AskPeer, Store
 
 
@@ -20,3 +21,8 @@ class Schemas:
         from broker.registry.store import Store
 
         return Store(self._services, self._ask_peer)
+
+    def decoder(self) -> "Decoder":
+        from broker.registry.decoding import Decoder
+
+        return Decoder(self.store, self._services.workers)

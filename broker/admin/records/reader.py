@@ -2,14 +2,16 @@
 
 from collections import deque
 from functools import partial
+from time import monotonic
 from typing import NamedTuple
 
 from broker.admin.records.criteria import Criteria
 from broker.admin.records.fetching import Batch, Fetcher
 from broker.runtime.workers import Workers
-from protocol.records.record import Record
+from protocol.records.record import Record, read_records
 
 PIECE_BYTES = 1 << 20
+PIECE_SECONDS = 0.25  # decoding can be slow
 MAX_FOUND_BYTES = 1 << 20  # the last record may go beyond it
 
 
@@ -58,6 +60,8 @@ class Reader:
         backwards = self._plan.backwards
         batches, other_end, size = await (self._before() if backwards else self._after())
         offsets = range(*sorted((self._place, other_end)))
+        if decoder := self._plan.criteria.decoder:
+            await decoder.prepare(each for batch, _ in batches for each in read_records(batch))
         sifted = await self._plan.workers.run(partial(_sift, self._plan, batches, offsets))
         self.found += sifted.found
         self._place = other_end if sifted.place is None else sifted.place
@@ -94,7 +98,7 @@ class Reader:
 def _sift(plan: Plan, batches: list[Batch], offsets: range) -> _Sifted:
     found: list[Record] = []
     size = found_size = 0
-    timestamp = None
+    timestamp, deadline = None, monotonic() + PIECE_SECONDS
     for batch, header in reversed(batches) if plan.backwards else batches:
         if header.base_offset >= offsets.stop or not header.record_count:
             continue
@@ -109,7 +113,8 @@ def _sift(plan: Plan, batches: list[Batch], offsets: range) -> _Sifted:
                     return _Sifted(found, place, record.timestamp, size)
         timestamp = header.max_timestamp
         place = header.base_offset if plan.backwards else header.next_offset
-        if size >= 8 * PIECE_BYTES and place in offsets:  # it was compressed very well
+        is_large = size >= 8 * PIECE_BYTES  # it was compressed very well
+        if (is_large or monotonic() > deadline) and place in offsets:
             return _Sifted(found, place, timestamp, size)
     return _Sifted(found, None, timestamp, size)
 

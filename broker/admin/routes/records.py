@@ -1,6 +1,6 @@
 """Searching a whole topic, and writing to it, through any broker."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from aiohttp import web
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -22,12 +22,16 @@ from broker.admin.records.criteria import Criteria
 from broker.admin.records.fetching import Fetcher
 from broker.admin.records.reader import Plan
 from broker.admin.records.search import Search
+from broker.registry.switch import Schemas
 from broker.requests.any_broker import AnyBroker
 from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
 from protocol.records.batch import INT64_MAX
 from protocol.records.record import Record
 from storage.clock import Clock
+
+if TYPE_CHECKING:
+    from broker.registry.decoding import Decoder
 
 routes = web.RouteTableDef()
 
@@ -49,6 +53,7 @@ class Question(Keyed):
     limit: Annotated[int, Meta(ge=1, le=MAX_RECORDS)] = 100
     committed: bool = True
     clip: Natural | None = None
+    decode: bool = False
 
 
 class NewHeader(Struct, forbid_unknown_fields=True):
@@ -79,6 +84,7 @@ async def search(request: web.Request) -> web.Response:
         if asked.partition is None:
             raise Refusal("An offset needs a partition.")
         places.setdefault(asked.partition, asked.offset + backwards)
+    decoder = part(request, Schemas).decoder() if asked.decode else None
     criteria = Criteria(
         key=asked.key_bytes(),
         contains=asked.contains,
@@ -86,6 +92,7 @@ async def search(request: web.Request) -> web.Response:
         header=asked.header,
         since=asked.since,
         until=asked.until,
+        decoder=decoder if asked.contains or asked.key_bytes() else None,
     )
     fetcher = Fetcher(part(request, AnyBroker), workers, topic, asked.committed)
     found = Search(Plan(fetcher, workers, criteria, asked.limit, backwards))
@@ -93,9 +100,9 @@ async def search(request: web.Request) -> web.Response:
     await found.run(indexes, places)
     if len(found.failures) == len(indexes) and not found.page:
         raise found.failures[indexes[0]]
-    records = await workers.run(
-        lambda: [{"partition": i, **views.record(each, asked.clip)} for i, each in found.page]
-    )
+    if decoder:
+        await decoder.prepare(each for _, each in found.page)
+    records = await workers.run(lambda: [_view(*each, asked.clip, decoder) for each in found.page])
     reached = cursor.encode(topic, found.reached)
     return reply(
         {
@@ -130,6 +137,14 @@ async def write(request: web.Request) -> web.Response:
             refusal = Refusal.of(outcome)
             return reply({**refusal.body, "records": results}, refusal.status)
     return reply({"records": results})
+
+
+def _view(index: int, record: Record, clip: int | None, decoder: "Decoder | None") -> views.View:
+    view = {"partition": index, **views.record(record, clip)}
+    if decoder:
+        view["key_decoded"] = decoder.decode(record.key, clip)
+        view["value_decoded"] = decoder.decode(record.value, clip)
+    return view
 
 
 def _record(new: NewRecord, now_ms: int) -> Record:

@@ -26,9 +26,9 @@ _MAX_DECIMAL_DIGITS = 1000
 
 
 class _Reader(DatumReader):
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, size: int) -> None:
         super().__init__(schema)
-        self._steps = Steps()  # an array of nulls can be endless in a few bytes
+        self._steps = Steps(1000 + 20 * size)  # an array of nulls can be endless in a few bytes
 
     def read_data(self, writers_schema: Any, _readers_schema: Any, decoder: Any) -> object:
         self._steps.take()
@@ -50,7 +50,7 @@ class _Reader(DatumReader):
 def decode(schema: Any, payload: bytes) -> object:
     source = io.BytesIO(payload)
     with as_invalid(AvroException, ValueError, TypeError, LookupError, ArithmeticError):
-        value = _Reader(schema).read(BinaryDecoder(source))
+        value = _Reader(schema, len(payload)).read(BinaryDecoder(source))
     if left := len(source.read()):
         raise Invalid(f"{left} bytes are left over")
     return value

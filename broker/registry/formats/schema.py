@@ -11,7 +11,7 @@ import msgspec
 from broker.runtime.extras import require_extra
 
 MAX_DEPTH = 100  # of a schema's JSON
-MAX_STEPS = 200_000  # to compare two schemas, or to decode one value
+MAX_STEPS = 200_000  # to compare two schemas, or to encode one value
 
 _MODULES = {"AVRO": "avro_schema", "JSON": "json_schema", "PROTOBUF": "protobuf_schema"}
 FORMATS = tuple(_MODULES)
@@ -89,13 +89,13 @@ def problems_reading(reader: Schema, writer: Schema) -> list[str]:
 class Steps:
     """Bounds work whose size the author of a schema or a record chooses."""
 
-    def __init__(self) -> None:
-        self._left = MAX_STEPS
+    def __init__(self, most: int = MAX_STEPS) -> None:
+        self._most = self._left = most
 
     def take(self, count: int = 1) -> None:
         self._left -= count
         if self._left < 0:
-            raise Invalid(f"it takes more than {MAX_STEPS} steps")
+            raise Invalid(f"it takes more than {self._most} steps")
 
 
 @contextmanager

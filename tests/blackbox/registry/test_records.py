@@ -32,6 +32,29 @@ def test_a_topic_can_refuse_records_of_other_subjects(rest, client, create_topic
     assert client.end_offset(topic) == 3
 
 
+def test_the_admin_api_decodes_and_searches(broker, rest, client, topic):
+    def found(query):
+        return Api(broker).get(f"topics/{topic}/records?decode=true&{query}")["records"]
+
+    own, name = rest.register(f"{topic}-value", record("Amount")), rest.register(topic, '"string"')
+    values = [framed(own, b""), framed(2**30), b"plain 42", framed(own, b"\x56")]
+    client.produce(topic, Record(framed(name, b"\x02k"), framed(own, b"\x54")), *values)
+
+    first, *others = found("")
+    assert first["key_decoded"] == {"schema_id": name, "format": "AVRO", "json": '"k"'}
+    assert first["value_decoded"] == {"schema_id": own, "format": "AVRO", "json": '{"Amount":42}'}
+    assert "does not fit" in others[0]["value_decoded"]["error"]
+    assert others[1]["value_decoded"] is others[2]["value_decoded"] is None
+    for query, offsets in {
+        "contains=42": [0, 3],
+        "contains=amount&ignore_case=true&order=newest": [4, 0],
+        "key=%22k%22": [0],
+    }.items():
+        assert [each["offset"] for each in found(query)] == offsets
+    clipped = found("limit=1&clip=5")[0]["value_decoded"]
+    assert (clipped["json"], clipped["clipped"]) == ('{"Amo', True)
+
+
 def test_the_admin_api_shows_subjects(broker, rest, topic):
     api = Api(broker)
     rest.register(f"{topic}-value", record("amount"))
