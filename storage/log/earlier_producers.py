@@ -19,7 +19,7 @@ def prepare_snapshot(log: Log, offset: int) -> Callable[[], bytes]:
         files = filter(None, map(parse_file_name, folder.names()))
         for at in sorted({at for at, suffix in files if suffix == SNAPSHOT} | {*unsaved})[::-1]:
             if at <= offset:
-                content = unsaved.get(at) or folder.read(file_name(at, SNAPSHOT))
+                content = unsaved[at]() if at in unsaved else folder.read(file_name(at, SNAPSHOT))
                 if producers := parse_snapshot(content or b""):
                     return at, producers
         return 0, Producers()

@@ -5,6 +5,7 @@ manifest, and then writes producer snapshots. So a snapshot on disk proves that 
 is synced, and recovery builds on that.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 from storage.fs.files import unless_disk_full
@@ -12,13 +13,16 @@ from storage.fs.folder import File, Folder
 from storage.log.epochs import EPOCHS_FILE, EpochStart, LeaderEpochs, format_epochs
 from storage.log.manifest import Listing, Manifest
 from storage.log.producers import Producers
-from storage.log.snapshots import format_snapshot
+from storage.log.snapshots import capture_snapshot
 from storage.log.topic_id import METADATA_FILE
 from storage.segment.seek import slot_of
 from storage.segment.segment import SNAPSHOT, Segment, file_name
 
 # A log that is flushed often gets a full flush this often, which bounds what recovery reads.
 FULL_FLUSH_BYTES = 32 * 1024 * 1024
+# With snapshots this large, only the newest segments are sure to keep theirs.
+LARGE_SNAPSHOT_BYTES = 64 * 1024
+KEPT_SNAPSHOTS = 2
 
 
 class Durability:
@@ -44,7 +48,7 @@ class Durability:
         self.indexed_point = offset  # and below this one, their index entries too
         self.snapshot_offset = offset  # of the newest snapshot
         self.snapshot_position = 0  # of the same, in the active segment
-        self.unsaved_snapshots: tuple[tuple[int, bytes], ...] = ()
+        self.unsaved_snapshots: tuple[tuple[int, Callable[[], bytes]], ...] = ()
         self.loose_snapshots: tuple[int, ...] = ()  # at no segment's base; a newer one ends them
         self.saved_epochs: tuple[EpochStart, ...] = ()
         self.rolled = False  # or repaired, since the last flush was prepared
@@ -65,7 +69,7 @@ class Durability:
         self.snapshot_position = position
         if offset > self.snapshot_offset:
             self.snapshot_offset = offset
-            self.unsaved_snapshots += ((offset, format_snapshot(producers)),)
+            self.unsaved_snapshots += ((offset, capture_snapshot(producers)),)
 
 
 def sync_topic_id(folder: Folder) -> None:
@@ -100,6 +104,8 @@ class Flush:
         self._epochs_changed = epochs.entries != state.saved_epochs
         self._repairs = state.repairs
         self._can_complete = self._completed = False
+        self._snapshot_bytes = 0
+        self._sizes = [(each.base_offset, each.size) for each in segments] if full else []
         if full:
             self._save_manifest = partial(
                 manifest.save, Listing.of(segments, epochs.entries), list(segments)
@@ -127,6 +133,20 @@ class Flush:
             self._folder.sync()
             for offset in self._loose_snapshots:
                 File(self._folder, file_name(offset, SNAPSHOT)).unlink()
+        if self._completed and self._snapshot_bytes > LARGE_SNAPSHOT_BYTES:
+            self._thin_out_snapshots()
+
+    def _thin_out_snapshots(self) -> None:
+        """Leaves no more bytes of older snapshots than of batches, which can stand in for them."""
+        self._folder.sync()
+        names, since = set(self._folder.names()), self._snapshot_bytes
+        for base, size in self._sizes[:-KEPT_SNAPSHOTS]:
+            if (name := file_name(base, SNAPSHOT)) in names:
+                if since < self._snapshot_bytes:
+                    File(self._folder, name).unlink()
+                else:
+                    since = 0
+            since += size
 
     def _complete(self) -> None:
         # Without room for these the batches are durable all the same, and recovery reads more.
@@ -135,8 +155,10 @@ class Flush:
                 if self._epochs_changed:
                     self._folder.replace(EPOCHS_FILE, format_epochs(self._epochs))
                 self._save_manifest()  # first, or an old gap below a snapshot would pass for a loss
-                for offset, content in self._snapshots:
+                for offset, format_ in self._snapshots:
+                    content = format_()
                     self._folder.write(file_name(offset, SNAPSHOT), content, sync=True)
+                    self._snapshot_bytes = len(content)
                 self._completed = True
 
     def finish(self) -> None:

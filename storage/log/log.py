@@ -198,12 +198,14 @@ class Log:
     def retire(self, segment: Segment, keep_snapshot: bool = False) -> list[File]:
         """Renames the files of a segment that has left `segments` to `*.deleted`. Thread-safe."""
         files = segment.files()
-        snapshot = File(self.folder, file_name(segment.base_offset, SNAPSHOT))
-        if not keep_snapshot and snapshot.exists():
-            files.append(snapshot)
         for file in files:
             file.mark_deleted()
             file.close()
+        snapshot = File(self.folder, file_name(segment.base_offset, SNAPSHOT))
+        if not keep_snapshot and snapshot.exists():
+            with suppress(FileNotFoundError):  # a flush has just thinned it out
+                snapshot.mark_deleted()
+                files.append(snapshot)
         return files
 
     @property

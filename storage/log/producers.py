@@ -46,6 +46,10 @@ class Producer(Struct):
     last_timestamp: int = NO_TIMESTAMP
     coordinator_epoch: int = -1
 
+    @property
+    def last_data_offset(self) -> int:
+        return self.batches[-1].last_offset if self.batches else -1
+
 
 class ProducerSummary(NamedTuple):
     """For DescribeProducers and the cleaner. What is absent is -1."""
@@ -187,10 +191,11 @@ class Producers:
         """Forgets producers with no open transaction and no recent write. Returns how many."""
         deadline = timeline.clock.now_ms() - expiration_ms
         expired = [
-            summary.producer_id
-            for summary in self.summaries()
-            if summary.transaction_first_offset < 0
-            and timeline.time_of(summary.last_timestamp, summary.last_data_offset) <= deadline
+            producer_id
+            for producer_id, each in self.by_id.items()
+            if each.last_timestamp <= deadline  # moves of the clock can only make it younger
+            and producer_id not in self.open_transactions
+            and timeline.time_of(each.last_timestamp, each.last_data_offset) <= deadline
         ]
         for producer_id in expired:
             del self.by_id[producer_id]
@@ -202,7 +207,7 @@ class Producers:
                 producer_id,
                 producer.epoch,
                 producer.last_sequence,
-                producer.batches[-1].last_offset if producer.batches else -1,
+                producer.last_data_offset,
                 producer.last_timestamp,
                 producer.coordinator_epoch,
                 self.open_transactions.get(producer_id, -1),

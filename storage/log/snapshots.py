@@ -6,6 +6,8 @@ reads such a file too, since a later entry for a producer replaces an earlier on
 """
 
 import struct
+from collections.abc import Callable
+from itertools import chain, islice
 
 from protocol.records.batch import NO_SEQUENCE, crc32c
 from storage.log.producers import (
@@ -26,24 +28,40 @@ _NO_BATCH = RecentBatch(NO_SEQUENCE, -1, 0, -1)
 
 
 def format_snapshot(producers: Producers) -> bytes:
-    entries = []
-    for producer_id, producer in producers.by_id.items():
-        batches = producer.batches or [_NO_BATCH]
-        entries += [
-            _ENTRY.pack(
-                producer_id,
-                producer.epoch,
-                batch.last_sequence,
-                batch.last_offset,
-                batch.offset_delta,
-                producer.last_timestamp if batch is batches[-1] else batch.timestamp,
-                producer.coordinator_epoch,
-                producers.open_transactions.get(producer_id, -1),
-            )
-            for batch in batches
-        ]
-    body = _COUNT.pack(len(entries)) + b"".join(entries)
-    return _PREFIX.pack(_VERSION, crc32c(body)) + body
+    return capture_snapshot(producers)()
+
+
+def capture_snapshot(producers: Producers) -> Callable[[], bytes]:
+    """Copies the state, which is quick. The result formats it, on any thread."""
+    # In columns, since an object for each producer would set off the garbage collector.
+    ids, states = list(producers.by_id), producers.by_id.values()
+    epochs = [each.epoch for each in states]
+    timestamps = [each.last_timestamp for each in states]
+    coordinator_epochs = [each.coordinator_epoch for each in states]
+    counts = [len(each.batches) for each in states]
+    batches = list(chain.from_iterable(each.batches for each in states))
+    open_transactions = producers.open_transactions.copy()
+
+    def format_() -> bytes:
+        entries, remaining = bytearray(), iter(batches)
+        rows = zip(ids, epochs, timestamps, coordinator_epochs, counts, strict=True)
+        for producer_id, epoch, last_timestamp, coordinator_epoch, count in rows:
+            own = list(islice(remaining, count)) or [_NO_BATCH]
+            for batch in own:
+                entries += _ENTRY.pack(
+                    producer_id,
+                    epoch,
+                    batch.last_sequence,
+                    batch.last_offset,
+                    batch.offset_delta,
+                    last_timestamp if batch is own[-1] else batch.timestamp,
+                    coordinator_epoch,
+                    open_transactions.get(producer_id, -1),
+                )
+        body = _COUNT.pack(len(entries) // _ENTRY.size) + entries
+        return _PREFIX.pack(_VERSION, crc32c(body)) + body
+
+    return format_
 
 
 def parse_snapshot(content: bytes) -> Producers | None:

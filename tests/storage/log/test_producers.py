@@ -1,6 +1,8 @@
 import pytest
 
 from protocol.errors import ErrorCode
+from storage.directory.truncation import truncate_to
+from storage.log.snapshots import parse_snapshot
 from storage.segment.segment import AbortedTransaction
 from tests.storage.rig import PARTITION, TOPIC_ID, refused
 
@@ -81,3 +83,31 @@ def test_an_idle_producer_is_not_loaded_unless_its_transaction_is_open(rig):
         2,
         3,
     }
+
+
+def test_a_snapshot_tells_of_its_own_offset_however_late_it_is_written(rig):
+    send(rig, 0)
+    rig.log.roll()
+    send(rig, 1, transactional=True)
+    send(rig, 0, producer_id=2)
+    rig.flush()
+    saved = parse_snapshot(rig.file(1, ".snapshot").read_bytes())
+    assert [(each.producer_id, each.last_sequence) for each in saved.summaries()] == [(1, 0)]
+    assert not saved.open_transactions
+
+
+def test_large_snapshots_take_no_more_room_than_the_batches_between_them(rig):
+    for producer_id in range(2000):
+        send(rig, 0, producer_id=producer_id)
+    for sequence in range(1, 13):
+        rig.log.roll()
+        send(rig, sequence)
+        rig.append(bytes(100_000 if sequence == 4 else 1))
+        rig.flush()
+    kept = sorted(int(path.stem) for path in rig.path.glob("*.snapshot"))
+    assert kept == [2000, 2008, 2020, 2022]
+    job = truncate_to(rig.directory, PARTITION, rig.log, 2014)
+    job.run()
+    job.finish()
+    assert send(rig, 7).duplicate and send(rig, 0, producer_id=1999).duplicate
+    assert not send(rig, 8).duplicate
