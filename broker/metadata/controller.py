@@ -193,10 +193,9 @@ def _check_name_is_free(image: Image, name: str) -> None:
         raise KafkaError(ErrorCode.TOPIC_ALREADY_EXISTS, f"Topic '{name}' already exists.")
     # Kafka's metric names cannot tell the two characters apart.
     unified = name.replace(".", "_")
-    for other in image.topics if "_" in unified else ():
-        if other.replace(".", "_") == unified:
-            message = f"Topic '{name}' collides with existing topic: {other}"
-            raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
+    if other := unified if unified in image.topics else image.dotted_names.get(unified):
+        message = f"Topic '{name}' collides with existing topic: {other}"
+        raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
     if any(ignores_case(path / LOCK_FILE) for path in image.config.settings.data_dirs):
         for other in (*image.topics, *INTERNAL_TOPICS):
             if other != name and other.lower() == name.lower():

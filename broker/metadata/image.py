@@ -10,6 +10,7 @@ from broker.metadata.store import Update
 from broker.metadata.table import Table
 from broker.metadata.topics import TOPICS, PartitionState, Topic
 
+K = TypeVar("K")
 V = TypeVar("V")
 
 # Dynamic broker settings, by node id. The row "" holds the cluster's defaults.
@@ -20,14 +21,16 @@ GROUP_CONFIGS = Table("group-configs", dict[str, str])  # by group id
 class Image:
     def __init__(self, static: StaticConfig, update: Update, previous: "Image | None") -> None:
         self.revision = update.revision
-        self._stored: dict[str, dict[str, bytes]] = dict(previous._stored) if previous else {}
-        self._decoded: dict[Table[Any], dict[str, Any]] = (
+        self._stored: dict[str, Mapping[str, bytes]] = dict(previous._stored) if previous else {}
+        self._decoded: dict[Table[Any], Mapping[str, Any]] = (
             dict(previous._decoded) if previous else {}
         )
-        self._apply(update)
+        self.changed_topics = list(self._apply(update).get(TOPICS.name, ()))  # by this update
 
         self.topics: Mapping[str, Topic] = self.rows(TOPICS)
-        self.topics_by_id: Mapping[bytes, Topic] = {t.id: t for t in self.topics.values()}
+        self.topics_by_id: Mapping[bytes, Topic] = previous.topics_by_id if previous else {}
+        self.dotted_names: Mapping[str, str] = previous.dotted_names if previous else {}
+        self._index_topics(previous.topics if previous else {})
         settings = static.settings
         self.brokers: Mapping[int, Registration] = {settings.node_id: Registration()}  # running
         self.members: Mapping[int, Member] = {settings.node_id: Member(settings.broker_rack)}
@@ -75,7 +78,19 @@ class Image:
         name, _, row = key.partition("/")
         return self._stored.get(name, {}).get(row)
 
-    def _apply(self, update: Update) -> None:
+    def _index_topics(self, before: Mapping[str, Topic]) -> None:
+        """`dotted_names` has the names that hold a ".", by their spelling with "_" in its place."""
+        ids: dict[bytes, Topic | None] = {
+            before[name].id: None for name in self.changed_topics if name in before
+        }
+        ids |= {topic.id: topic for topic in map(self.topics.get, self.changed_topics) if topic}
+        self.topics_by_id = _changed(self.topics_by_id, ids)
+        dotted = sorted((name in self.topics, name) for name in self.changed_topics if "." in name)
+        names = {name.replace(".", "_"): name if exists else None for exists, name in dotted}
+        self.dotted_names = _changed(self.dotted_names, names)
+
+    def _apply(self, update: Update) -> dict[str, dict[str, bytes | None]]:
+        """Returns the changes, by table and row."""
         by_table: dict[str, dict[str, bytes | None]] = {}
         for key, value in update.changes.items():
             name, _, row = key.partition("/")
@@ -86,7 +101,17 @@ class Image:
             if rows := by_table.get(table.name, {}):
                 fresh = {row: value and table.decode(value) for row, value in rows.items()}
                 self._decoded[table] = _changed(decoded, fresh)
+        return by_table
 
 
-def _changed(rows: Mapping[str, V], changes: Mapping[str, V | None]) -> dict[str, V]:
-    return {row: value for row, value in {**rows, **changes}.items() if value is not None}
+def _changed(rows: Mapping[K, V], changes: Mapping[K, V | None]) -> Mapping[K, V]:
+    """Only the copy's cost grows with `rows`, and that is nanoseconds for each."""
+    if not changes:
+        return rows
+    changed = dict(rows)
+    for row, value in changes.items():
+        if value is None:
+            changed.pop(row, None)
+        else:
+            changed[row] = value
+    return changed

@@ -55,7 +55,7 @@ class Partitions:
         self._next_image = image  # which the files are being made to match
         self._unopened = dict(found)
         self._by_topic: dict[str, dict[int, Partition]] = {}
-        self._prepared: dict[str, Topic] = {}
+        self._prepared: Mapping[str, Topic] = {}
         self._stale: set[str] = set()  # topics whose partitions have yet to adopt their state
         self._changing = asyncio.Lock()
         # Such a directory may be a mount point without its disk.
@@ -142,10 +142,10 @@ class Partitions:
 
     async def _prepare(self, image: Image) -> None:
         everything, self.incomplete, self._next_image = self.incomplete, False, image
-        before, self._prepared = self._prepared, dict(image.topics)
-        changed = [t for t in image.topics.values() if everything or t is not before.get(t.name)]
+        before, self._prepared = self._prepared, image.topics
+        names = list({**before, **image.topics}) if everything else image.changed_topics
+        changed = [image.topics[name] for name in names if name in image.topics]
         self._stale.update(topic.name for topic in changed)
-        names = [topic.name for topic in changed] + list(before.keys() - image.topics.keys())
         await self._remove(image, [each for name in names for each in self.of_topic(name)])
         await self._tend_missing(image)
         await self._open(image, changed)

@@ -86,10 +86,9 @@ class GroupCoordinator(Coordinator["GroupMachine"]):
         return GroupMachine(lambda: self.services.metadata.image, random_uuid)
 
     def _notice_deleted_topics(self, previous: Image, image: Image) -> None:
-        if self._shards and previous.topics is not image.topics:
-            gone = previous.topics_by_id.keys() - image.topics_by_id.keys()
-            if names := {previous.topics_by_id[topic_id].name for topic_id in gone}:
-                self._drop_orphaned_offsets(names)
+        before = filter(None, map(previous.topics.get, image.changed_topics))
+        if names := {topic.name for topic in before if topic.id not in image.topics_by_id}:
+            self._drop_orphaned_offsets(names)
 
     def _drop_orphaned_offsets(self, topics: set[str] | None = None) -> None:
         """Readers pass over these anyway, and the next sweep takes any that are left."""
