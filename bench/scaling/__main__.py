@@ -7,7 +7,7 @@ import click
 
 from bench.progress import with_steal
 from bench.report import aligned, hardware, number
-from bench.scaling import background, big_logs, crowds
+from bench.scaling import background, big_logs, crowds, stalls
 from bench.scaling.rig import Readings
 
 RECORDS = (200_000, 2_000_000)
@@ -30,6 +30,9 @@ CASES: dict[str, tuple[str, Measure, tuple[int, ...]]] = {
     "throttle": ("records, throttled cleaner", each(background.throttled), RECORDS),
     "cleaner": ("records being cleaned", each(background.beside_the_cleaner), RECORDS),
     "cold": ("MB being replayed from disk", each(background.beside_a_cold_replay), (100, 1_000)),
+    "request": ("entries in one request", each(stalls.large_request), (9_900, 99_000)),
+    "topics": ("topics", each(stalls.topics), (500, 5_000)),
+    "producers": ("producers of one partition", each(stalls.producers), (5_000, 50_000)),
 }
 
 

@@ -8,6 +8,7 @@ from broker.coordinators.transactions.errors import error_code
 from broker.coordinators.transactions.state import by_topic
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.add_partitions_to_txn import (
@@ -38,7 +39,7 @@ async def handle(request: AddPartitionsToTxnRequest, call: Call) -> AddPartition
         return AddPartitionsToTxnResponse(error_code=ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
     results = [
         AddPartitionsToTxnResult(each.transactional_id, await _add(each, call))
-        for each in request.transactions
+        async for each in in_turns(request.transactions)
     ]
     return AddPartitionsToTxnResponse(results_by_transaction=results)
 
@@ -51,9 +52,11 @@ async def _add(entry: AddPartitionsToTxnTransaction, call: Call) -> Results:
     if call.version < FROM_BROKERS_SINCE and not call.allows(
         Operation.WRITE, Resource.TRANSACTIONAL_ID, name
     ):
-        return _results(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
-    if refused := {target: code for target in targets if (code := _refusal(target, call))}:
-        return _results(
+        return await _results(asked, lambda _: ErrorCode.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    if refused := {
+        target: code async for target in in_turns(targets) if (code := _refusal(target, call))
+    }:
+        return await _results(
             by_topic(targets).items(),
             lambda target: refused.get(target, ErrorCode.OPERATION_NOT_ATTEMPTED),
         )
@@ -63,7 +66,7 @@ async def _add(entry: AddPartitionsToTxnTransaction, call: Call) -> Results:
         code = ErrorCode.TRANSACTION_ABORTABLE
     except KafkaError as error:
         failed, code = targets, error_code(error, knows_fenced=call.version >= 2)
-    return _results(asked, lambda target: code if target in failed else ErrorCode.NONE)
+    return await _results(asked, lambda target: code if target in failed else ErrorCode.NONE)
 
 
 def _refusal(target: TopicPartition, call: Call) -> ErrorCode:
@@ -77,7 +80,7 @@ def _refusal(target: TopicPartition, call: Call) -> ErrorCode:
     return ErrorCode.NONE
 
 
-def _results(
+async def _results(
     topics: Iterable[tuple[str, list[int]]], code_of: Callable[[TopicPartition], ErrorCode]
 ) -> Results:
     return [
@@ -85,8 +88,8 @@ def _results(
             topic,
             [
                 AddPartitionsToTxnPartitionResult(i, code_of(TopicPartition(topic, i)))
-                for i in indexes
+                async for i in in_turns(indexes)
             ],
         )
-        for topic, indexes in topics
+        async for topic, indexes in in_turns(topics)
     ]

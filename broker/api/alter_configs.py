@@ -3,6 +3,7 @@
 from broker.config.edits import Edit
 from broker.requests.config_resources import Alteration, alter
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from protocol.messages.alter_configs import (
     AlterConfigsRequest,
     AlterConfigsResourceResponse,
@@ -17,7 +18,7 @@ async def handle(request: AlterConfigsRequest, call: Call) -> AlterConfigsRespon
             resource.resource_name,
             [Edit(each.name, each.value) for each in resource.configs],
         )
-        for resource in request.resources
+        async for resource in in_turns(request.resources)
     ]
     outcomes = alter(call, alterations, replace=True, validate_only=request.validate_only)
     return AlterConfigsResponse(

@@ -3,6 +3,7 @@
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security import scram
 from broker.security.access import Operation, Resource
 from broker.security.tables import CREDENTIALS, SCRAM_MECHANISMS, credential_row
@@ -23,7 +24,7 @@ async def handle(
 ) -> AlterUserScramCredentialsResponse:
     alterations: list[_Alteration] = [*request.deletions, *request.upsertions]
     by_user: dict[str, list[_Alteration]] = {}
-    for alteration in alterations:
+    async for alteration in in_turns(alterations):
         by_user.setdefault(alteration.name, []).append(alteration)
     return AlterUserScramCredentialsResponse(
         results=[await _alter(user, own, call) for user, own in by_user.items()]

@@ -9,6 +9,7 @@ from broker.coordinators.groups.table import Step
 from broker.metadata.image import Image
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.consumer_group_describe import (
@@ -28,7 +29,7 @@ async def handle(
 ) -> ConsumerGroupDescribeResponse:
     limit_repeats(request.group_ids)
     groups = []
-    for group_id in request.group_ids:
+    async for group_id in in_turns(request.group_ids):
         try:
             call.require(Operation.DESCRIBE, Resource.GROUP, group_id)
             check_group_id(group_id)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from broker.metadata.controller import check_new_partition_count
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.create_partitions import (
@@ -22,7 +23,7 @@ async def handle(request: CreatePartitionsRequest, call: Call) -> CreatePartitio
         if topic.name in existing
     )
     results = []
-    for name, asked in {topic.name: topic for topic in request.topics}.items():
+    async for name, asked in in_turns({topic.name: topic for topic in request.topics}.items()):
         chosen = asked.assignments
         try:
             if mentions[name] > 1:

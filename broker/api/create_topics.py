@@ -5,6 +5,7 @@ from collections import Counter
 from broker.metadata.controller import DEFAULT, NewTopic, check_new_partition_count
 from broker.metadata.topics import RESERVED_NAME, Replicas, Topic
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.create_topics import (
@@ -25,7 +26,7 @@ async def handle(request: CreateTopicsRequest, call: Call) -> CreateTopicsRespon
         for topic in request.topics
     )
     results = []
-    for name, asked in {topic.name: topic for topic in request.topics}.items():
+    async for name, asked in in_turns({topic.name: topic for topic in request.topics}.items()):
         try:
             if mentions[name] > 1:
                 raise KafkaError(ErrorCode.INVALID_REQUEST, "The request names this topic twice.")

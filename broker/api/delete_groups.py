@@ -2,6 +2,7 @@
 
 from broker.coordinators.groups.removal import delete_group
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_groups import (
@@ -14,7 +15,7 @@ from protocol.messages.delete_groups import (
 async def handle(request: DeleteGroupsRequest, call: Call) -> DeleteGroupsResponse:
     results = [
         DeletableGroupResult(group_id, await _delete(group_id, call))
-        for group_id in dict.fromkeys(request.groups_names)
+        async for group_id in in_turns(dict.fromkeys(request.groups_names))
     ]
     return DeleteGroupsResponse(results=results)
 

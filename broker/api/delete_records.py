@@ -6,6 +6,7 @@ from time import monotonic
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.replicas.partition import Partition
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_records import (
@@ -23,9 +24,9 @@ FOLLOWER_POLL_SECONDS = 0.02
 async def handle(request: DeleteRecordsRequest, call: Call) -> DeleteRecordsResponse:
     deadline = monotonic() + request.timeout_ms / 1000
     topics, moved = [], []
-    for topic in request.topics:
+    async for topic in in_turns(request.topics):
         results = []
-        for asked in topic.partitions:
+        async for asked in in_turns(topic.partitions):
             results.append(result := DeleteRecordsPartitionResult(asked.partition_index, -1))
             try:
                 moved.append((_move_start(call, topic.name, asked), result))

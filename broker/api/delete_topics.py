@@ -4,6 +4,7 @@ from collections import Counter
 
 from broker.metadata.topics import Topic, unknown_topic
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.delete_topics import (
@@ -20,7 +21,7 @@ async def handle(request: DeleteTopicsRequest, call: Call) -> DeleteTopicsRespon
     mentions = Counter[tuple[str | None, bytes]]((name, ZERO_UUID) for name in request.topic_names)
     mentions.update((each.name, each.topic_id) for each in request.topics)
     results = []
-    for (name, topic_id), count in mentions.items():
+    async for (name, topic_id), count in in_turns(mentions.items()):
         try:
             _check_enabled(call)
             if count > 1:

@@ -6,6 +6,7 @@ from broker.metadata.image import GROUP_CONFIGS
 from broker.metadata.topics import unknown_topic
 from broker.requests.config_resources import BROKER, CLUSTER_DEFAULTS, GROUP, check_resource
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation
 from protocol.errors import KafkaError
 from protocol.messages.describe_configs import (
@@ -17,11 +18,11 @@ from protocol.messages.describe_configs import (
 )
 
 
-def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
+async def handle(request: DescribeConfigsRequest, call: Call) -> DescribeConfigsResponse:
     # A resource that is named many times is described once, so the reply's size has a bound.
     resources = {(each.resource_type, each.resource_name): each for each in request.resources}
     results = []
-    for (resource_type, name), resource in resources.items():
+    async for (resource_type, name), resource in in_turns(resources.items()):
         result = DescribeConfigsResult(resource_type=resource_type, resource_name=name)
         wanted = set(resource.configuration_keys or ())
         try:

@@ -6,6 +6,7 @@ from broker.coordinators.groups.classic.group import ClassicGroup, Phase
 from broker.coordinators.groups.table import Step
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_groups import (
@@ -20,9 +21,9 @@ NOT_FOUND_IS_AN_ERROR_SINCE = 6
 
 async def handle(request: DescribeGroupsRequest, call: Call) -> DescribeGroupsResponse:
     limit_repeats(request.groups)
-    groups = [await _look_up(group_id, call) for group_id in request.groups]
+    groups = [await _look_up(group_id, call) async for group_id in in_turns(request.groups)]
     if request.include_authorized_operations:
-        for group in groups:
+        async for group in in_turns(groups):
             if not group.error_code:
                 group.authorized_operations = call.authorized_operations(
                     Resource.GROUP, group.group_id

@@ -4,6 +4,7 @@ from broker.metadata.topics import check_name
 from broker.replicas.partition import Partition
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_producers import (
@@ -20,8 +21,10 @@ from storage.log.earlier_producers import prepare_snapshot
 async def handle(request: DescribeProducersRequest, call: Call) -> DescribeProducersResponse:
     limit_repeats((t.name, index) for t in request.topics for index in t.partition_indexes)
     topics = []
-    for topic in request.topics:
-        described = [await _describe(topic, index, call) for index in topic.partition_indexes]
+    async for topic in in_turns(request.topics):
+        described = [
+            await _describe(topic, index, call) async for index in in_turns(topic.partition_indexes)
+        ]
         topics.append(TopicResponse(topic.name, described))
     return DescribeProducersResponse(topics=topics)
 

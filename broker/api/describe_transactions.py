@@ -3,6 +3,7 @@
 from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_transactions import (
@@ -16,7 +17,7 @@ from protocol.messages.describe_transactions import (
 async def handle(request: DescribeTransactionsRequest, call: Call) -> DescribeTransactionsResponse:
     limit_repeats(request.transactional_ids)
     states = []
-    for name in request.transactional_ids:
+    async for name in in_turns(request.transactional_ids):
         try:
             states.append(await _describe(name, call))
         except KafkaError as error:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from broker.security.tables import CREDENTIALS, SCRAM_MECHANISMS, Credential, credential_row
 from protocol.errors import ErrorCode
@@ -17,7 +18,7 @@ from protocol.messages.describe_user_scram_credentials import (
 )
 
 
-def handle(
+async def handle(
     request: DescribeUserScramCredentialsRequest, call: Call
 ) -> DescribeUserScramCredentialsResponse:
     names = [user.name for user in request.users or ()]
@@ -27,7 +28,7 @@ def handle(
         return DescribeUserScramCredentialsResponse(0, code, None, results)
     stored = call.parts.metadata.image.rows(CREDENTIALS)
     asked = Counter(names or sorted({credential.user for credential in stored.values()}))
-    results = [_describe(name, times, stored) for name, times in asked.items()]
+    results = [_describe(name, times, stored) async for name, times in in_turns(asked.items())]
     return DescribeUserScramCredentialsResponse(results=results)
 
 

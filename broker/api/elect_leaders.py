@@ -3,6 +3,7 @@
 from broker.metadata import leadership
 from broker.requests.context import Call
 from broker.requests.partition_changes import change_partitions
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.elect_leaders import (
@@ -27,7 +28,7 @@ async def handle(request: ElectLeadersRequest, call: Call) -> ElectLeadersRespon
         for topic in (call.parts.metadata.image.topics.values() if asked is None else ())
     ]
     results = []
-    for wanted in asked or everything:
+    async for wanted in in_turns(asked or everything):
         refusals = await change_partitions(
             call,
             wanted.topic,

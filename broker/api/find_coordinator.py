@@ -1,6 +1,7 @@
 """FindCoordinator: the broker in charge of a group or a transactional id."""
 
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.find_coordinator import (
@@ -15,7 +16,10 @@ FIRST_BATCHED_VERSION = 4
 
 async def handle(request: FindCoordinatorRequest, call: Call) -> FindCoordinatorResponse:
     if call.version >= FIRST_BATCHED_VERSION:
-        found = [await _find(call, request.key_type, key) for key in request.coordinator_keys]
+        found = [
+            await _find(call, request.key_type, key)
+            async for key in in_turns(request.coordinator_keys)
+        ]
         return FindCoordinatorResponse(coordinators=found)
     one = await _find(call, request.key_type, request.key)
     return FindCoordinatorResponse(

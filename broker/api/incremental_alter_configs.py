@@ -3,6 +3,7 @@
 from broker.config.edits import Edit
 from broker.requests.config_resources import Alteration, alter
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from protocol.messages.incremental_alter_configs import (
     AlterConfigsResourceResponse,
     IncrementalAlterConfigsRequest,
@@ -19,7 +20,7 @@ async def handle(
             resource.resource_name,
             [Edit(each.name, each.value, each.config_operation) for each in resource.configs],
         )
-        for resource in request.resources
+        async for resource in in_turns(request.resources)
     ]
     outcomes = alter(call, alterations, replace=False, validate_only=request.validate_only)
     return IncrementalAlterConfigsResponse(

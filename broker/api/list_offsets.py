@@ -5,6 +5,7 @@ from collections import Counter
 from broker.replicas.partition import Partition
 from broker.replicas.reading import READ_COMMITTED
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.list_offsets import (
@@ -26,9 +27,9 @@ CONSUMER = -1
 async def handle(request: ListOffsetsRequest, call: Call) -> ListOffsetsResponse:
     mentions = Counter((t.name, p.partition_index) for t in request.topics for p in t.partitions)
     topics = []
-    for topic in request.topics:
+    async for topic in in_turns(request.topics):
         results = []
-        for asked in topic.partitions:
+        async for asked in in_turns(topic.partitions):
             results.append(result := ListOffsetsPartitionResponse(asked.partition_index))
             try:
                 call.require(Operation.DESCRIBE, Resource.TOPIC, topic.name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.list_partition_reassignments import (
@@ -13,7 +14,7 @@ from protocol.messages.list_partition_reassignments import (
 )
 
 
-def handle(
+async def handle(
     request: ListPartitionReassignmentsRequest, call: Call
 ) -> ListPartitionReassignmentsResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):
@@ -25,7 +26,7 @@ def handle(
     else:
         wanted = [(topic.name, topic.partition_indexes) for topic in request.topics]
     topics = []
-    for name, indexes in wanted:
+    async for name, indexes in in_turns(wanted):
         moves = [
             OngoingPartitionReassignment(
                 index, list(state.replicas), list(state.adding), list(state.removing)

@@ -4,6 +4,7 @@ from broker.metadata.controller import MAX_NEW_PARTITIONS
 from broker.metadata.topics import INTERNAL_TOPICS, Topic, check_name
 from broker.requests.context import Call
 from broker.requests.topic_metadata import describe
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.metadata import (
@@ -23,13 +24,13 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
     if asked is None or (call.version == 0 and not asked):
         topics = [
             describe(call, topic)
-            for topic in parts.metadata.image.topics.values()
+            async for topic in in_turns(parts.metadata.image.topics.values())
             if call.would_allow(Operation.DESCRIBE, Resource.TOPIC, topic.name)
         ]
     elif call.version < FIRST_VERSION_WITH_IDS and any(map(_names_an_id, asked)):
         return _refuse(asked)
     elif ids := dict.fromkeys(each.topic_id for each in asked if each.topic_id != ZERO_UUID):
-        topics = [_by_id(call, topic_id) for topic_id in ids]
+        topics = [_by_id(call, topic_id) async for topic_id in in_turns(ids)]
     elif any(each.name is None for each in asked):
         return _refuse(asked)
     else:
@@ -49,7 +50,7 @@ async def handle(request: MetadataRequest, call: Call) -> MetadataResponse:
     if request.include_cluster_authorized_operations:
         response.cluster_authorized_operations = call.authorized_operations(Resource.CLUSTER)
     if request.include_topic_authorized_operations:
-        for topic in topics:
+        async for topic in in_turns(topics):
             if topic.name is not None and topic.error_code != ErrorCode.TOPIC_AUTHORIZATION_FAILED:
                 operations = call.authorized_operations(Resource.TOPIC, topic.name)
                 topic.topic_authorized_operations = operations
@@ -79,7 +80,7 @@ async def _by_name(call: Call, names: list[str], create: bool) -> list[MetadataR
     create = create and call.parts.config.settings.auto_create_topics_enable
     allowance = MAX_NEW_PARTITIONS
     described = []
-    for name in names:
+    async for name in in_turns(names):
         try:
             if not call.allows(Operation.DESCRIBE, Resource.TOPIC, name):
                 raise KafkaError(ErrorCode.TOPIC_AUTHORIZATION_FAILED)

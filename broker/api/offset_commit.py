@@ -3,6 +3,7 @@
 from broker.coordinators.groups import commits
 from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_commit import (
@@ -20,7 +21,7 @@ async def handle(request: OffsetCommitRequest, call: Call) -> OffsetCommitRespon
     checks: Checks = PartitionChecks(OffsetCommitResponsePartition)
     may_commit = call.allows(Operation.READ, Resource.GROUP, request.group_id)
     groups, image = call.parts.groups, call.parts.metadata.image
-    for topic in request.topics:
+    async for topic in in_turns(request.topics):
         if may_commit:
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
             checks.check(topic.name, topic.partitions, image, allowed=allowed)

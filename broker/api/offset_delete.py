@@ -4,6 +4,7 @@ from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.coordinators.groups.removal import delete_offsets
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_delete import (
@@ -21,7 +22,7 @@ Checks = PartitionChecks[OffsetDeleteRequestPartition, OffsetDeleteResponseParti
 async def handle(request: OffsetDeleteRequest, call: Call) -> OffsetDeleteResponse:
     group_id = request.group_id
     checks: Checks = PartitionChecks(OffsetDeleteResponsePartition)
-    for topic in request.topics:
+    async for topic in in_turns(request.topics):
         allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
         checks.check(topic.name, topic.partitions, call.parts.metadata.image, allowed=allowed)
     places = [

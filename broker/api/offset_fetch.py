@@ -7,6 +7,7 @@ from broker.coordinators.groups.commits import Fetched
 from broker.coordinators.groups.table import Step
 from broker.requests.context import Call
 from broker.requests.mentions import limit_repeats
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_fetch import (
@@ -33,11 +34,13 @@ async def handle(request: OffsetFetchRequest, call: Call) -> OffsetFetchResponse
         return await _answer_alone(request, call)
     limit_repeats(each.group_id for each in request.groups)
     groups = []
-    for wanted in request.groups:
+    async for wanted in in_turns(request.groups):
         found, code = await _fetch(wanted, request.require_stable, call)
         topics = [
-            OffsetFetchResponseTopics(name, [OffsetFetchResponsePartitions(*_row(f)) for f in each])
-            for name, each in found
+            OffsetFetchResponseTopics(
+                name, [OffsetFetchResponsePartitions(*_row(f)) async for f in in_turns(each)]
+            )
+            async for name, each in in_turns(found)
         ]
         groups.append(OffsetFetchResponseGroup(wanted.group_id, topics, code))
     return OffsetFetchResponse(groups=groups)
@@ -52,8 +55,10 @@ async def _answer_alone(request: OffsetFetchRequest, call: Call) -> OffsetFetchR
     if code and call.version < GROUP_ERROR_SINCE:
         found = _refused(named, code)
     topics = [
-        OffsetFetchResponseTopic(name, [OffsetFetchResponsePartition(*_row(f)) for f in each])
-        for name, each in found
+        OffsetFetchResponseTopic(
+            name, [OffsetFetchResponsePartition(*_row(f)) async for f in in_turns(each)]
+        )
+        async for name, each in in_turns(found)
     ]
     return OffsetFetchResponse(topics=topics, error_code=code)
 

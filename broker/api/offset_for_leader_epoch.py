@@ -1,6 +1,7 @@
 """OffsetForLeaderEpoch: where an epoch ended, from which a reader can tell that it lost records."""
 
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.offset_for_leader_epoch import (
@@ -12,10 +13,12 @@ from protocol.messages.offset_for_leader_epoch import (
 )
 
 
-def handle(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
+async def handle(request: OffsetForLeaderEpochRequest, call: Call) -> OffsetForLeaderEpochResponse:
     topics = [
-        OffsetForLeaderTopicResult(t.topic, [_end(call, t.topic, each) for each in t.partitions])
-        for t in request.topics
+        OffsetForLeaderTopicResult(
+            t.topic, [_end(call, t.topic, each) async for each in in_turns(t.partitions)]
+        )
+        async for t in in_turns(request.topics)
     ]
     return OffsetForLeaderEpochResponse(topics=topics)
 

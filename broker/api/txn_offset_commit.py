@@ -5,6 +5,7 @@ from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.offset_checks import PartitionChecks
 from broker.coordinators.runtime.machine import Producer
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.txn_offset_commit import (
@@ -27,10 +28,10 @@ async def handle(request: TxnOffsetCommitRequest, call: Call) -> TxnOffsetCommit
         call.require(Operation.WRITE, Resource.TRANSACTIONAL_ID, request.transactional_id)
         call.require(Operation.READ, Resource.GROUP, request.group_id)
     except KafkaError as error:
-        for topic in request.topics:
+        async for topic in in_turns(request.topics):
             checks.refuse(topic.name, topic.partitions, error.code)
     else:
-        for topic in request.topics:
+        async for topic in in_turns(request.topics):
             allowed = call.allows(Operation.READ, Resource.TOPIC, topic.name)
             checks.check(topic.name, topic.partitions, call.parts.metadata.image, allowed=allowed)
     if checks.passed:

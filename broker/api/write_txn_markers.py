@@ -3,6 +3,7 @@
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.write_txn_markers import (
@@ -25,7 +26,7 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
     markers = call.parts.transactions.local_markers
     is_late = allowed and markers.is_late(request.sender, request.unanswered)
     by_producer: dict[int, Results] = {}
-    for entry in request.markers:
+    async for entry in in_turns(request.markers):
         targets = [
             TopicPartition(topic.name, i) for topic in entry.topics for i in topic.partition_indexes
         ]

@@ -10,10 +10,9 @@ from broker.network.frame_handler import Answer, FrameHandler, Hangup, Reply, Sl
 from broker.network.inbox import Inbox
 from broker.network.outbox import Outbox
 from broker.network.pool import ConnectionPool
+from broker.runtime.turns import TURN_SECONDS
 from protocol.codec import frame_size
 
-# A connection's share of one turn of the loop.
-TURN_SECONDS = 0.002
 # No further request of a connection starts while this many await their replies.
 MAX_UNANSWERED = 1024
 # A frame this small never waits for memory, so that heartbeats get through under pressure.

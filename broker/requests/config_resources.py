@@ -10,6 +10,7 @@ from msgspec import Struct
 from broker.config.edits import Edit, check_edits, edit_broker, edit_group, edit_topic
 from broker.metadata.topics import check_name
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 
@@ -51,7 +52,7 @@ async def alter(
 ) -> AsyncIterator[tuple[int, str | None, int, str]]:
     """For each resource its error code, error message, type and name."""
     mentions = Counter((each.resource_type, each.name) for each in alterations)
-    for each in alterations:
+    async for each in in_turns(alterations):
         resource = each.resource_type, each.name
         try:
             if mentions[resource] > 1:

@@ -1,6 +1,8 @@
 """Turns one connection's frames into calls of handlers, and their responses into frames."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import closing
 from functools import cache, partial
 from time import monotonic
 from typing import Any
@@ -14,6 +16,7 @@ from broker.requests.interception import Interception
 from broker.requests.parts import HandlerParts
 from broker.requests.registry import SERVED, Route, Unserved, route_for
 from broker.runtime.traffic import ApiTraffic, Traffic
+from broker.runtime.turns import TURN_SECONDS
 from protocol.api_keys import ApiKey
 from protocol.codec import Request, Response, id_if_repeated
 from protocol.errors import ErrorCode, MalformedMessage
@@ -21,6 +24,9 @@ from protocol.header import REQUEST_START, read_request_header, write_response_h
 from protocol.messages.api_versions import ApiVersion, ApiVersionsResponse
 
 MAX_KEPT_HEADER_BYTES = 512
+# Others get a turn after such a request is decoded, and before its response is encoded. The bytes
+# of a Produce are records, which cost nothing to decode.
+LARGE_REQUEST_BYTES = 256 << 10
 
 
 class _Header(Struct):
@@ -66,7 +72,13 @@ class _Exchange(Slot):
         self.on_ready(self, reply)
 
     async def frame_later(self, handling: Coroutine[Any, Any, Response | None]) -> Reply:
-        return self.frame(await handling)
+        if self._size <= LARGE_REQUEST_BYTES or self._header.route.api == ApiKey.PRODUCE:
+            return self.frame(await handling)
+        with closing(handling):  # in case it is cancelled before it has begun
+            await asyncio.sleep(TURN_SECONDS)
+            response = await handling
+        await asyncio.sleep(TURN_SECONDS)
+        return self.frame(response)
 
 
 class Dispatcher:
