@@ -115,7 +115,7 @@ class Writer(Actor):
     def close(self):
         assert not self.producer.flush(DEADLINE), "some records were never acknowledged"
 
-    def send_some(self, transaction=None):
+    def draw_writes(self, transaction):
         dice, writes = self.dice, []
         for _ in range(dice.randint(1, 8)):
             number, topic = next(self.numbers), dice.choice((KEPT, KEPT, EXPIRING, COMPACTED))
@@ -127,11 +127,16 @@ class Writer(Actor):
             write.transaction = transaction
             self.history.writes.append(write)
             writes.append(write)
+        return writes
+
+    def send_some(self, transaction=None):
+        writes = self.draw_writes(transaction)
+        for write in writes:
             self.producer.produce(
-                topic,
-                None if tombstone else value_of(write.id),
+                write.place.topic,
+                None if write.tombstone else value_of(write.id),
                 write.key,
-                place.partition,
+                write.place.partition,
                 on_delivery=partial(self.delivered, write),
                 headers={"id": write.id},
             )

@@ -21,10 +21,10 @@ CLUSTER_SETTINGS = BROKER_SETTINGS | {
 }
 
 
-def survive_kills(broker, kills, kill=BrokerProcess.kill):
+def survive_kills(broker, kills, kill=BrokerProcess.kill, **clients):
     """Most kills hit a broker at work. Some hit it as it recovers, and some as it shuts down."""
     dice = random.Random(seed := chosen_seed())
-    with Workload([broker], seed) as workload:
+    with Workload([broker], seed, **clients) as workload:
         workload.wait_for_progress()
         for number in range(kills):
             if number % 5 == 4:
@@ -39,10 +39,10 @@ def survive_kills(broker, kills, kill=BrokerProcess.kill):
     return workload
 
 
-def survive_faults(cluster, rounds):
+def survive_faults(cluster, rounds, **clients):
     """`rounds(dice)` gives lists of faults. Those in a list overlap, and are healed in reverse."""
     dice, done = random.Random(seed := chosen_seed()), Counter()
-    with Workload(list(cluster.brokers.values()), seed) as workload:
+    with Workload(list(cluster.brokers.values()), seed, **clients) as workload:
         workload.wait_for_progress()
         for faults in rounds(dice):
             with ExitStack() as healing:

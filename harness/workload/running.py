@@ -49,7 +49,8 @@ def chosen_seed():
 
 
 class Workload:
-    def __init__(self, brokers, seed):
+    def __init__(self, brokers, seed, more_writers=None, copier=Copier):
+        """`more_writers`, by name, and `copier` are classes of actors, for other clients."""
         self.brokers = brokers
         self.history = History()
         self._bootstrap = ",".join(broker.bootstrap for broker in brokers)
@@ -59,8 +60,9 @@ class Workload:
             Writer("idempotent-2", *common),
             TransactionalWriter("transactional-1", *common),
             TransactionalWriter("transactional-2", *common),
+            *(kind(name, *common) for name, kind in (more_writers or {}).items()),
         ]
-        self._copier = Copier("copier", *common)
+        self._copier = copier("copier", *common)
         self._readers = [
             Reader("classic-1", *common, protocol="classic", committed=classic),
             Reader("classic-2", *common, protocol="classic", committed=classic),
