@@ -105,7 +105,7 @@ def _check(log: Log, batch: ValidBatch) -> KafkaError | Appended | None:
     try:
         if header.attributes & CONTROL:
             log.producers.check_marker(header, read_marker(batch.data))
-        elif first := log.producers.check(header, batch.origin is FROM_CLIENT):
+        elif first := log.producers.check(header, batch.origin is FROM_CLIENT, log.end_offset):
             # Kafka reports the original's timestamp here, whatever its type.
             return Appended(first.first_offset, first.last_offset + 1, first.timestamp, True)
     except KafkaError as error:

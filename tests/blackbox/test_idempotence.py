@@ -67,6 +67,26 @@ def test_an_unknown_producer_may_start_at_any_sequence(client, topic, send):
     assert [send(41), send(42)] == [1, 2]
 
 
+@pytest.mark.cordwood_only("Kafka 4.4 stores the second batch, and then never the first")
+def test_the_first_batch_of_a_partition_cannot_be_overtaken(send):
+    """KAFKA-15591."""
+    assert [send(1), send(0), send(1)] == [OUT_OF_ORDER, 0, 1]
+
+
+def test_an_unknown_producer_may_go_on_in_a_partition_that_was_emptied(client, topic, send):
+    client.produce(topic, b"someone else's")
+    succeeded(client.try_delete_records(topic, 1))
+    assert send(41) == 1
+
+
+def test_a_producer_may_go_on_in_a_topic_that_was_made_anew(client, topic, send):
+    assert send(0) == 0
+    for _ in range(2):
+        client.delete_topic(topic)
+        client.create_topic(name=topic)
+    assert [send(1), send(2)] == [0, 1]
+
+
 def test_a_new_epoch_starts_at_0_and_fences_the_old_one(send):
     assert send(0) == 0
     assert send(1, epoch=1) == OUT_OF_ORDER

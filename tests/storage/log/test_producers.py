@@ -30,10 +30,11 @@ def test_the_last_five_batches_are_known_again(rig, clean):
 @RESTARTS
 def test_sequences_wrap(rig, clean):
     """KAFKA-7692."""
+    rig.append(b"someone else's")
     send(rig, 2**31 - 2, count=3)
     rig.restart(clean)
     assert send(rig, 2**31 - 2, count=3).duplicate
-    assert send(rig, 1).base_offset == 3
+    assert send(rig, 1).base_offset == 4
 
 
 def test_a_new_epoch_starts_at_zero_and_fences_the_old(rig):
