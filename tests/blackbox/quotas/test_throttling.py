@@ -128,6 +128,7 @@ def test_changes_to_partitions_are_refused_over_the_quota(client, connect_as, na
     client.delete_topic(topic)
 
 
+@pytest.mark.slow_on_kafka
 def test_an_address_that_connects_too_often_is_turned_away(broker, client):
     def is_served():
         with broker.connect() as newcomer:

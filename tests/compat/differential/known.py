@@ -7,6 +7,10 @@ from protocol.errors import ErrorCode as Code
 from tests.compat.differential.comparing import ABSENT
 
 _EPISODE = re.compile(r"episode-\d+-")
+_OF_RAFT = re.compile(
+    r".*\[__cluster_metadata].*\.(leader_epoch|high_watermark|log_end_offset)"
+    r"|nodes\[.*]\.listeners\[(PLAINTEXT|CONTROLLER)]"
+)
 _LOWEST_VERSIONS = {
     (f"api_keys[{ApiKey.DESCRIBE_LOG_DIRS}].min_version", 0),
     (f"api_keys[{ApiKey.LIST_CONFIG_RESOURCES}].min_version", 1),
@@ -70,13 +74,11 @@ def is_known(request, difference, prefix):
             return ours in (kafkas.strip().lower(), _as_double(kafkas))
         case ApiKey.DESCRIBE_LOG_DIRS, name:
             return name in ("total_bytes", "usable_bytes") or "[__" in path
-        case ApiKey.DESCRIBE_QUORUM, "leader_epoch" | "high_watermark" | "log_end_offset":
-            return "[__cluster_metadata]" in path
         case ApiKey.ALTER_PARTITION_REASSIGNMENTS, "allow_replication_factor_change":
             return not request.topics
         case ApiKey.CREATE_TOPICS | ApiKey.DESCRIBE_CONFIGS, name:
             return _is_known_setting(name, difference)
-    return False
+    return request.API_KEY == ApiKey.DESCRIBE_QUORUM and bool(_OF_RAFT.fullmatch(path))
 
 
 def _is_a_narrower_offer(name, difference):
