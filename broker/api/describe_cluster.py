@@ -20,7 +20,8 @@ def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterRespon
             error_code=code, error_message="This is a broker's endpoint."
         )
     parts = call.parts
-    members = parts.metadata.image.members
+    image = parts.metadata.image
+    members = image.members
     response = DescribeClusterResponse(
         cluster_id=parts.cluster_id,
         controller_id=parts.node_id,
@@ -29,6 +30,11 @@ def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterRespon
             for node_id, address in sorted(call.addresses().items())
         ],
     )
+    if request.include_fenced_brokers:  # a broker's addresses go with its lease
+        response.brokers += [
+            DescribeClusterBroker(node_id, "", -1, members[node_id].rack, is_fenced=True)
+            for node_id in sorted(members.keys() - image.brokers.keys() - call.addresses().keys())
+        ]
     if request.include_cluster_authorized_operations:
         response.cluster_authorized_operations = call.authorized_operations(Resource.CLUSTER)
     return response

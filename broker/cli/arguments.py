@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from broker.cli.units import setting_value, time_ms
+from broker.cli.units import setting_value, size_bytes, time_ms
 from broker.runtime.logs import printable
 
 INT32 = click.IntRange(0, 2**31 - 1)
@@ -32,6 +32,15 @@ class Setting(Pair):
     ) -> tuple[str, str]:
         key, text = super().convert(value, param, ctx)
         return key, setting_value(key, text)
+
+
+class Size(click.ParamType):  # type: ignore[type-arg]
+    name = "size"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        if not (size := size_bytes(value)):
+            self.fail(f"{value!r} is not a size above 0, such as 50MB or 2GiB", param, ctx)
+        return size
 
 
 class Time(click.ParamType):  # type: ignore[type-arg]

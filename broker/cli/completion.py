@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from protocol.errors import KafkaError
+from protocol.messages.describe_cluster import DescribeClusterRequest
 
 if TYPE_CHECKING:
     from broker.cli.clients.client import Client
@@ -58,7 +59,8 @@ async def groups(client: "Client") -> list[str]:
 
 @completer
 async def brokers(client: "Client") -> list[str]:
-    return [str(each) for each in sorted(await client.brokers())]
+    response = await client.call(DescribeClusterRequest(include_fenced_brokers=True))
+    return [str(each.broker_id) for each in response.brokers]
 
 
 @completer

@@ -32,6 +32,7 @@ SUBCOMMANDS = {
     "config": "broker.cli.commands.config",
     "users": "broker.cli.commands.users",
     "acls": "broker.cli.commands.acls",
+    "quotas": "broker.cli.commands.quotas",
     "cluster": "broker.cli.commands.cluster",
     "kafka-topics": "broker.cli.compat.kafka_topics",
     "kafka-broker-api-versions": "broker.cli.compat.kafka_broker_api_versions",

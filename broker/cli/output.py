@@ -6,7 +6,8 @@ Nothing here lets a key, a value or a name steer the terminal.
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import IntEnum
 
@@ -94,6 +95,19 @@ def _cell(value: object) -> str:
     if isinstance(value, list):
         return "\n".join(map(_cell, value))
     return UNKNOWN if value is None else printable(str(value))
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _done, _total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
 def bytes_text(data: bytes | None) -> str:

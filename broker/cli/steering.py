@@ -1,8 +1,5 @@
-"""What the commands that steer cleanup share: a progress bar, and the wording of answers."""
+"""What the commands that steer cleanup share: the request, and the wording of its answer."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from broker.cleanup.explain.wording import size_text
@@ -14,6 +11,7 @@ from broker.cli.output import (
     joined,
     print_json,
     print_table,
+    progress_bar,
     say,
     time_text,
 )
@@ -81,16 +79,3 @@ def _print_report(report: dict[str, Any]) -> None:
         "erase": f"Erased {records} and freed {freed}.",
     }
     say(summary[report["action"]], bold=True)
-
-
-@contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _done, _total: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total or None)

@@ -15,7 +15,9 @@ _BYTES = {"b": 1} | {
 }
 _AMOUNT = r"([0-9]{1,19}(?:\.[0-9]{1,9})?) ?([a-z]+) ?"
 _TIME_KEY = re.compile(r".*\.(ms|seconds|minutes|hours)")
-_SIZE_KEY = re.compile(r".*(\.bytes|\.buffer\.size|\.bytes\.per\.second|_byte_rate)")
+_SIZE_KEY = re.compile(
+    r".*(\.bytes|\.buffer\.size|\.bytes\.per\.second|_byte_rate|\.throttled\.rate)"
+)
 
 
 def _total(text: str, units: dict[str, int]) -> Fraction | None:
@@ -34,14 +36,20 @@ def duration_ms(text: str) -> int | None:
     return None if total is None else int(total)
 
 
+def size_bytes(text: str) -> int | None:
+    """None unless it is like `500MB` or `2GiB`, or a count of bytes."""
+    total = _total(f"{text}b" if text.strip().isdecimal() else text, _BYTES)
+    return None if total is None else int(total)
+
+
 def setting_value(key: str, text: str) -> str:
     """In the unit that the key's name gives. A value without a unit is left for the broker."""
     if not re.fullmatch(r"\s*[0-9][0-9. ]*[A-Za-z].*", text) or re.search("[0-9][Ee][0-9]", text):
         return text
     if _SIZE_KEY.fullmatch(key):
-        if (size := _total(text, _BYTES)) is None:
+        if (size := size_bytes(text)) is None:
             raise click.UsageError(f"{key} takes a size such as 500MB or 2GiB, not {text!r}.")
-        return str(int(size))
+        return str(size)
     if found := _TIME_KEY.fullmatch(key):
         if (ms := duration_ms(text)) is None:
             raise click.UsageError(f"{key} takes a duration such as 90s, 30m or 7d, not {text!r}.")

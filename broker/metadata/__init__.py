@@ -7,6 +7,7 @@ immutable `image`, which is all that readers see, and takes changes as functions
 Those functions are in `controller` (topics, settings and producer ids, with `placement` and
 `internal_topics`) and in `leadership` (leaders and in-sync sets, which `partition_updates` applies
 to many partitions). `copies` compares a broker's own copy of the metadata with etcd's.
+`balancing` plans moves of replicas, and `forgetting` removes a broker that has left.
 `restoring` and `cleanup_pause` record what a restored backup must not do. `features` says
 which protocol levels all brokers have.
 """

@@ -5,7 +5,8 @@ from typing import Annotated
 from msgspec import Struct
 
 from protocol.api_keys import ApiKey
-from protocol.codec import Int8, Int16, Int32, Request, Response, Since
+from protocol.codec import Int8, Int16, Int32, Request, Response, Since, Tag
+from protocol.codec.declare import FIRST_OWN_TAG
 
 
 class DescribeClusterRequest(Request):
@@ -16,6 +17,7 @@ class DescribeClusterRequest(Request):
     include_cluster_authorized_operations: bool = False
     endpoint_type: Annotated[Int8, Since(1)] = 1
     include_fenced_brokers: Annotated[bool, Since(2)] = False
+    include_health: Annotated[bool, Tag(FIRST_OWN_TAG)] = False  # ours
 
 
 class DescribeClusterBroker(Struct):
@@ -24,6 +26,11 @@ class DescribeClusterBroker(Struct):
     port: Int32 = 0
     rack: str | None = None
     is_fenced: Annotated[bool, Since(2)] = False
+
+
+class Unwell(Struct):
+    kind: str = ""
+    text: str = ""
 
 
 class DescribeClusterResponse(Response):
@@ -38,3 +45,6 @@ class DescribeClusterResponse(Response):
     controller_id: Int32 = -1
     brokers: list[DescribeClusterBroker] = []
     cluster_authorized_operations: Int32 = -(2**31)
+    # Ours, with `include_health`: how the broker that answers is doing.
+    uses_etcd: Annotated[bool, Tag(FIRST_OWN_TAG)] = False
+    unwell: Annotated[list[Unwell], Tag(FIRST_OWN_TAG + 1)] = []

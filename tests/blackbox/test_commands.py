@@ -5,6 +5,9 @@ import pytest
 from harness.client import unique_name
 from harness.transactions import READ_COMMITTED, Transactor, read_committed
 from harness.waiting import wait_until
+from protocol.errors import ErrorCode
+from protocol.messages.unregister_broker import UnregisterBrokerRequest
+from tests.broker.admin.api import commit
 from tests.broker.cli.running import Commands
 
 KEY = "log.cleaner.io.buffer.size"  # live, and of no consequence to other tests
@@ -101,3 +104,56 @@ def test_a_hanging_transaction_is_found_and_aborted(start_broker):
     run("transactions", "abort", "--producer-id", producer.id)
     assert [each.value for each in read_committed(client, topic)] == [b"after"]
     assert run.json("transactions", "list") == []
+
+
+def test_quotas(run):
+    user, client_id = unique_name("user"), ("--client-id", unique_name("client"))
+    whose = "--user", user
+
+    def wait_for(*expected):
+        def listed():
+            return [each["quotas"] for each in run.json("quotas", "list", *whose)]
+
+        wait_until(lambda: listed() == list(expected), f"the quotas {expected}")
+
+    run("quotas", "set", *whose, "producer_byte_rate=10MiB", "request_percentage=12.5")
+    run("quotas", "set", *whose, "--default", "client-id", "consumer_byte_rate=1MB")
+    both = {"producer_byte_rate": 10 << 20, "request_percentage": 12.5}
+    wait_for(both, {"consumer_byte_rate": 1_000_000})
+    assert "10 MiB/s" in (table := run("quotas", "list")) and f"{user} with each client-id" in table
+    assert "Did you mean" in run("quotas", "set", *whose, "producer_bytes_rate=1", status=1)
+    assert "above 0" in run("quotas", "set", *whose, "request_percentage=nan", status=2)
+    assert "--user" in run("quotas", "set", "request_percentage=1", status=2)
+    assert "No quota is set" in run("quotas", "remove", *whose, *client_id, status=1)
+    run("quotas", "remove", *whose, "request_percentage")
+    run("quotas", "remove", *whose, "--default", "client-id")
+    wait_for({"producer_byte_rate": 10 << 20})
+    run("quotas", "remove", *whose)
+    wait_for()
+
+
+def test_status_and_plans(run, broker, client, topic):
+    client.produce(topic, b"v")
+    status = run.json("cluster", "status")
+    (own,) = (each for each in status["brokers"] if each["id"] == broker.node_id)
+    assert (own["address"], own["state"]) == (broker.bootstrap, "running")
+    assert own["disks"][0]["log_bytes"] > 0 and own["disks"][0]["free_bytes"] > 0
+    assert status["controller"] in [each["id"] for each in status["brokers"]]
+    assert f"Cluster {status['id']}" in run("cluster", "status")
+    assert run.json("cluster", "elect", "--topic", topic)["skipped"] == []
+    assert run.json("cluster", "cancel") == {"cancelled": []}
+    assert "is running" in run("cluster", "forget", broker.node_id, status=1)
+    assert "as many brokers" in run("topics", "alter", topic, "-r", 9, "-p", 2, status=1)
+    assert "Nothing was changed" in run("topics", "alter", topic, "-p", 2, "--dry-run")
+    assert len(client.metadata([topic]).topics[0].partitions) == 1
+    assert client.call(UnregisterBrokerRequest(99)).error_code == ErrorCode.BROKER_ID_NOT_REGISTERED
+
+
+@pytest.mark.parametrize(
+    "line", ["consume {}", "groups describe {}", "acls list --topic {}", "config get --topic {}"]
+)
+def test_a_shell_completes_names(run, client, topic, line):
+    commit(client, topic, topic, 0)
+    assert topic in run.completions(line.format(topic[:-2]))
+    assert run.completions("topics alter t -c retention.b") == ["retention.bytes"]
+    assert "log.retention.ms" in run.completions("config set log.ret")

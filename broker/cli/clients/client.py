@@ -35,7 +35,7 @@ class Client:
     def aiokafka_arguments(self) -> dict[str, Any]:
         """For aiokafka's consumer, which joins groups."""
         arguments = {
-            "bootstrap_servers": _text(self._first),
+            "bootstrap_servers": address_text(self._first),
             "client_id": CLIENT_ID,
             "request_timeout_ms": REQUEST_MS,
             "security_protocol": self._security.protocol,
@@ -109,7 +109,7 @@ class Client:
         return running[node_id]
 
     def _failure(self, address: Address, error: Unreachable) -> Failure:
-        where, cause = _text(address), str(error).rstrip(".")
+        where, cause = address_text(address), str(error).rstrip(".")
         if isinstance(error, TlsFailed):
             return Failure(f"TLS with {where} failed: {tls_advice(cause)}", Exit.DENIED)
         if isinstance(error, LoginFailed):
@@ -152,6 +152,6 @@ def _address(text: str) -> Address:
     return address[0] or "localhost", address[1]
 
 
-def _text(address: Address) -> str:
+def address_text(address: Address) -> str:
     host, port = address
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

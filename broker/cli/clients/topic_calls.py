@@ -97,8 +97,9 @@ async def create(
     return True
 
 
-async def grow(client: Client, name: str, count: int) -> None:
-    request = CreatePartitionsRequest([CreatePartitionsTopic(name, count, None)], REQUEST_MS)
+async def grow(client: Client, name: str, count: int, *, validate_only: bool = False) -> None:
+    topics = [CreatePartitionsTopic(name, count, None)]
+    request = CreatePartitionsRequest(topics, REQUEST_MS, validate_only)
     check((await client.call(request)).results[0])
 
 

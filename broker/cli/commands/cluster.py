@@ -1,10 +1,12 @@
-"""`cordwood cluster`."""
+"""`cordwood cluster`, with the subcommands that need no running broker."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from broker.cli.commands.cluster_moves import cancel, drain, elect, forget, rebalance
+from broker.cli.commands.cluster_status import status
 from broker.cli.settings_options import Load, settings_options
 from broker.runtime.errors import StartupError
 
@@ -13,13 +15,13 @@ if TYPE_CHECKING:
     from broker.config.loading import StaticConfig
 
 
-@click.group("cluster")
+@click.group("cluster", commands=[status, rebalance, drain, forget, cancel, elect])
 def command() -> None:
-    """Start a cluster from a single node, recover its metadata, or try one on this machine.
+    """Show a cluster, move its replicas and leaders, start or recover one, or try one here.
 
     \b
     Example:
-      cordwood cluster local
+      cordwood cluster status
     """
 
 

@@ -1,5 +1,7 @@
 """`cordwood topics`: lists, creates, changes and deletes topics."""
 
+from typing import Any
+
 import click
 
 from broker.cli import completion
@@ -11,10 +13,12 @@ from broker.cli.arguments import (
     partition_option,
     yes_option,
 )
-from broker.cli.clients import config_calls, topic_calls
+from broker.cli.clients import cluster_calls, config_calls, topic_calls
 from broker.cli.clients.client import Client
+from broker.cli.clients.config_calls import TOPIC
 from broker.cli.clients.kafka import kafka_options
 from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_at, offsets_named
+from broker.cli.moving import carry_out, move_options, plan_resizing, summary
 from broker.cli.output import Failure, counted, joined, json_option, print_json, print_table, say
 from protocol.uuids import uuid_to_text
 
@@ -127,7 +131,7 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
     ]
     settings = [
         {"key": each.name, "source": source, "value": each.value}
-        for each in await config_calls.settings_of(client, config_calls.TOPIC, topic)
+        for each in await config_calls.settings_of(client, TOPIC, topic)
         if (source := config_calls.SOURCES.get(each.config_source)) != "default" or everything
     ]
     topic_id = uuid_to_text(found.topic_id)
@@ -147,6 +151,13 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
 @command.command()
 @topic_argument
 @click.option("--partitions", "-p", type=INT32, metavar="N", help="Grow to this many.")
+@click.option(
+    "--replication-factor",
+    "-r",
+    type=click.IntRange(1, 2**15 - 1),
+    metavar="N",
+    help="Add or remove replicas, and wait until that is done.",
+)
 @config_option
 @click.option(
     "--delete-config",
@@ -155,36 +166,54 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
     shell_complete=completion.setting_keys,
     help="Take a setting back to its default.",
 )
+@move_options
 @json_option
 @kafka_options
 async def alter(
     client: Client,
     topic: str,
     partitions: int | None,
+    replication_factor: int | None,
     config: Pairs,
     delete_config: tuple[str, ...],
     as_json: bool,
+    **how: Any,
 ) -> None:
-    """Change some settings, or add partitions.
+    """Change some settings or the replication factor, or add partitions.
 
     \b
-    Example:
+    Examples:
       cordwood topics alter orders --config retention.ms=7d --config retention.bytes=2GiB
+      cordwood topics alter orders --replication-factor 3
     """
     changes: dict[str, str | None] = {**dict.fromkeys(delete_config), **dict(config)}
-    if partitions is None and not changes:
-        raise click.UsageError("Give --partitions, --config or --delete-config.")
+    if partitions is None and replication_factor is None and not changes:
+        raise click.UsageError(
+            "Give --partitions, --replication-factor, --config or --delete-config."
+        )
     await topic_calls.find_topic(client, topic)
-    if changes:  # a bad setting must not leave the topic grown
-        await config_calls.alter(client, config_calls.TOPIC, topic, changes, validate_only=True)
-    if partitions is not None:
-        await topic_calls.grow(client, topic, partitions)
-    if changes:
-        await config_calls.alter(client, config_calls.TOPIC, topic, changes)
+
+    async def change(*, validate_only: bool) -> None:
+        if partitions is not None:
+            await topic_calls.grow(client, topic, partitions, validate_only=validate_only)
+        if changes:
+            await config_calls.alter(client, TOPIC, topic, changes, validate_only=validate_only)
+
+    await change(validate_only=True)  # so that a mistake leaves the topic as it was
+    moves, dry_run = [], how["dry_run"]
+    if replication_factor:
+        cluster = await cluster_calls.describe(client)
+        plan = plan_resizing(cluster, topic, replication_factor)
+        moves = await carry_out(client, cluster, plan, as_json, only_topic=topic, **how)
+    if not dry_run:
+        await change(validate_only=False)
     if as_json:
-        print_json({"topic": topic, "partitions": partitions, "config": changes})
+        asked = {"partitions": partitions, "replication_factor": replication_factor}
+        print_json({"topic": topic, **asked, "config": changes, "dry_run": dry_run, "moves": moves})
+    elif moves:
+        say(summary(moves, dry_run), bold=True)
     else:
-        say(f"Altered {topic}.")
+        say("Nothing was changed." if dry_run else f"Altered {topic}.")
 
 
 @command.command()

@@ -6,8 +6,16 @@ import click
 
 from broker.cleanup.explain.wording import size_text
 from broker.cli.clients.http import Admin, admin_options
-from broker.cli.output import Exit, Failure, counted, json_option, print_json, print_table, say
-from broker.cli.steering import progress_bar
+from broker.cli.output import (
+    Exit,
+    Failure,
+    counted,
+    json_option,
+    print_json,
+    print_table,
+    progress_bar,
+    say,
+)
 from broker.cli.verification.directory import verify
 
 

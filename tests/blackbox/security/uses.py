@@ -189,6 +189,7 @@ def _of_the_cluster(name):
     yield Use(ApiKey.ELECT_LEADERS, {"topic_partitions": partitions} | patient, altering)
     cancelling = {"topics": [{"name": name, "partitions": [{"replicas": None}]}]}
     yield Use(ApiKey.ALTER_PARTITION_REASSIGNMENTS, cancelling | patient, altering)
+    yield Use(ApiKey.UNREGISTER_BROKER, {"broker_id": 99}, altering)
     yield Use(ApiKey.LIST_PARTITION_REASSIGNMENTS, {"topics": None} | patient, describing)
 
     rule = {"operation": READ, "permission_type": ALLOW}

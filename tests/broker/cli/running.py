@@ -32,6 +32,12 @@ class Commands:
         output = result.output if status else result.stdout
         return output.replace("\x1b[1m", "").replace("\x1b[0m", "")  # our own bold
 
+    def completions(self, line):
+        """Of its last word, as bash asks for them."""
+        env = {"_CORDWOOD_COMPLETE": "bash_complete", "COMP_WORDS": f"cordwood {line}"}
+        output = self(env=env | {"COMP_CWORD": str(len(line.split()))})
+        return [each.removeprefix("plain,") for each in output.split()]
+
     def json(self, *args, **options):
         return json.loads(self(*args, "--json", **options))
 

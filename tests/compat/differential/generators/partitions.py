@@ -253,6 +253,11 @@ def _elect_leaders(w, version):
     return {"election_type": w.mostly(w.pick(0, 1), 2), "partitions": lambda: w.some(w.partition)}
 
 
+@generates("UNREGISTER_BROKER")
+def _unregister_broker(w, version):
+    return {"broker_id": w.pick(-1, 99)}  # Kafka would unregister even itself
+
+
 @generates("ALTER_PARTITION_REASSIGNMENTS")
 def _alter_partition_reassignments(w, version):
     return {"replicas": lambda: w.pick(None, _replicas(w), _replicas(w))}
