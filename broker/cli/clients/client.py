@@ -9,7 +9,13 @@ from broker.cli.clients.advice import tls_advice
 from broker.cli.output import Exit, Failure, joined
 from broker.client.client import Address as Address
 from broker.client.client import KafkaClient, Security
-from broker.client.connection import HungUp, LoginFailed, TlsFailed, Unreachable, Unsupported
+from broker.client.connection import (
+    HungUp,
+    LoginFailed,
+    TlsFailed,
+    Unreachable,
+    Unsupported,
+)
 from broker.config.listeners import split_address
 from broker.security.credentials import TokenCredentials
 from protocol.codec import Request
@@ -120,6 +126,8 @@ class Client:
                 f"Is the listener's protocol {self._security.protocol}, and does it take these "
                 "credentials? See --tls and --sasl-username."
             )
+        elif cause.startswith("no answer"):
+            step = "It is stuck, busy or behind a firewall, and may still do what was asked."
         elif address in self._seeds:
             step = "Start one with `cordwood serve`, or name another with --bootstrap-server."
         else:

@@ -14,7 +14,8 @@ from protocol.messages.describe_user_scram_credentials import DescribeUserScramC
 
 
 async def mechanisms_by_user(client: Client) -> dict[str, list[int]]:
-    response = await client.call(DescribeUserScramCredentialsRequest(None))
+    # No names mean all. So does null, but Kafka never answers that when it refuses.
+    response = await client.call(DescribeUserScramCredentialsRequest([]))
     check(response)
     return {
         each.user: sorted(info.mechanism for info in each.credential_infos)

@@ -15,6 +15,7 @@ class Commands:
         self.environment = {
             "CORDWOOD_BOOTSTRAP": broker.bootstrap,
             "CORDWOOD_ADMIN": Api(broker).url if broker.name == "cordwood" else None,
+            "CORDWOOD_COMMAND_CONFIG": None,
             **dict.fromkeys(("CORDWOOD_CONFIG", "CORDWOOD_FROM_ENV", "CORDWOOD_ADMIN_TOKEN")),
         }
 

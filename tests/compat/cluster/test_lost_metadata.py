@@ -91,6 +91,20 @@ def test_an_emptied_etcd_costs_no_record(start_cluster, loss):
 
 
 @pytest.mark.long
+def test_the_brokers_directories_are_a_whole_backup(start_cluster, tmp_path):
+    cluster = start_cluster(2)
+    topic = cluster.create_topic([1, 2])
+    cluster.brokers[1].connect().produce(topic, b"kept")
+    stop_all(cluster)
+    for node, broker in cluster.brokers.items():
+        copy = shutil.copytree(broker.data_dir, tmp_path / f"backup-{node}")
+        broker.settings |= {"log.dirs": copy, "cordwood.etcd.prefix": "/restored"}
+        cluster_command(broker, "recover")
+    cluster.start()
+    assert values(cluster, topic) == [b"kept"]
+
+
+@pytest.mark.long
 def test_recovery_asks_before_it_gives_up_what_ran_on_the_restored_etcd(start_cluster):
     cluster = start_cluster(2, {"min.insync.replicas": 1}, etcd_size=3)
     first, second = cluster.brokers.values()

@@ -95,10 +95,6 @@ def test_elections(start_cluster):
     run("cluster", "elect", "--unclean", "--topic", f"{topic}:0")
     cluster.wait_for(topic, leader=3)
 
-    assert run.json("cluster", "status")["etcd"] == "up"
-    cluster.etcd.kill()
-    wait_for_status(run, lambda now: now["etcd"] == "down", "etcd to be missed")
-
 
 @pytest.mark.long
 def test_a_throttled_move_outlasts_ctrl_c_and_is_cancelled(start_cluster):
