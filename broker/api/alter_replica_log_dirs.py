@@ -5,6 +5,7 @@ import os
 import structlog
 
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.alter_replica_log_dirs import (
@@ -18,7 +19,7 @@ from protocol.topic_partition import TopicPartition
 log = structlog.get_logger()
 
 
-def handle(request: AlterReplicaLogDirsRequest, call: Call) -> AlterReplicaLogDirsResponse:
+async def handle(request: AlterReplicaLogDirsRequest, call: Call) -> AlterReplicaLogDirsResponse:
     allowed = call.allows(Operation.ALTER, Resource.CLUSTER)
     paths = {volume.directory.path for volume in call.parts.partitions.volumes}
     homes = {each.key: each.volume.directory.path for each in call.parts.partitions.all()}
@@ -36,10 +37,10 @@ def handle(request: AlterReplicaLogDirsRequest, call: Call) -> AlterReplicaLogDi
         return ErrorCode.NONE if home == path else ErrorCode.POLICY_VIOLATION
 
     codes: dict[str, dict[int, ErrorCode]] = {}
-    for directory in request.dirs:
+    async for directory in in_turns(request.dirs):
         path = os.path.normpath(directory.path)
-        for topic in directory.topics:
-            for index in topic.partitions:
+        async for topic in in_turns(directory.topics):
+            async for index in in_turns(topic.partitions):
                 codes.setdefault(topic.name, {})[index] = answer(path, topic.name, index)
     if any(ErrorCode.POLICY_VIOLATION in each.values() for each in codes.values()):
         # The reply has no room for a reason.

@@ -7,6 +7,7 @@ as observers, and the metadata's revision as the offset. What this broker cannot
 from broker.metadata.brokers import CONTROLLER
 from broker.metadata.topics import NO_LEADER, RESERVED_NAME
 from broker.requests.context import Call
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_quorum import (
@@ -22,15 +23,18 @@ from protocol.messages.describe_quorum import (
 UNKNOWN = -1
 
 
-def handle(request: DescribeQuorumRequest, call: Call) -> DescribeQuorumResponse:
+async def handle(request: DescribeQuorumRequest, call: Call) -> DescribeQuorumResponse:
     if not call.allows(Operation.DESCRIBE, Resource.CLUSTER):
         return DescribeQuorumResponse(ErrorCode.CLUSTER_AUTHORIZATION_FAILED)
-    asked = [(t.topic_name, [p.partition_index for p in t.partitions]) for t in request.topics]
+    asked = [
+        (t.topic_name, [p.partition_index async for p in in_turns(t.partitions)])
+        async for t in in_turns(request.topics)
+    ]
     if asked != [(RESERVED_NAME, [0])]:
         code = ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
         topics = [
-            QuorumTopic(name, [QuorumPartition(index, code) for index in indexes])
-            for name, indexes in asked
+            QuorumTopic(name, [QuorumPartition(index, code) async for index in in_turns(indexes)])
+            async for name, indexes in in_turns(asked)
         ]
         return DescribeQuorumResponse(topics=topics)
     quorum, nodes = _quorum(call), []

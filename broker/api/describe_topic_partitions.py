@@ -3,6 +3,7 @@
 from broker.metadata.topics import Topic, name_problem
 from broker.requests.context import Call
 from broker.requests.topic_metadata import describe
+from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_topic_partitions import (
@@ -20,7 +21,9 @@ from protocol.messages.describe_topic_partitions import (
 MAX_PAGE_PARTITIONS = 2000
 
 
-def handle(request: DescribeTopicPartitionsRequest, call: Call) -> DescribeTopicPartitionsResponse:
+async def handle(
+    request: DescribeTopicPartitionsRequest, call: Call
+) -> DescribeTopicPartitionsResponse:
     topics, cursor = call.parts.metadata.image.topics, request.cursor or Cursor()
     named = {topic.name for topic in request.topics}
     if cursor.partition_index < 0 or (named and request.cursor and cursor.topic_name not in named):
@@ -30,7 +33,9 @@ def handle(request: DescribeTopicPartitionsRequest, call: Call) -> DescribeTopic
     page = DescribeTopicPartitionsResponse()
     room = max(min(request.response_partition_limit, MAX_PAGE_PARTITIONS), 1)
     allows = call.allows if named else call.would_allow
-    for name in sorted(name for name in named or topics if name >= cursor.topic_name):
+    async for name in in_turns(
+        sorted(name for name in named or topics if name >= cursor.topic_name)
+    ):
         if not allows(Operation.DESCRIBE, Resource.TOPIC, name):
             if named:
                 page.topics.append(TopicEntry(ErrorCode.TOPIC_AUTHORIZATION_FAILED, name))

@@ -1,5 +1,7 @@
 """WriteTxnMarkers: markers from outside the coordinator, as `kafka-transactions abort` sends."""
 
+from functools import partial
+
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
@@ -24,7 +26,9 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
         Operation.CLUSTER_ACTION, Resource.CLUSTER
     )
     markers = call.parts.transactions.local_markers
-    is_late = allowed and markers.is_late(request.sender, request.unanswered)
+    is_late = partial(markers.is_late, request.sender, request.unanswered)
+    if allowed:
+        is_late()  # which takes note of the count, even if there is no marker
     by_producer: dict[int, Results] = {}
     async for entry in in_turns(request.markers):
         targets = [
@@ -36,7 +40,7 @@ async def handle(request: WriteTxnMarkersRequest, call: Call) -> WriteTxnMarkers
             for topic in entry.topics
             for index, epoch in zip(topic.partition_indexes, topic.leader_epochs, strict=False)
         }
-        if is_late:
+        if allowed and is_late():  # its retry may overtake it between two entries
             results = dict.fromkeys(targets, ErrorCode.REQUEST_TIMED_OUT)
         elif allowed:
             producer = Producer(entry.producer_id, entry.producer_epoch)

@@ -17,7 +17,7 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
     """
     turn_ends = monotonic() + TURN_SECONDS
     for item in items:
+        yield item
         if monotonic() > turn_ends:
             await asyncio.sleep(0)
             turn_ends = monotonic() + TURN_SECONDS
-        yield item
