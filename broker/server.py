@@ -19,6 +19,7 @@ from broker.config.loading import StaticConfig
 from broker.config.reloading import Reloader
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
+from broker.damage import health as damage_health
 from broker.damage.repairs import Repairs
 from broker.damage.scrub import Scrub
 from broker.metadata.brokers import Address, BrokerIdentity
@@ -28,7 +29,9 @@ from broker.network.pool import ConnectionPool
 from broker.quotas.switch import Quotas
 from broker.registry.switch import Schemas
 from broker.replicas import data_directories
+from broker.replicas import health as replica_health
 from broker.replicas.data_directories import DataDirectories
+from broker.replicas.ends import Ends
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.housekeeping import RETRY_MS, Housekeeping
 from broker.replicas.manager import Partitions
@@ -39,6 +42,8 @@ from broker.requests.interception import Interception
 from broker.requests.listeners import Listeners
 from broker.requests.parts import HandlerParts
 from broker.runtime.errors import StartupError
+from broker.runtime.health import Health
+from broker.runtime.metrics import Metrics
 from broker.runtime.traffic import Traffic
 from broker.runtime.workers import Workers
 from broker.security.access import Authorizer
@@ -70,6 +75,8 @@ class Membership(Protocol):
         """The metadata, kept current, and the cluster's id. No log is open yet."""
 
     def transactions(self, services: Services) -> TransactionCoordinator: ...
+
+    def ends(self, services: Services) -> Ends: ...
 
     def ask_peer(self) -> AskPeer | None:
         """How to call the other brokers, if there can be any."""
@@ -164,6 +171,11 @@ async def _start(
     repairs.start()
     scrub = Scrub(partitions, repairs, metadata, workers, clock)
     scrub.start()
+    services.health.checks += (
+        partial(damage_health.reasons, partitions),
+        partial(replica_health.reasons, metadata, partitions),
+        security.reasons,
+    )
 
     for_routes = {
         BrokerIdentity: BrokerIdentity(cluster_id, settings.node_id),
@@ -173,6 +185,7 @@ async def _start(
         Controller: controller,
         Partitions: partitions,
         GroupCoordinator: groups,
+        TransactionCoordinator: transactions,
         Cleanup: cleanup,
         Repairs: repairs,
         Scrub: scrub,
@@ -182,10 +195,12 @@ async def _start(
         AnyBroker: any_broker,
         SecurityStatus: security,
         Quotas: quotas,
+        Health: services.health,
+        Metrics: services.metrics,
+        Ends: membership.ends(services),
     }
     if settings.cordwood_testing:
         for_routes |= {
-            TransactionCoordinator: transactions,
             FetchSessions: parts.fetch_sessions,
             Interception: interception,
         }

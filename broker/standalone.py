@@ -15,6 +15,7 @@ from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes, StoreUnavailable
 from broker.metadata.topics import TOPICS
 from broker.replicas.data_directories import DataDirectories
+from broker.replicas.ends import Ends
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services
@@ -59,6 +60,9 @@ class Standalone:
 
     def ask_peer(self) -> None:
         """It has none."""
+
+    def ends(self, services: Services) -> Ends:
+        return Ends(services.partitions, services.workers)
 
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """There is nobody to tell."""

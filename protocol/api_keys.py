@@ -101,7 +101,8 @@ class ApiKey(IntEnum):
     UNREGISTER_CONTROLLER = 94
 
     SYNC_SCHEMAS = 32_000
+    DESCRIBE_ENDS = 32_001
 
 
 # Ours, between brokers, with one version. ApiVersions does not list them.
-PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS})
+PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS, ApiKey.DESCRIBE_ENDS})

@@ -24,6 +24,7 @@ CASES: dict[str, tuple[str, Measure, tuple[int, ...]]] = {
     "partitions": ("partitions, `ulimit -n 1024`", each(crowds.partitions), (1_000, 10_000)),
     "connections": ("waiting connections", each(crowds.connections), (500, 5_000)),
     "groups": ("groups", each(crowds.groups), (100, 1_000)),
+    "metrics": ("committed offsets", each(stalls.scrape), (25_000, 250_000)),
     "session": ("partitions in a fetch session", each(crowds.fetch_session), (100, 1_000)),
     "log": ("MB in one log", big_logs.side_by_side, (100, 1_000, 10_000)),
     "map": ("keys, ten times the map", each(background.small_map), RECORDS),

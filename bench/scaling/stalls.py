@@ -4,8 +4,9 @@ A stall is the CPU time of the loop's thread during one ping, so other load hard
 """
 
 import time
+import urllib.request
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,13 +18,20 @@ from bench.scaling.rig import Readings, own_broker
 from harness.batches import Record, batch, now_ms
 from harness.client import new_topic, succeeded
 from harness.large_requests import Builder, large_requests
+from harness.transactions import committed_offset
 from protocol.header import request_frame
 from protocol.messages.api_versions import ApiVersionsRequest
+from protocol.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
+)
 from storage.log.producers import REMEMBERED_BATCHES
 
 GOAL_MS = 50
 LAST_TOPICS = 200
 ROLLS = 20
+PARTITIONS, BATCHES, SCRAPES = 250, 20, 5
 
 Cost = tuple[float, float]
 
@@ -97,6 +105,35 @@ def producers(count: int) -> Readings:
         "CPU ms for a roll": 1000 * seconds / ROLLS,
         f"snapshots after {ROLLS} rolls, MB": size / MB,
     }
+
+
+def scrape(offsets: int) -> Readings:
+    """Of `/metrics`. Every group lags in every partition, at the start of one of its batches."""
+    with own_broker() as this, ProcessPoolExecutor(1) as scraper:
+        client = this.broker.connect()
+        topic = client.create_topic(PARTITIONS)
+        writes = [produce_frame(topic, index, batch(b"v")) for index in range(PARTITIONS)]
+        replay(this, [writes * BATCHES])
+        committed_offset(client, "first", topic)  # waits for the coordinator
+        for number in range(offsets // PARTITIONS):
+            places = [OffsetCommitRequestPartition(n, number % BATCHES) for n in range(PARTITIONS)]
+            commits = [OffsetCommitRequestTopic(topic, places)]
+            client.call(OffsetCommitRequest(f"group-{number}", topics=commits), 8)
+        url = f"http://{this.broker.settings['cordwood.admin.listener']}"
+        scraper.submit(_count_lags, f"{url}/healthz").result()  # which loads the HTTP server
+
+        def work() -> None:
+            for _ in range(SCRAPES):
+                expect(scraper.submit(_count_lags, f"{url}/metrics").result(), offsets, "lags")
+
+        stall, seconds = _beside_pings(this, work)
+    return {"longest stall, ms": stall, "CPU seconds for a scrape": seconds / SCRAPES}
+
+
+def _count_lags(url: str) -> int:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as reply:
+        count: int = reply.read().count(b"\ncordwood_group_lag_seconds{")
+    return count
 
 
 def _exchange(this: Round, frame: bytes) -> None:

@@ -10,7 +10,7 @@ from broker.admin.token import ADMIN, ALLOWS, Tokens
 from broker.network.http_server import is_from_another_site, names_this_machine
 from broker.security.status import ADMIN_PORT, SecurityStatus
 
-OPEN_PATH = "/healthz"
+OPEN_PATHS = ("/healthz", "/readyz")
 ACCESS_PATH = f"{API}/access"
 
 # Any other GET is a read, and any other request a write.
@@ -38,7 +38,7 @@ class Guards:
 
     def check(self, request: web.Request) -> None:
         """Raises Refusal."""
-        if request.path == OPEN_PATH:
+        if request.path in OPEN_PATHS:
             return
         resource = request.match_info.route.resource
         usual = "read" if request.method in ("GET", "HEAD") else "write"
@@ -48,7 +48,7 @@ class Guards:
             raise Refusal(f"This needs {enough}, and was given the {role} token.", 403, "FORBIDDEN")
 
     def may_read(self, request: web.Request) -> bool:
-        """For the open path: whether the request could read the API."""
+        """For an open path: whether the request could read the API."""
         with suppress(Refusal):
             return "read" in ALLOWS[self.role_of(request) or ADMIN]
         return False

@@ -5,7 +5,8 @@ from typing import Any
 import msgspec
 
 from broker.config.effective import EffectiveConfig
-from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
+from broker.coordinators.groups.overview import GroupOverview
+from broker.coordinators.groups.positions import total_lag
 from broker.metadata.topics import INTERNAL_TOPICS, NO_LEADER, PartitionState, Topic
 from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
@@ -139,16 +140,6 @@ def _size(data: bytes | None) -> int | None:
     return None if data is None else len(data)
 
 
-def group(partitions: Partitions, overview: GroupOverview) -> View:
-    offsets = [_position(partitions, each) for each in overview.offsets]
-    lags = [each["lag"] for each in offsets]
-    total = None if None in lags or not lags else sum(lags)
-    return msgspec.structs.asdict(overview) | {"offsets": offsets, "lag": total}
-
-
-def _position(partitions: Partitions, committed: OffsetOverview) -> View:
-    partition = partitions.get(committed.topic, committed.partition)
-    # A follower's high watermark can be any amount out of date.
-    end = partition.log.high_watermark if partition and partition.leading else None
-    lag = None if end is None or committed.offset < 0 else max(end - committed.offset, 0)
-    return msgspec.structs.asdict(committed) | {"end_offset": end, "lag": lag}
+def group(overview: GroupOverview) -> View:
+    total = total_lag([each.lag for each in overview.offsets])
+    return msgspec.structs.asdict(overview) | {"lag": total}

@@ -10,6 +10,7 @@ Begin with `membership`, which joins the cluster, starts the parts below, and le
   `reporting` tells both how far this broker's logs have come. The rules are in `broker.metadata`.
 - Followers: `fetchers` gives each leader a `fetcher`, and `follower` applies its answers to a log.
   `producer_state` and `lost_offsets` serve a replica that starts over or has lost records.
-- `peers` connects to other brokers, for fetchers and for `transactions`.
+- `peers` connects to other brokers, for fetchers, `transactions` and the `ends` that lag needs.
+- `status` has the cluster's metrics, and its reasons to be unwell.
 - `local` runs a whole cluster on one machine, for `cordwood cluster local`.
 """

@@ -46,7 +46,7 @@ class ActiveController:
 
     async def _act(self, image: Image) -> float | None:
         """Returns how long it may pause if the metadata stays as it is."""
-        if not self._is_controller(image):
+        if not self.is_controller(image):
             self._settled = None
             await self._metadata.change(self._becoming_controller)
             return None
@@ -65,7 +65,7 @@ class ActiveController:
             self._rebalanced_at = monotonic()
         return self._rebalanced_at + interval - monotonic()
 
-    def _is_controller(self, image: Image) -> bool:
+    def is_controller(self, image: Image) -> bool:
         return image.rows(CONTROLLER).get(CONTROLLER_ROW) == self._identity
 
     def _becoming_controller(self, image: Image) -> Changes:
@@ -91,7 +91,7 @@ class ActiveController:
         self, topics: list[str], decide: Callable[[Topic, int, Conditions], PartitionState]
     ) -> None:
         def while_active(topic: Topic, index: int, conditions: Conditions) -> PartitionState:
-            active = self._is_controller(self._metadata.image)
+            active = self.is_controller(self._metadata.image)
             return decide(topic, index, conditions) if active else topic.partitions[index]
 
         await update_partitions(

@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
+from time import monotonic
 from typing import Any
 
 import aiohttp
@@ -13,6 +14,7 @@ from broker.cluster import etcd_errors
 from broker.cluster.etcd_errors import EtcdRefused, EtcdUnavailable
 from broker.config.settings import Settings
 from broker.runtime.errors import StartupError
+from broker.runtime.histogram import SECONDS, Histogram
 
 Json = dict[str, Any]
 
@@ -34,6 +36,8 @@ class Etcd:
             )
         self._login = settings.cordwood_etcd_username, settings.cordwood_etcd_password or ""
         self._token: str | None = None
+        self.seconds = Histogram(SECONDS)  # of the calls that were answered
+        self.failures = dict.fromkeys(map(_without_login, self._endpoints), 0)
         tls = plain == self._endpoints or tls_context(settings)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls), timeout=aiohttp.ClientTimeout()
@@ -48,14 +52,16 @@ class Etcd:
         """
         failures = []
         for endpoint in list(self._endpoints):
-            sent = False
+            sent, began = False, monotonic()
             try:
                 with self._using(endpoint):
                     async with asyncio.timeout(seconds):
                         await self._log_in(endpoint)
                         sent = True
                         async with await self._post(endpoint, path, body) as response:
-                            return _result(endpoint, await response.read(), response.status)
+                            answer = await response.read()
+                    self.seconds.add(monotonic() - began)
+                    return _result(endpoint, answer, response.status)
             except EtcdUnavailable as failure:
                 if sent and not repeatable and not _was_turned_away(failure):
                     raise
@@ -98,6 +104,7 @@ class Etcd:
         try:
             yield
         except (aiohttp.ClientError, OSError, EtcdUnavailable) as error:
+            self.failures[_without_login(endpoint)] += 1
             if self._endpoints[0] == endpoint:  # or else another call has moved on already
                 self.move_on()
             if isinstance(error, EtcdUnavailable):
@@ -142,6 +149,10 @@ def tls_context(settings: Settings) -> ssl.SSLContext:
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context
+
+
+def _without_login(endpoint: str) -> str:
+    return endpoint.rpartition("://")[2].rpartition("@")[2]
 
 
 async def _next_chunk(response: aiohttp.ClientResponse, seconds: float) -> bytes | None:

@@ -9,6 +9,7 @@ import structlog
 
 from broker.cluster import follower
 from broker.cluster.active_controller import ActiveController
+from broker.cluster.ends import ClusterEnds
 from broker.cluster.etcd import Etcd
 from broker.cluster.etcd_errors import EtcdRefused
 from broker.cluster.fetchers import Fetchers
@@ -19,6 +20,7 @@ from broker.cluster.lost_offsets import note_missing_offsets
 from broker.cluster.peers import Peers
 from broker.cluster.registration import BrokerLease
 from broker.cluster.reporting import Reporter
+from broker.cluster.status import ClusterStatus
 from broker.cluster.store import EtcdStore, MetadataLost
 from broker.cluster.transactions import ClusterTransactions
 from broker.config.loading import StaticConfig
@@ -96,9 +98,16 @@ class Clustered:
     def ask_peer(self) -> AskPeer:
         return self._peers.ask
 
+    def ends(self, services: Services) -> ClusterEnds:
+        return ClusterEnds(services, self._peers)
+
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         lease, metadata, partitions = self._lease, self._metadata, services.partitions
         assert lease is not None
+        controller = ActiveController(metadata, lease)
+        status = ClusterStatus(metadata, self._etcd, self._store, controller)
+        services.health.checks.append(status.reasons)
+        services.metrics.sources.append(status.metrics)
         await self._drop_outdated_replicas(partitions)
         reporter = Reporter(metadata, partitions, lease.incarnation)
         with _joining():
@@ -114,7 +123,7 @@ class Clustered:
             reporter.run(),
             self._copies.run(),
             InSyncSets(metadata, partitions).run(),
-            ActiveController(metadata, lease).run(),
+            controller.run(),
         ):
             self._workers.spawn_vital(duty)
 

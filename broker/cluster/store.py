@@ -7,7 +7,7 @@ change and makes none, so the broker serves on as if etcd were down.
 import asyncio
 from base64 import b64decode
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from broker.cluster.etcd import CALL_SECONDS, Etcd, Json
@@ -46,16 +46,24 @@ class EtcdStore:
         self._lasting_keys = lasting_keys
         self._known: dict[str, _Entry] = {}  # every key, as of `_revision`
         self._revision = 0
-        self._lost = False
+        self.lost = False
         self._silence_seconds = SILENCE_SECONDS
         self._log = RateLimitedLog()
+        self._broken_watches = 0  # in a row
+        self._watch_failure: EtcdUnavailable | None = None
+        self._refusal: EtcdRefused | None = None  # of the last write
+
+    @property
+    def failure(self) -> EtcdUnavailable | None:
+        """Why etcd cannot be used. One broken watch is no reason: another member may take over."""
+        return self._watch_failure if self._broken_watches > 1 else self._refusal
 
     async def list(self, prefix: str) -> Update:
         self._revision, self._known = await self._read(prefix)
         return Update(self._revision, {name: each.value for name, each in self._known.items()})
 
     async def write(self, changes: Changes, expected: Changes) -> int | None:
-        if self._lost:
+        if self.lost:
             raise MetadataLost
         transaction: Json = {
             "compare": [self._comparison(key, value) for key, value in expected.items()],
@@ -65,7 +73,7 @@ class EtcdStore:
             older = {"key": self._key(name), "target": "MOD", "mod_revision": known.modified - 1}
             transaction["compare"].append(older | {"result": "GREATER"})
             transaction["failure"] = [{"request_range": {"key": self._key(name)}}]
-        reply = await self._etcd.call("kv/txn", transaction, repeatable=False)
+        reply = await self._transact(transaction)
         if reply.get("succeeded"):
             return _revision_of(reply)
         if known and not _follows(_found(reply["responses"][0]["response_range"]), known):
@@ -80,16 +88,33 @@ class EtcdStore:
                 async for update in self._watch_once():
                     yield update
             except MetadataLost as error:
-                self._lost = True
+                self.lost = True
                 self._log.error("etcd has lost metadata", cause=str(error))
                 self._etcd.move_on()  # it may be one member that was started afresh
                 await asyncio.sleep(SILENCE_SECONDS)
             except EtcdUnavailable as error:
+                self._broken_watches, self._watch_failure = self._broken_watches + 1, error
                 self._log.warning("metadata not followed", cause=str(error))
                 await asyncio.sleep(RETRY_SECONDS)
 
     async def close(self) -> None:
         await self._etcd.close()
+
+    async def _transact(self, transaction: Json) -> Json:
+        try:
+            reply = await self._etcd.call("kv/txn", transaction, repeatable=False)
+        except EtcdRefused as error:
+            self._refusal = error
+            raise
+        self._refusal = None
+        return reply
+
+    async def _check_refusal(self) -> None:
+        """Finds out whether etcd takes writes again, with one whose condition never holds."""
+        name = CONTROLLER.key("")
+        never = {"key": self._key(name), "target": "VERSION", "result": "LESS", "version": 0}
+        with suppress(EtcdUnavailable):
+            await self._transact({"compare": [never], "success": [self._operation(name, b"")]})
 
     async def _watch_once(self) -> AsyncIterator[Update]:
         await self._check_history(CALL_SECONDS)
@@ -100,12 +125,16 @@ class EtcdStore:
                     if not await self._is_current():
                         self._silence_seconds *= 2  # in case etcd is only slow to catch up
                         raise EtcdUnavailable("the watch has gone silent")
+                    self._broken_watches = 0
+                    if self._refusal:
+                        await self._check_refusal()
                 elif message.get("compact_revision"):  # the history that we need is gone
                     yield await self._read_afresh()
                     return
                 elif message.get("canceled"):
                     raise EtcdUnavailable("etcd ended the watch")
                 elif events := message.get("events"):
+                    self._broken_watches = 0
                     yield self._apply(events)
 
     async def _check_history(self, seconds: float) -> int:
@@ -118,7 +147,7 @@ class EtcdStore:
         # The revision alone proves little: a restore can raise it, and so can etcd's other users.
         if name and not _follows(_found(reply), self._known[name]):
             raise MetadataLost
-        self._lost = False
+        self.lost = False
         return _revision_of(reply)
 
     async def _is_current(self) -> bool:

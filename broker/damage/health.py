@@ -1,47 +1,21 @@
-"""The one list of reasons why a broker is unwell."""
+"""Damage and losses, as reasons why a broker is unwell."""
 
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from broker.replicas.manager import Partitions
-from broker.security.status import SecurityStatus
+from broker.runtime.health import Reason
 from storage.directory.directory import DAMAGED_JOURNAL_FILE
 
 LOST, DAMAGED, MISSING, OFFLINE = "records_lost", "damaged", "folder_missing", "offline"
 
 
-class Reason(Struct, frozen=True):
-    kind: str
-    text: str  # for people: what is wrong, and what to do
-    topic: str | None = None
-    partition: int | None = None
-    first_offset: int | None = None  # of what is lost
-    end_offset: int | None = None  # the first offset after it
-
-
-def all_reasons(partitions: Partitions, security: SecurityStatus) -> list[Reason]:
-    """Empty if all is well."""
-    return [*reasons(partitions), *_of_certificates(security)]
-
-
 def reasons(partitions: Partitions) -> list[Reason]:
-    """Those that concern the data."""
     return [*_of_directories(partitions), *_of_partitions(partitions)]
 
 
 def damaged_partitions(partitions: Partitions) -> int:
     found = _of_partitions(partitions)
     return len({(each.topic, each.partition) for each in found if each.kind != OFFLINE})
-
-
-def _of_certificates(security: SecurityStatus) -> Iterator[Reason]:
-    for listener, each in security.expired().items():
-        yield Reason(
-            "certificate_expired",
-            f"The certificate {each.subject} of the listener {listener} expired at "
-            f"{each.ends:%Y-%m-%d %H:%M} UTC. Replace it; that takes no restart.",
-        )
 
 
 def _of_directories(partitions: Partitions) -> Iterator[Reason]:

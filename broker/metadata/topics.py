@@ -40,6 +40,11 @@ class PartitionState(Struct, frozen=True, array_like=True, omit_defaults=True):
         """`min.insync.replicas`, capped at the replica count. Those being added do not raise it."""
         return min(min_in_sync, len(self.replicas) - len(self.adding))
 
+    @property
+    def is_under_replicated(self) -> bool:
+        """A replica that a reassignment is still filling is not missed."""
+        return len(self.in_sync) < len(self.replicas) - len(self.adding)
+
     def counts_on(self, replica: int) -> bool:
         """Whether a future leader's records may have to come from this replica."""
         return replica in self.in_sync or replica in self.eligible or replica in self.suspect

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from broker.network.frame_handler import Reply
 from broker.requests.context import Call, Handled
+from broker.runtime.traffic import ERRORS
 from protocol.api_keys import PRIVATE_APIS, ApiKey
 from protocol.codec import Request, decoder, framer
 from protocol.header import response_header_is_flexible
@@ -111,5 +112,5 @@ def route_for(key: int, version: int) -> Route:
         response_header_is_flexible(request, version),
         decoder(request, version),
         import_module(f"broker.api.{name}").handle,
-        framer(response, version),
+        framer(response, version, ERRORS[api]),
     )

@@ -1,7 +1,12 @@
 """Counts of the requests that a broker has answered, by API."""
 
+from collections import Counter, defaultdict
+
 from broker.runtime.histogram import SECONDS, Histogram
 from protocol.api_keys import ApiKey
+
+# The error codes in responses. The codec counts them, and like it they belong to the process.
+ERRORS = defaultdict[ApiKey, Counter[int]](Counter)
 
 
 class ApiTraffic:

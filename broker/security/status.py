@@ -1,11 +1,13 @@
 """What an operator watches: failed logins, refusals by ACLs, and when certificates expire."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import structlog
 
+from broker.runtime.health import Reason
 from broker.security.access import Operation, Resource
 
 log = structlog.get_logger()
@@ -33,9 +35,14 @@ class SecurityStatus:
         self.certificates[listener] = validity
         _warn(listener, validity)
 
-    def expired(self) -> dict[str, Validity]:
-        now = datetime.now(UTC)
-        return {name: each for name, each in self.certificates.items() if each.ends < now}
+    def reasons(self) -> Iterator[Reason]:
+        for listener, each in self.certificates.items():
+            if each.ends < datetime.now(UTC):
+                yield Reason(
+                    "certificate_expired",
+                    f"The certificate {each.subject} of the listener {listener} expired at "
+                    f"{each.ends:%Y-%m-%d %H:%M} UTC. Replace it; that takes no restart.",
+                )
 
     async def warn_of_expiry(self) -> None:
         for listener, validity in self.certificates.items():

@@ -4,6 +4,7 @@ A message is declared once (see `declare`), and resolved for a version (`layout`
 walked in C (`_native`), or else compiled to straight-line Python (`generated`).
 """
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -80,12 +81,15 @@ def encoder(cls: type[M], version: int) -> Callable[[M], bytes]:
     return _codec(cls, version).encode
 
 
-def framer(cls: type[M], version: int) -> Callable[[bytes, M], bytes | list[Any]]:
+def framer(
+    cls: type[M], version: int, errors: Counter[int] | None = None
+) -> Callable[[bytes, M], bytes | list[Any]]:
     """Like `encoder`, for a whole frame: its size, a header that is given, and the message.
 
     If there are records that are not `bytes`, the frame is a list that holds them as they are.
+    It counts in `errors` each error code that it writes, which costs nothing while all are 0.
     """
-    return _codec(cls, version).frame
+    return _new_codec(cls, version, errors).frame
 
 
 def decode(cls: type[M], version: int, data: bytes | bytearray | memoryview) -> M:
@@ -98,6 +102,10 @@ def encode(message: Message, version: int) -> bytes:
 
 @cache
 def _codec(cls: type[Message], version: int) -> Generated:
+    return _new_codec(cls, version, None)
+
+
+def _new_codec(cls: type[Message], version: int, errors: Counter[int] | None) -> Generated:
     layout = layout_of(cls, version)
-    generated = Generated(layout, f"{cls.__name__} v{version}")
+    generated = Generated(layout, f"{cls.__name__} v{version}", errors)
     return Codec(layout, generated) if COMPILED else generated

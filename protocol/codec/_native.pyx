@@ -72,7 +72,7 @@ cdef class Value:
 
     cdef uint8_t kind
     cdef uint8_t width  # of a fixed value, or of a length prefix that is no varint
-    cdef uint8_t flexible, nullable, optional, has_tag
+    cdef uint8_t flexible, nullable, optional, has_tag, is_error_code
     cdef int slot  # among the constructor's arguments
     cdef int offset  # of the field's pointer in its struct, or 0 if that is not known
     cdef object default
@@ -110,6 +110,7 @@ cdef tuple fields_of(layout, fields):
     for field in fields:
         value = value_of(field.shape, layout.flexible)
         value.name, value.nullable, value.optional = field.name, field.nullable, field.optional
+        value.is_error_code = field.is_error_code
         value.slot = layout.cls.__struct_fields__.index(field.name)
         member = getattr(layout.cls, field.name)
         if type(member) is MemberDescriptorType:
@@ -134,11 +135,11 @@ cdef class Codec:
 
     cdef Value root
     cdef int64_t budget
-    cdef object generated
+    cdef object generated, errors
 
     def __init__(self, layout, generated):
         self.root, self.generated = value_of(layout, layout.flexible), generated
-        self.budget = layout.max_elements
+        self.budget, self.errors = layout.max_elements, generated.errors
 
     def decode(self, buffer, Py_ssize_t position):
         try:
@@ -158,7 +159,7 @@ cdef class Codec:
 
     def frame(self, header, message):
         try:
-            return write_frame(header, self.root, message)
+            return write_frame(header, self.root, message, self.errors)
         except Exception:
             pass
         return self.generated.frame(header, message)

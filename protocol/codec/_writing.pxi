@@ -15,6 +15,7 @@ cdef class Output:
     cdef bint in_parts
     cdef list cuts  # records that were not copied, each with its position
     cdef int64_t cut_bytes
+    cdef list error_codes  # those that were written, except 0
 
     def __dealloc__(self):
         PyMem_Free(self.data)
@@ -77,7 +78,7 @@ cdef int write_bytes(Output output, data, Py_ssize_t expected_size) except -1:
     return 0
 
 
-cdef object write_frame(header, Value root, message):
+cdef object write_frame(header, Value root, message, errors):
     cdef Output output = Output.__new__(Output)
     cdef Py_ssize_t start = 0, end
     output.in_parts = True
@@ -88,6 +89,8 @@ cdef object write_frame(header, Value root, message):
     if size > INT32_MAX:
         raise Irregular
     store(output.data, FRAME_SIZE_BYTES, size)
+    if output.error_codes is not None and errors is not None:
+        errors.update(output.error_codes)
     if output.cuts is None:
         return output.between(0, output.size)
     parts = []
@@ -151,12 +154,17 @@ cdef int write_field(Output output, Value field, item) except -1:
 
 cdef int write_value(Output output, Value value, item) except -1:
     cdef Bits bits
+    cdef int64_t number
     cdef Py_ssize_t size
     cdef const char *text
     if value.kind in (SIGNED, UNSIGNED) and not isinstance(item, int):
         raise Irregular
     if value.kind == SIGNED:
-        write_signed(output, value.width, item)
+        number = item
+        write_signed(output, value.width, number)
+        if value.is_error_code and number:
+            output.error_codes = output.error_codes or []
+            output.error_codes.append(number)
     elif value.kind == UNSIGNED:
         bits.number = item
         if bits.number >> 8 * value.width:

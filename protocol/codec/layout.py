@@ -34,6 +34,10 @@ class Field(Struct, frozen=True):
     tag: int | None
     make_default: Callable[[], Any] | None
 
+    @property
+    def is_error_code(self) -> bool:
+        return self.name in ("error_code", "partition_error_code")
+
 
 class Layout(Struct, frozen=True):
     """A struct's fields at one version."""

@@ -16,6 +16,7 @@ from harness.waiting import wait_until
 from harness.wire import frame
 from protocol.errors import ErrorCode
 from tests.blackbox.groups.members import commit, new_group
+from tests.broker.admin.api import Api
 from tests.compat.commands import run
 from tests.storage.journal.rig import journal_paths
 from tests.storage.rig import overwrite
@@ -110,8 +111,10 @@ def test_making_room_works_and_writes_then_resume(broker, fill, free):
     topic, other = client.create_topic(config=config), client.create_topic()
     fill(client, topic)
     assert client.try_fetch(topic).records
+    assert b"is full" in Api(broker).send("GET", "/readyz").body
     free(client, topic)
     wait_until(lambda: takes_writes(client, other))
+    assert Api(broker).send("GET", "/readyz").status == 200
     assert len(broker.events("disk has room again")) == 1
 
 

@@ -11,6 +11,8 @@ REFUSED = "refused"
 
 
 class Refusing:
+    errors = None
+
     def decode(self, *_):
         return REFUSED
 

@@ -4,8 +4,8 @@ import { get } from "./api.js";
 import { fill, h, link, table } from "./dom.js";
 import { moment, number, visible } from "./words.js";
 
-const IN_PART = "These are the groups that this broker coordinates, and it knows the lag only in " +
-  "partitions that it leads. `cordwood groups list` asks the whole cluster.";
+const IN_PART = "These are the groups that this broker coordinates. " +
+  "`cordwood groups list` asks the whole cluster.";
 
 export function groupsPage() {
   const list = h("div");

@@ -1,15 +1,18 @@
 """The groups that this broker coordinates, with their lag."""
 
 from aiohttp import web
-from msgspec import Struct
+from msgspec import Raw, Struct, json
 
 from broker.admin import views
 from broker.admin.exchange import API, arguments, part, reply
 from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.groups.lag import add_lag
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
-from broker.replicas.manager import Partitions
+from broker.replicas.ends import Ends
+from broker.runtime.turns import in_turns
 from protocol.errors import ErrorCode, KafkaError
+from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
@@ -22,19 +25,21 @@ class Filter(Struct, forbid_unknown_fields=True):
 async def list_groups(request: web.Request) -> web.Response:
     topic = (await arguments(request, Filter)).topic
     groups = [
-        views.group(part(request, Partitions), group)
-        for group in await part(request, GroupCoordinator).overview()
+        group
+        async for group in in_turns(await part(request, GroupCoordinator).overview())
         if topic is None or any(each.topic == topic for each in group.offsets)
     ]
-    return reply({"groups": groups, "complete": _is_only_broker(request)})
+    await add_lag(groups, part(request, Ends), part(request, Clock))
+    encoded = [Raw(json.encode(views.group(each))) async for each in in_turns(groups)]
+    return reply({"groups": encoded, "complete": _is_only_broker(request)})
 
 
 @routes.get(rf"{API}/groups/{{group:[\s\S]+}}")
 async def describe(request: web.Request) -> web.Response:
     wanted = request.match_info["group"]
-    for group in await part(request, GroupCoordinator).overview():
-        if group.id == wanted:
-            return reply(views.group(part(request, Partitions), group))
+    if groups := await part(request, GroupCoordinator).overview(wanted):
+        await add_lag(groups, part(request, Ends), part(request, Clock))
+        return reply(views.group(groups[0]))
     message = f"There is no group {wanted[:255]!r}"
     if not _is_only_broker(request):
         node_id = part(request, BrokerIdentity).node_id

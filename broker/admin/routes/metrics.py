@@ -1,209 +1,250 @@
 """Prometheus metrics. Nothing is kept for them: each scrape reads the broker's own state."""
 
-from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
 
 from aiohttp import web
-from prometheus_client import ProcessCollector, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-)
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from broker.admin import views
 from broker.admin.exchange import part
 from broker.cleanup.cleanup import Cleanup
 from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.groups.lag import add_lag
+from broker.coordinators.groups.overview import GroupOverview, OffsetOverview
+from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.damage.health import damaged_partitions
 from broker.metadata.brokers import BrokerIdentity
+from broker.metadata.image import Image
+from broker.metadata.service import Metadata
 from broker.network.pool import ConnectionPool
 from broker.quotas.switch import Quotas
+from broker.replicas.ends import Ends
+from broker.replicas.health import offline
 from broker.replicas.manager import Partitions
-from broker.runtime.histogram import Histogram
+from broker.runtime.health import Health
+from broker.runtime.metrics import Family, Metrics, family, histogram, lazy_family, single
+from broker.runtime.stalls import Stalls
 from broker.runtime.throttling import Throttling
-from broker.runtime.traffic import Traffic
+from broker.runtime.traffic import ERRORS, Traffic
+from broker.runtime.turns import in_turns
 from broker.runtime.workers import Workers
 from broker.security.status import SecurityStatus
 from cordwood import __version__
+from protocol.api_keys import ApiKey
+from protocol.errors import ErrorCode
 from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+LINES_PER_WRITE = 200
 
-Rows = Iterable[tuple[object, ...]]  # each holds its labels, and then its value or None
+STALLS = web.AppKey("stalls", Stalls)
 
 
-class _Scrape(Collector):
-    def __init__(self, families: list[Metric]) -> None:
-        self._families = families
-
-    def collect(self) -> Iterable[Metric]:
-        return [*self._families, *ProcessCollector(registry=None).collect()]
+def attach(app: web.Application) -> None:
+    app[STALLS] = Stalls()
 
 
 @routes.get("/metrics")
-async def metrics(request: web.Request) -> web.Response:
-    replicas, overview = part(request, Partitions), await part(request, GroupCoordinator).overview()
-    scrape = _Scrape(
-        [
-            *_broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
-            *_requests(part(request, Traffic)),
-            *_security(part(request, SecurityStatus)),
-            *_throttling(part(request, Quotas).throttling),
-            *_logs(replicas),
-            *_cleanup(part(request, Cleanup), replicas, part(request, Clock).real_ms()),
-            *_groups([views.group(replicas, each) for each in overview]),
-        ]
+async def metrics(request: web.Request) -> web.StreamResponse:
+    replicas, clock = part(request, Partitions), part(request, Clock)
+    groups = await part(request, GroupCoordinator).overview()
+    await add_lag(groups, part(request, Ends), clock)
+    transactions = await _transactions(part(request, TransactionCoordinator), clock)
+    process = await part(request, Workers).run(_process)
+    families = chain(
+        _broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
+        _health(part(request, Health), request.app[STALLS]),
+        _requests(part(request, Traffic)),
+        _security(part(request, SecurityStatus)),
+        _throttling(part(request, Quotas).throttling),
+        _logs(replicas),
+        _replication(part(request, Metadata).image, replicas),
+        _cleanup(part(request, Cleanup), replicas, clock.real_ms()),
+        *(source() for source in part(request, Metrics).sources),
+        transactions,
+        _groups(groups),
     )
-    body = await part(request, Workers).run(lambda: generate_latest(scrape))
-    return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
+    response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
+    await response.prepare(request)
+    with suppress(ConnectionError):
+        if request.method != "HEAD":
+            await response.write(process)
+            await _write(response, chain.from_iterable(families))
+    return response
 
 
-def _family(name: str, doc: str, labels: str, rows: Rows) -> Metric:
-    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    family = kind(f"cordwood_{name}", doc, labels=labels.split())
-    for *texts, value in rows:
-        if isinstance(value, int | float):
-            family.add_metric([str(each) for each in texts], value)
-    return family
+async def _write(response: web.StreamResponse, lines: Iterator[str]) -> None:
+    """In pieces, because there can be a million lines."""
+    async for text in in_turns(iter(lambda: "".join(islice(lines, LINES_PER_WRITE)), "")):
+        await response.write(text.encode(errors="replace"))
 
 
-def _single(name: str, doc: str, value: float | None) -> Metric:
-    return _family(name, doc, "", [(value,)])
-
-
-def _histogram(name: str, doc: str, label: str, by_label: dict[str, Histogram]) -> Metric:
-    family = HistogramMetricFamily(f"cordwood_{name}", doc, labels=[label])
-    for text, each in by_label.items():
-        bounds = [*map(str, each.bounds), "+Inf"]
-        family.add_metric(
-            [text], list(zip(bounds, accumulate(each.counts), strict=True)), each.total
-        )
-    return family
+def _process() -> bytes:
+    ProcessCollector(registry=(registry := CollectorRegistry()))
+    return generate_latest(registry)
 
 
 def _broker(
     broker: BrokerIdentity, connections: ConnectionPool, replicas: Partitions
-) -> Iterator[Metric]:
+) -> Iterator[Family]:
     identity = [(__version__, broker.node_id, broker.cluster_id, 1)]
-    yield _family("info", "Which broker this is.", "version node_id cluster_id", identity)
-    yield _single("connections", "Open Kafka connections.", len(connections))
+    yield family("info", "Which broker this is.", "version node_id cluster_id", identity)
+    yield single("connections", "Open Kafka connections.", len(connections))
     volumes = replicas.volumes
     free = [(each.directory.path, each.free_bytes()) for each in volumes]
-    yield _family("disk_free_bytes", "Free space under a data directory.", "directory", free)
+    yield family("disk_free_bytes", "Free space under a data directory.", "directory", free)
     full = [(each.directory.path, each.full) for each in volumes]
-    yield _family("disk_full", "1 while writes are refused for lack of space.", "directory", full)
+    yield family("disk_full", "1 while writes are refused for lack of space.", "directory", full)
     writers = {volume.directory.path: each for volume, each in replicas.writers.items()}
     seconds = {path: each.sync_seconds for path, each in writers.items()}
-    yield _histogram("sync_duration_seconds", "Time that a sync takes.", "directory", seconds)
+    yield histogram("sync_duration_seconds", "Time that a sync takes.", "directory", seconds)
     batches = {path: each.batches_per_sync for path, each in writers.items()}
-    yield _histogram("sync_batches", "Record batches that share one sync.", "directory", batches)
+    yield histogram("sync_batches", "Record batches that share one sync.", "directory", batches)
 
 
-def _requests(by_key: Traffic) -> Iterator[Metric]:
-    traffic = {key.name.title().replace("_", ""): each for key, each in by_key.items()}
+def _health(health: Health, stalls: Stalls) -> Iterator[Family]:
+    kinds = Counter(each.kind for each in health.reasons())
+    yield family("unwell", "Reasons why the broker is not ready.", "kind", kinds.items())
+    doc = "How late the event loop ran a timer."
+    yield histogram("loop_stall_seconds", doc, "", {"": stalls.read()})
+
+
+def _requests(by_key: Traffic) -> Iterator[Family]:
+    traffic = {_title(key): each for key, each in by_key.items()}
     seconds = {api: each.seconds for api, each in traffic.items()}
-    yield _histogram("request_duration_seconds", "Time to answer, waits included.", "api", seconds)
+    yield histogram("request_duration_seconds", "Time to answer, waits included.", "api", seconds)
     counts = [(api, sum(each.counts)) for api, each in seconds.items()]
-    yield _family("requests_total", "Requests answered.", "api", counts)
+    yield family("requests_total", "Requests answered.", "api", counts)
     received = [(api, each.bytes_in) for api, each in traffic.items()]
-    yield _family("request_bytes_total", "Bytes of requests.", "api", received)
+    yield family("request_bytes_total", "Bytes of requests.", "api", received)
     sent = [(api, each.bytes_out) for api, each in traffic.items()]
-    yield _family("response_bytes_total", "Bytes of responses.", "api", sent)
+    yield family("response_bytes_total", "Bytes of responses.", "api", sent)
+    errors = (
+        (_title(key), ErrorCode(code).name, count)
+        for key, counts_by_code in ERRORS.items()
+        for code, count in counts_by_code.items()
+    )
+    yield family("request_errors_total", "Error codes in responses.", "api error", errors)
 
 
-def _security(status: SecurityStatus) -> Iterator[Metric]:
+def _title(key: ApiKey) -> str:
+    return key.name.title().replace("_", "")
+
+
+def _security(status: SecurityStatus) -> Iterator[Family]:
     logins = ((*key, count) for key, count in status.failed_logins.items())
-    yield _family("failed_logins_total", "Logins that failed.", "listener mechanism", logins)
+    yield family("failed_logins_total", "Logins that failed.", "listener mechanism", logins)
     refusals = ((kind.name, op.name, count) for (kind, op), count in status.refusals.items())
-    yield _family("acl_refusals_total", "Refusals by the ACLs.", "resource operation", refusals)
+    yield family("acl_refusals_total", "Refusals by the ACLs.", "resource operation", refusals)
     ends = ((name, each.ends.timestamp()) for name, each in status.certificates.items())
     doc = "When the first certificate of a key store expires."
-    yield _family("certificate_expiry_timestamp_seconds", doc, "listener", ends)
+    yield family("certificate_expiry_timestamp_seconds", doc, "listener", ends)
 
 
-def _throttling(counted: Throttling) -> Iterator[Metric]:
+def _throttling(counted: Throttling) -> Iterator[Family]:
     times, seconds = counted.times.items(), counted.seconds.items()
-    yield _family("throttled_total", "Times that a quota held something back.", "quota", times)
-    yield _family("throttled_seconds_total", "The waits that it imposed.", "quota", seconds)
+    yield family("throttled_total", "Times that a quota held something back.", "quota", times)
+    yield family("throttled_seconds_total", "The waits that it imposed.", "quota", seconds)
 
 
-def _logs(replicas: Partitions) -> Iterator[Metric]:
+def _logs(replicas: Partitions) -> Iterator[Family]:
     partitions, labels = list(replicas.all()), "topic partition"
     for name, doc, attribute in (
         ("log_size_bytes", "The size of a replica's segments.", "size"),
         ("log_start_offset", "The first offset that can be read.", "start_offset"),
+        ("log_last_stable_offset", "Where read_committed stops.", "last_stable_offset"),
         ("log_high_watermark", "The first offset that is not committed.", "high_watermark"),
         ("log_end_offset", "The next offset to be written.", "end_offset"),
     ):
-        yield _family(name, doc, labels, ((*p.key, getattr(p.log, attribute)) for p in partitions))
+        yield family(name, doc, labels, ((*p.key, getattr(p.log, attribute)) for p in partitions))
     segments = ((*p.key, len(p.log.segments)) for p in partitions)
-    yield _family("log_segments", "A replica's segments.", labels, segments)
-    offline = sum(not p.online for p in partitions) + len(replicas.missing) + len(replicas.failures)
-    yield _single("offline_partitions", "Replicas that a disk error has stopped.", offline)
+    yield family("log_segments", "A replica's segments.", labels, segments)
+
+
+def _replication(image: Image, replicas: Partitions) -> Iterator[Family]:
+    doc = "Without a leader, or stopped on this broker."
+    yield single("offline_partitions", doc, len(offline(image, replicas)))
     damaged = damaged_partitions(replicas)
-    yield _single("damaged_partitions", "Replicas with damage or an unaccepted loss.", damaged)
-    short = sum(p.leading and len(p.state.in_sync) < len(p.state.replicas) for p in partitions)
-    yield _single("under_replicated_partitions", "Led here, with a replica out of sync.", short)
+    yield single("damaged_partitions", "Replicas with damage or an unaccepted loss.", damaged)
+    led = [p for p in replicas.all() if p.followers]
+    short = sum(p.state.is_under_replicated for p in led)
+    yield single("under_replicated_partitions", "Led here, with a replica out of sync.", short)
+    stuck = sum(len(p.state.in_sync) < p.min_in_sync for p in led)
+    yield single("under_min_isr_partitions", "Led here, with too few in sync to commit.", stuck)
     lags = (
         (*p.key, replica, max(p.log.end_offset - progress.end_offset, 0))
-        for p in partitions
+        for p in led
         if p.followers
         for replica, progress in p.followers.progress.items()
         if progress.end_offset >= 0
     )
-    yield _family("replica_lag", "Offsets that a follower lacks.", f"{labels} broker", lags)
+    yield family("replica_lag", "Offsets that a follower lacks.", "topic partition broker", lags)
 
 
-def _cleanup(cleanup: Cleanup, replicas: Partitions, now_ms: int) -> Iterator[Metric]:
+def _cleanup(cleanup: Cleanup, replicas: Partitions, now_ms: int) -> Iterator[Family]:
     facts = cleanup.statistics()
     ratios = (
         (*p.key, facts.dirty_ratios.get(p.name, 0)) for p in replicas.all() if p.log.config.compact
     )
-    yield _family("log_dirty_ratio", "As the cleaner last found it.", "topic partition", ratios)
+    yield family("log_dirty_ratio", "As the cleaner last found it.", "topic partition", ratios)
     # Stamping tombstones can add a few bytes.
     reclaimed = ((cause, max(size, 0)) for cause, size in facts.reclaimed_bytes.items())
-    yield _family("reclaimed_bytes_total", "Bytes that cleanup has removed.", "cause", reclaimed)
-    yield _single("deleted_files_bytes", "In files that wait to be unlinked.", facts.deleted_bytes)
+    yield family("reclaimed_bytes_total", "Bytes that cleanup has removed.", "cause", reclaimed)
+    yield single("deleted_files_bytes", "In files that wait to be unlinked.", facts.deleted_bytes)
     held = (
         (*p.key, facts.held_bytes.get(p.name, 0))
         for p in replicas.all()
         if p.log.config.retention_groups
     )
     doc = "What retention would have deleted, but for the groups that it follows."
-    yield _family("retention_held_bytes", doc, "topic partition", held)
+    yield family("retention_held_bytes", doc, "topic partition", held)
     unread = (
         (topic, group, count)
         for topic, groups in facts.unread_records.items()
         for group, count in groups.items()
     )
     doc = "Records that retention deleted before an active group had read them."
-    yield _family("unread_records_deleted_total", doc, "topic group", unread)
-    yield _single("cleaner_rounds_total", "Rounds of compaction.", facts.rounds)
+    yield family("unread_records_deleted_total", doc, "topic group", unread)
+    yield single("cleaner_rounds_total", "Rounds of compaction.", facts.rounds)
     for name, doc, ms in (
         ("cleaner_seconds_since_check", "Since the cleaner looked for work.", facts.last_check_ms),
         ("cleaner_seconds_since_round", "Since a round ended.", facts.last_round_ms),
     ):
-        yield _single(name, doc, None if ms is None else (now_ms - ms) / 1000)
-    yield _single("cleanup_paused", "1 while cleanup is paused.", facts.paused is not None)
+        yield single(name, doc, None if ms is None else (now_ms - ms) / 1000)
+    yield single("cleanup_paused", "1 while cleanup is paused.", facts.paused is not None)
     failed = len(facts.uncleanable)
-    yield _single("uncleanable_partitions", "Replicas whose last round failed.", failed)
+    yield single("uncleanable_partitions", "Replicas whose last round failed.", failed)
 
 
-def _groups(groups: list[views.View]) -> Iterator[Metric]:
-    members = ((group["id"], len(group["members"])) for group in groups)
-    yield _family("group_members", "A group's members.", "group", members)
-    for field, doc in (
-        ("offset", "A group's committed offset."),
-        ("lag", "From the committed offset to the high watermark, where this broker leads."),
-    ):
+async def _transactions(coordinator: TransactionCoordinator, clock: Clock) -> list[Family]:
+    starts = [
+        each.started_ms
+        async for shard in in_turns(await coordinator.shards())
+        async for each in in_turns(list(shard.machine.transactions.values()))
+        if not each.is_idle
+    ]
+    now_ms = clock.real_ms()
+    age_ms = now_ms - min((each for each in starts if 0 <= each < now_ms), default=now_ms)
+    return [
+        single("open_transactions", "Those that this broker coordinates.", len(starts)),
+        single("oldest_open_transaction_seconds", "The age of the oldest, or 0.", age_ms / 1000),
+    ]
+
+
+def _groups(groups: list[GroupOverview]) -> Iterator[Family]:
+    def by_offset(name: str, doc: str, read: Callable[[OffsetOverview], float | None]) -> Family:
         rows = (
-            (group["id"], each["topic"], each["partition"], each[field])
-            for group in groups
-            for each in group["offsets"]
+            (g.id, each.topic, each.partition, read(each)) for g in groups for each in g.offsets
         )
-        yield _family(f"group_{field}", doc, "group topic partition", rows)
+        return lazy_family(name, doc, "group topic partition", rows)
+
+    members = ((group.id, len(group.members)) for group in groups)
+    yield lazy_family("group_members", "A group's members.", "group", members)
+    yield by_offset("group_offset", "A group's committed offset.", lambda each: each.offset)
+    yield by_offset("group_lag", "From there to the high watermark.", lambda each: each.lag)
+    doc = "The age of the next batch that it has to read."
+    yield by_offset("group_lag_seconds", doc, lambda each: each.lag_ms and each.lag_ms / 1000)

@@ -1,29 +1,43 @@
 """The broker as a whole."""
 
-from aiohttp import web
+import re
 
-from broker.admin.exchange import API, part, reply
+from aiohttp import web
+from msgspec import Struct
+
+from broker.admin.exchange import API, arguments, part, reply
 from broker.admin.guards import GUARDS
 from broker.cleanup.cleanup import Cleanup
-from broker.damage.health import Reason, all_reasons
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
 from broker.replicas.manager import Partitions
-from broker.security.status import SecurityStatus
+from broker.runtime.health import Health
 from cordwood import __version__
 from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
 
+class Leniency(Struct, forbid_unknown_fields=True):
+    exclude: str = ""  # kinds of reasons, with commas between them
+
+
 @routes.get("/healthz")
-async def health(request: web.Request) -> web.Response:
-    if "strict" in request.query and (found := _unwell(request)):
-        # Anyone may ask here, but topics and paths are told only to those who may use the API.
-        is_trusted = request.app[GUARDS].may_read(request)
-        lines = dict.fromkeys(each.text if is_trusted else each.kind for each in found)
-        return web.Response(status=503, text="".join(f"{line}\n" for line in lines))
+async def alive(_request: web.Request) -> web.Response:
     return web.Response(text="ok\n")
+
+
+@routes.get("/readyz")
+async def ready(request: web.Request) -> web.Response:
+    await arguments(request, Leniency)
+    excluded = re.findall(r"\w+", ",".join(request.query.getall("exclude", ())))
+    found = [each for each in part(request, Health).reasons() if each.kind not in excluded]
+    if not found:
+        return web.Response(text="ok\n")
+    # Anyone may ask here, but topics and paths are told only to those who may use the API.
+    is_trusted = request.app[GUARDS].may_read(request)
+    lines = dict.fromkeys(each.text if is_trusted else each.kind for each in found)
+    return web.Response(status=503, text="".join(f"{line}\n" for line in lines))
 
 
 @routes.get(f"{API}/broker")
@@ -44,11 +58,7 @@ async def broker(request: web.Request) -> web.Response:
                 {"path": each.directory.path, "free_bytes": each.free_bytes(), "full": each.full}
                 for each in part(request, Partitions).volumes
             ],
-            "unwell": _unwell(request),
+            "unwell": part(request, Health).reasons(),
             "cleanup": part(request, Cleanup).statistics(),
         }
     )
-
-
-def _unwell(request: web.Request) -> list[Reason]:
-    return all_reasons(part(request, Partitions), part(request, SecurityStatus))

@@ -39,7 +39,7 @@ Probe = Callable[[socket.socket], bool]
     "--bootstrap-server", "-b", metavar="HOST:PORT", help="Ask this listener, which has no TLS."
 )
 @click.option("--admin", metavar="URL", help="Ask this HTTP API.")
-@click.option("--strict", is_flag=True, help="Also fail if anything is damaged, lost or offline.")
+@click.option("--strict", is_flag=True, help="Also fail if it is unwell, and say why.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 def command(
     file: Path | None,
@@ -155,7 +155,7 @@ def _is_well(connection: socket.socket) -> bool:
     if hasattr(connection, "cipher") and connection.getpeername()[0] != connection.getsockname()[0]:
         token = ""  # nobody has checked whose certificate that is, and it is not this machine
     head = f"Host: localhost\r\nAuthorization: Bearer {token}\r\nConnection: close"
-    connection.sendall(os.fsencode(f"GET /healthz?strict HTTP/1.1\r\n{head}\r\n\r\n"))
+    connection.sendall(os.fsencode(f"GET /readyz HTTP/1.1\r\n{head}\r\n\r\n"))
     with connection.makefile("rb") as replies:
         status, _, body = replies.read(1 << 24).partition(b"\r\n\r\n")
     if status.startswith(b"HTTP/1.1 503 "):

@@ -75,10 +75,11 @@ class GroupCoordinator(Coordinator["GroupMachine"]):
             await shard.commit(Outcome(None))
         return [shard.machine.table for shard in shards]
 
-    async def overview(self) -> "list[GroupOverview]":
+    async def overview(self, only: str | None = None) -> "list[GroupOverview]":
+        """Of every group, or of the one with that id."""
         from broker.coordinators.groups.overview import overview_of
 
-        return overview_of(await self.tables())
+        return await overview_of(await self.tables(), only)
 
     def _new_machine(self, _index: int) -> "GroupMachine":
         from broker.coordinators.groups.machine import GroupMachine

@@ -1,6 +1,7 @@
 """Every group in one plain shape, whatever its protocol."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from broker.coordinators.groups.classic.group import ClassicGroup, ClassicMember
 from broker.coordinators.groups.consumer.group import Member, by_topic_name
 from broker.coordinators.groups.embedded import read_assignment
 from broker.coordinators.groups.table import Group, GroupTable
+from broker.runtime.turns import in_turns
 from protocol.errors import MalformedMessage
 
 Assigned = dict[str, list[int]]  # partitions by topic
@@ -21,12 +23,16 @@ class MemberOverview(Struct, frozen=True):
     partitions: Assigned | None  # None if the assignment is not a consumer's
 
 
-class OffsetOverview(Struct, frozen=True):
+class OffsetOverview(Struct, gc=False):
     topic: str
     partition: int
     offset: int
     metadata: str
     committed_ms: int
+    # What only the partition's leader knows. `lag.add_lag` fills these in.
+    end_offset: int | None = None
+    lag: int | None = None
+    lag_ms: int | None = None
 
 
 class GroupOverview(Struct, frozen=True):
@@ -38,20 +44,26 @@ class GroupOverview(Struct, frozen=True):
     offsets: list[OffsetOverview]
 
 
-def overview_of(tables: Iterable[GroupTable]) -> list[GroupOverview]:
-    groups = [_group(table, group) for table in tables for group in table.groups.values()]
-    return sorted(groups, key=lambda group: group.id)
+async def overview_of(tables: Iterable[GroupTable], only: str | None) -> list[GroupOverview]:
+    groups = []
+    async for table in in_turns(tables):
+        async for group_id in in_turns(list(table.groups) if only is None else [only]):
+            if group := table.groups.get(group_id):
+                groups.append(await _group(table, group))
+    return sorted(groups, key=attrgetter("id"))
 
 
-def _group(table: GroupTable, group: Group) -> GroupOverview:
+async def _group(table: GroupTable, group: Group) -> GroupOverview:
     if isinstance(group, ClassicGroup):
         members = [_classic_member(group, member) for member in group.members.values()]
     else:
         members = [_consumer(table, member) for member in group.members.values()]
-    offsets = [
-        OffsetOverview(*place, value.offset, value.metadata, value.commit_timestamp)
-        for place, value in sorted(table.offsets_of(group.id), key=lambda entry: entry[0])
-    ]
+    commits, offsets = dict(table.offsets.committed(group.id)), []
+    async for place in in_turns(sorted(commits)):
+        if not table.is_orphan(place.topic, value := commits[place].read()):
+            offsets.append(
+                OffsetOverview(*place, value.offset, value.metadata, value.commit_timestamp)
+            )
     protocol_type = group.protocol_type or ""
     return GroupOverview(group.id, group.TYPE, protocol_type, str(group.state), members, offsets)
 

@@ -6,6 +6,8 @@ from functools import partial
 from http.client import HTTPConnection, HTTPMessage, HTTPSConnection
 from typing import NamedTuple
 
+from prometheus_client.parser import text_string_to_metric_families
+
 from harness.client import succeeded
 from harness.transactions import committed_offset
 from harness.waiting import DEADLINE
@@ -52,6 +54,15 @@ class Api:
 
     def get(self, path):
         return self.call("GET", path)
+
+    def metrics(self):
+        """Values by a name without its prefix, followed by the labels' values in their order."""
+        text = self.send("GET", "/metrics").body.decode()
+        return {
+            (each.name.removeprefix("cordwood_"), *each.labels.values()): each.value
+            for family in text_string_to_metric_families(text)
+            for each in family.samples
+        }
 
     def post(self, path, **body):
         return self.call("POST", path, body)

@@ -1,14 +1,11 @@
 import json
 from base64 import b64decode, b64encode
-from urllib.parse import quote
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from harness.batches import Record, now_ms
 from harness.client import unique_name
 from harness.transactions import Transactor
-from tests.broker.admin.api import commit
 
 COMPACT = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 1}
 
@@ -151,38 +148,3 @@ def test_erase_takes_any_key(api, client, topic, key):
     report = api.post(f"topics/{topic}/erase", key_base64=b64encode(key).decode())
     assert report["records_removed"] == 1
     assert client.values(topic) == [b"keyless", b"other"]
-
-
-def test_lag_in_the_api_and_the_metrics(api, broker, client, create_topic):
-    topic, group = create_topic(config=COMPACT), unique_name('a/b "{c}"\\\n%41é')
-    client.produce(topic, *[Record(b"k", b"v")] * 5)
-    commit(client, group, topic, 2)
-    described = api.get(f"groups/{quote(group, safe='')}")
-    assert (described["id"], described["lag"], described["state"]) == (group, 3, "Empty")
-    assert api.get(f"groups?topic={topic}") == {"groups": [described], "complete": True}
-
-    def scrape():
-        families = text_string_to_metric_families(api.send("GET", "/metrics").body.decode())
-        samples = (sample for family in families for sample in family.samples)
-        return {
-            (each.name.removeprefix("cordwood_"), *sorted(each.labels.values())): each.value
-            for each in samples
-        }
-
-    before = scrape()
-    assert before["group_lag", "0", group, topic] == 3
-    assert before["log_size_bytes", "0", topic] == api.get(f"topics/{topic}")["size"]
-    assert before["log_dirty_ratio", "0", topic] == 0
-    assert before["disk_free_bytes", str(broker.data_dir)] > 0
-    client.produce(topic, Record(b"k", bytes(1000)))
-    freed = api.post(f"topics/{topic}/compact")["freed_bytes"]
-    after = scrape()
-
-    def rise(*key):
-        return after[key] - before[key]
-
-    assert rise("requests_total", "Produce") == 1
-    assert rise("request_duration_seconds_bucket", "+Inf", "Produce") == 1
-    assert rise("request_bytes_total", "Produce") > 1000
-    assert rise("reclaimed_bytes_total", "compaction") >= freed > 0
-    assert after["cleaner_seconds_since_round",] >= 0

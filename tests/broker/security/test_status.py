@@ -24,4 +24,4 @@ async def test_warnings_of_expiry_are_repeated(age, left, said):
         )
         await status.warn_of_expiry()
     assert [each["event"] for each in logged] == said * 2
-    assert bool(status.expired()) == (left < 0)
+    assert any(status.reasons()) == (left < 0)

@@ -44,7 +44,7 @@ def test_the_scrub_has_a_sound_replica_lead_and_the_bad_copy_healed(cluster):
     wait_until(lambda: "--accept-loss" in unwell(broker)[0]["text"])
     assert broker.connect().offsets(alone) == [0, 1, 3, 4, 5]
     Api(broker).post(f"topics/{alone}/accept-loss", partition=0)
-    assert unwell(broker) == []
+    wait_until(lambda: unwell(broker) == [])
 
 
 def test_files_that_are_gone_are_copied_again_or_else_reported(cluster):
@@ -58,7 +58,8 @@ def test_files_that_are_gone_are_copied_again_or_else_reported(cluster):
     cluster.start(1)
     for topic in (gapped, emptied):
         assert_healed(cluster, topic, 1)
-    assert [(each["kind"], each["topic"]) for each in unwell(broker)] == [("folder_missing", alone)]
+    expected = [("folder_missing", alone), ("leaderless", None)]
+    wait_until(lambda: [(each["kind"], each["topic"]) for each in unwell(broker)] == expected)
     Api(broker).post(f"topics/{alone}/accept-loss", partition=0)
     cluster.wait_for(alone, leader=1)
     assert broker.connect().produce(alone, b"next") == len(VALUES)
