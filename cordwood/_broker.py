@@ -1,20 +1,17 @@
 """`Broker`, the test kit's front."""
 
-import asyncio
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from cordwood import _waiting as waiting
+from cordwood._base import Base, warn_of_unknown_keys
 from cordwood._extras import install_line
 from cordwood._faults import Fault
 from cordwood._http import Api, topic_path
 from cordwood._process import Daemon
-from cordwood._types import BrokerError, Config, Duration, Record, milliseconds, setting_texts
-
-WAIT_SECONDS = 30
+from cordwood._types import BrokerError, Config, Duration, milliseconds, setting_texts
 
 
-class Broker:
+class Broker(Base):
     """A Kafka broker in a child process, on free ports and in a temporary directory.
 
     Use it in `with` or `async with`, or call `start` and `stop`. `config` holds broker settings,
@@ -67,13 +64,12 @@ class Broker:
         """Starts an empty broker, and returns when it is ready for clients."""
         if self._daemon is not None:
             raise BrokerError("The broker has been started already; stop() or restart() it.")
-        daemon = Daemon(self._settings)
+        self._launch()
         try:
-            daemon.launch()
-        except BaseException:
-            daemon.remove()
+            warn_of_unknown_keys(self._started.unknown_keys)
+        except BaseException:  # warnings can be made errors
+            self.stop()
             raise
-        self._daemon = daemon
         return self
 
     def stop(self) -> None:
@@ -103,25 +99,6 @@ class Broker:
         self._settle_faults()
         self._api.post("/reset")
 
-    def __enter__(self) -> Self:
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    async def __aenter__(self) -> Self:
-        starting = asyncio.ensure_future(asyncio.to_thread(self.start))
-        try:
-            return await asyncio.shield(starting)
-        except asyncio.CancelledError:
-            await asyncio.wait([starting])  # a thread cannot be cancelled
-            if not starting.exception():
-                self.stop()
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.stop)
-
     def __repr__(self) -> str:
         return f"<Broker {self.bootstrap_servers if self.running else 'not running'}>"
 
@@ -130,10 +107,6 @@ class Broker:
     ) -> None:
         """Returns when it can be used. `partitions` defaults to `num.partitions`."""
         self._api.post("/topics", name=topic, partitions=partitions, config=setting_texts(config))
-
-    def records(self, topic: str, *, partition: int | None = None) -> list[Record]:
-        """What a `read_committed` consumer would read now, by partition and then by offset."""
-        return list(waiting.read_topic(self._api, topic, partition))
 
     def advance_time(self, duration: Duration) -> None:
         """Ages all that has been written so far, and does the cleanup that this makes due.
@@ -208,46 +181,14 @@ class Broker:
         self._faults.append(fault := Fault(self._api, created["id"]))
         return fault
 
-    def wait_until_stable(
-        self, group: str, *, members: int | None = None, timeout: Duration = WAIT_SECONDS
-    ) -> None:
-        """Waits until the group's rebalance is over, with exactly `members` if that is given.
-
-        Like every wait, it raises `TimeoutError` with what is missing.
-        """
-        waiting.wait(waiting.is_stable(self._api, group, members), timeout)
-
-    def wait_until_caught_up(
-        self, group: str, *, topic: str | None = None, timeout: Duration = WAIT_SECONDS
-    ) -> None:
-        """Waits until the group has committed past every record of its topics, or of `topic`."""
-        waiting.wait(waiting.has_caught_up(self._api, group, topic), timeout)
-
-    def wait_for_records(
-        self, topic: str, count: int = 1, *, timeout: Duration = WAIT_SECONDS
-    ) -> list[Record]:
-        """Waits until the topic exists and holds at least `count` records, and returns them all."""
-        waiting.wait(waiting.has_records(self._api, topic, count), timeout)
-        return self.records(topic)
-
-    async def wait_until_stable_async(
-        self, group: str, *, members: int | None = None, timeout: Duration = WAIT_SECONDS
-    ) -> None:
-        """`wait_until_stable`, while clients on the event loop go on running."""
-        await waiting.wait_async(waiting.is_stable(self._api, group, members), timeout)
-
-    async def wait_until_caught_up_async(
-        self, group: str, *, topic: str | None = None, timeout: Duration = WAIT_SECONDS
-    ) -> None:
-        """`wait_until_caught_up`, while clients on the event loop go on running."""
-        await waiting.wait_async(waiting.has_caught_up(self._api, group, topic), timeout)
-
-    async def wait_for_records_async(
-        self, topic: str, count: int = 1, *, timeout: Duration = WAIT_SECONDS
-    ) -> list[Record]:
-        """`wait_for_records`, while clients on the event loop go on running."""
-        await waiting.wait_async(waiting.has_records(self._api, topic, count), timeout)
-        return self.records(topic)
+    def _launch(self) -> None:
+        daemon = Daemon(self._settings)
+        try:
+            daemon.launch()
+        except BaseException:
+            daemon.remove()
+            raise
+        self._daemon = daemon
 
     @property
     def _started(self) -> Daemon:

@@ -20,6 +20,19 @@ class Api:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
 
+    def topics(self) -> list[dict[str, Any]]:
+        return list(self.get("/topics")["topics"])
+
+    def topic(self, name: str) -> dict[str, Any]:
+        return self.get(topic_path(name))
+
+    def group(self, name: str) -> dict[str, Any]:
+        return self.get(f"/groups/{quote(name, safe='')}")
+
+    def page(self, topic: str, partition: int, offset: int, limit: int) -> dict[str, Any]:
+        path = f"{topic_path(topic)}/partitions/{partition}/records"
+        return self.get(f"{path}?offset={offset}&limit={limit}")
+
     def get(self, path: str) -> dict[str, Any]:
         return self.call("GET", path)
 
@@ -62,10 +75,6 @@ def _connection(url: str) -> HTTPConnection:
 
 def topic_path(topic: str) -> str:
     return f"/topics/{quote(topic, safe='')}"
-
-
-def group_path(group: str) -> str:
-    return f"/groups/{quote(group, safe='')}"
 
 
 def _base64(data: object) -> str:

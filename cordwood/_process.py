@@ -81,6 +81,7 @@ class Daemon:
         self._reservations = ExitStack()
         directories = self._settings.get("log.dirs") or self._settings["log.dir"]
         self.data_dir = Path(directories.split(",")[0].strip()).absolute()
+        self.unknown_keys: dict[str, str] = {}  # each with the nearest known one
         self.log_path = self._scratch.path / "broker.log"
         self.bootstrap_servers = self.admin_url = self.registry_url = ""
 
@@ -135,7 +136,7 @@ class Daemon:
             process.wait()
         for address in self._addresses:
             with suppress(OSError):
-                self._reserve(*address)
+                self._reservations.enter_context(reserve(*address))
 
     def remove(self) -> None:
         try:
@@ -151,9 +152,10 @@ class Daemon:
             while True:
                 status = process.poll()
                 output += log.read()
-                for line in output.split(b"\n")[:-1]:
-                    if line.startswith(b"{") and b'"event": "ready"' in line:
-                        return dict(json.loads(line))
+                if ready := _events(output, "ready"):
+                    unknown = _events(output, "unknown setting")
+                    self.unknown_keys = {each["key"]: each["nearest"] for each in unknown}
+                    return ready[0]
                 if status is not None:
                     raise BrokerError(f"The broker did not start: {_complaint(output, status)}")
                 if time.monotonic() > deadline:
@@ -177,12 +179,22 @@ class Daemon:
         self.bootstrap_servers = f"{LOOPBACK}:{port}" if everywhere else urls[0].netloc
         self._settings["listeners"] = ",".join(ready["listeners"])
 
-    def _reserve(self, host: str, port: int) -> None:
-        """A bound socket that does not listen refuses clients, and its port is not handed out."""
+
+def reserve(host: str, port: int) -> socket.socket:
+    """A bound socket that does not listen refuses clients, and its port is not handed out."""
+    with ExitStack() as on_failure:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        placeholder = self._reservations.enter_context(socket.socket(family))
+        placeholder = on_failure.enter_context(socket.socket(family))
         placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         placeholder.bind((host, port))
+        on_failure.pop_all()
+    return placeholder
+
+
+def _events(output: bytes, name: str) -> list[dict[str, Any]]:
+    """From the whole lines of the log."""
+    mark, lines = f'"event": "{name}"'.encode(), output.split(b"\n")[:-1]
+    return [json.loads(line) for line in lines if line.startswith(b"{") and mark in line]
 
 
 def _complaint(output: bytes, status: int) -> str:

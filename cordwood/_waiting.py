@@ -9,16 +9,33 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from cordwood._http import Api, group_path, topic_path
 from cordwood._types import BrokerError, Duration, Record, seconds
 
+T = TypeVar("T")
 Condition = Callable[[], str | None]
 
 PAGE_RECORDS = 10_000
 LONGEST_PAUSE_SECONDS = 0.05
-_NOT_YET = ("GROUP_ID_NOT_FOUND", "UNKNOWN_TOPIC_OR_PARTITION")
+MAX_LISTED_TOPICS = 30
+_BETWEEN_LEADERS = (
+    *("LEADER_NOT_AVAILABLE", "NOT_LEADER_OR_FOLLOWER"),
+    *("COORDINATOR_LOAD_IN_PROGRESS", "COORDINATOR_NOT_AVAILABLE", "NOT_COORDINATOR"),
+)
+_NOT_YET = ("GROUP_ID_NOT_FOUND", "UNKNOWN_TOPIC_OR_PARTITION", *_BETWEEN_LEADERS)
+
+
+class Source(Protocol):
+    """The HTTP API's views, from one broker or from a cluster."""
+
+    def topics(self) -> list[dict[str, Any]]: ...
+
+    def topic(self, name: str) -> dict[str, Any]: ...
+
+    def group(self, name: str) -> dict[str, Any]: ...
+
+    def page(self, topic: str, partition: int, offset: int, limit: int) -> dict[str, Any]: ...
 
 
 def wait(condition: Condition, timeout: Duration) -> None:
@@ -35,6 +52,20 @@ def wait(condition: Condition, timeout: Duration) -> None:
 async def wait_async(condition: Condition, timeout: Duration) -> None:
     for pause in _pauses(condition, timeout):
         await asyncio.sleep(pause)
+
+
+def when_available(ask: Callable[[], T], timeout: Duration) -> T:
+    """Asks again while leaders are changing."""
+    deadline = time.monotonic() + seconds(timeout)
+    while True:
+        try:
+            return ask()
+        except BrokerError as error:
+            if error.code not in _BETWEEN_LEADERS:
+                raise
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"After {seconds(timeout):g} s: {error}") from None
+        time.sleep(LONGEST_PAUSE_SECONDS)
 
 
 def _pauses(condition: Condition, timeout: Duration) -> Iterator[float]:
@@ -55,9 +86,9 @@ def _check(condition: Condition) -> str | None:
         return str(error)
 
 
-def is_stable(api: Api, group: str, members: int | None) -> Condition:
+def is_stable(source: Source, group: str, members: int | None) -> Condition:
     def condition() -> str | None:
-        found = api.get(group_path(group))
+        found = source.group(group)
         state, count = found["state"], len(found["members"])
         if state == ("Empty" if members == 0 else "Stable") and members in (None, count):
             return None
@@ -66,48 +97,60 @@ def is_stable(api: Api, group: str, members: int | None) -> Condition:
     return condition
 
 
-def has_caught_up(api: Api, group: str, topic: str | None) -> Condition:
+def has_caught_up(source: Source, group: str, topic: str | None) -> Condition:
     def condition() -> str | None:
-        found = api.get(group_path(group))
+        found = source.group(group)
         committed = {(o["topic"], o["partition"]): o["offset"] for o in found["offsets"]}
         assigned = {name for member in found["members"] for name in member["partitions"] or ()}
         topics = {topic} if topic else assigned | {name for name, _ in committed}
         for name in sorted(topics):
-            for index in _partitions(api, name):
+            for index in _partitions(source, name):
                 # Not the lag, which counts transaction markers and aborted records.
                 offset = max(committed.get((name, index), 0), 0)
-                if unread := next(_read(api, name, index, offset, 1), None):
+                if unread := next(_read(source, name, index, offset, 1), None):
                     return f"Group {group!r} has yet to commit {name}-{index} past {unread.offset}."
         return None if topics else f"Group {group!r} has neither partitions nor offsets."
 
     return condition
 
 
-def has_records(api: Api, topic: str, count: int) -> Condition:
+def has_records(source: Source, topic: str, count: int) -> Condition:
     def condition() -> str | None:
         page = min(max(count, 1), PAGE_RECORDS)
-        found = sum(1 for _ in islice(read_topic(api, topic, None, page), count))
+        found = sum(1 for _ in islice(read_topic(source, topic, None, page), count))
         return None if found >= count else f"{topic} has {found} of {count} record(s)."
 
     return condition
 
 
 def read_topic(
-    api: Api, topic: str, partition: int | None, page: int = PAGE_RECORDS
+    source: Source, topic: str, partition: int | None, page: int = PAGE_RECORDS
 ) -> Iterator[Record]:
-    for index in _partitions(api, topic) if partition is None else [partition]:
-        yield from _read(api, topic, index, 0, page)
+    every = _partitions(source, topic)
+    for index in every if partition is None else [partition]:
+        yield from _read(source, topic, index, 0, page)
 
 
-def _partitions(api: Api, topic: str) -> range:
-    return range(api.get(topic_path(topic))["partition_count"])
+def _partitions(source: Source, topic: str) -> range:
+    try:
+        return range(source.topic(topic)["partition_count"])
+    except BrokerError as error:
+        if error.code != "UNKNOWN_TOPIC_OR_PARTITION":
+            raise
+        names = [each["name"] for each in source.topics() if not each["internal"]]
+        listed = ", ".join(names[:MAX_LISTED_TOPICS])
+        if rest := names[MAX_LISTED_TOPICS:]:
+            listed += f" and {len(rest)} more"
+        others = f"The topics are: {listed}." if names else "There are no topics."
+        message = f"{error} It was never created, or has been deleted. {others}"
+        raise BrokerError(message, error.code) from None
 
 
-def _read(api: Api, topic: str, partition: int, offset: int, limit: int) -> Iterator[Record]:
+def _read(source: Source, topic: str, partition: int, offset: int, limit: int) -> Iterator[Record]:
     """Up to where the log ended at first, however fast it grows."""
-    path, end = f"{topic_path(topic)}/partitions/{partition}/records", None
+    end = None
     while end is None or offset < end:
-        page = api.get(f"{path}?offset={offset}&limit={limit}")
+        page = source.page(topic, partition, offset, limit)
         yield from (_record(partition, each) for each in page["records"])
         offset, end = page["next_offset"], min(end or page["end_offset"], page["end_offset"])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ import pytest
 import cordwood
 
 if TYPE_CHECKING:
-    from cordwood import Broker, Config
+    from cordwood import Broker, Cluster, Config
 
 LOG_TAIL_BYTES = 20_000
 
@@ -26,6 +26,7 @@ class _Brokers:
 
     def __init__(self) -> None:
         self.running: dict[str, tuple[Broker, Config]] = {}  # by the name of the fixture
+        self.cluster: Cluster | None = None  # that of the current test
         self._log_starts: dict[Path, int] = {}  # where the current test's part of each log begins
 
     def start(self, fixture: str, config: Config) -> Broker:
@@ -53,6 +54,10 @@ class _Brokers:
                 path = self._log_path(fixture)
                 if text := path and _tail(path, self._log_starts.get(path, 0)):
                     report.sections.append((f"Captured log of {fixture}", text))
+            with suppress(cordwood.BrokerError):  # a test may have stopped it
+                for node, broker in self.cluster.brokers.items() if self.cluster else ():
+                    title = f"Captured log of cordwood_cluster's broker {node}"
+                    report.sections.append((title, _tail(broker.log_path, 0)))
 
     def _log_path(self, fixture: str) -> Path | None:
         with suppress(KeyError, cordwood.BrokerError):  # a test may have stopped it
@@ -119,6 +124,20 @@ def cordwood_session_broker(pytestconfig: pytest.Config, cordwood_config: Config
             pytrace=False,
         )
     return broker or brokers.start(_PER_RUN, wanted)
+
+
+@pytest.fixture
+def cordwood_cluster(pytestconfig: pytest.Config, cordwood_config: Config) -> Iterator[Cluster]:
+    """A new cluster of three Kafka brokers. It needs etcd on the PATH."""
+    brokers = _brokers(pytestconfig)
+    try:
+        cluster = cordwood.Cluster(config=_settings(pytestconfig, cordwood_config)).start()
+    except cordwood.BrokerError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
+    brokers.cluster = cluster
+    yield cluster
+    brokers.cluster = None
+    cluster.stop()
 
 
 def _brokers(config: pytest.Config) -> _Brokers:

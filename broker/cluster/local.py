@@ -1,6 +1,5 @@
 """A whole cluster on this machine, to try things on: etcd and some brokers as child processes."""
 
-import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from broker.runtime.errors import StartupError
+from cordwood import BrokerError, _etcd
 
 HOST = "127.0.0.1"
 
@@ -23,8 +23,10 @@ def run_cluster(
     announce: Callable[[str], None],
 ) -> None:
     """Returns when it is signalled to stop. A broker may be killed meanwhile, as an experiment."""
-    if not shutil.which("etcd"):
-        raise StartupError("etcd is not on the PATH: on Debian and Ubuntu, apt install etcd-server")
+    try:
+        _etcd.check_installed()
+    except BrokerError as error:
+        raise StartupError(str(error)) from None
     directory.mkdir(parents=True, exist_ok=True)
     # SIGINT too: a shell starts its background jobs with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -32,16 +34,13 @@ def run_cluster(
     with ExitStack() as children, suppress(KeyboardInterrupt):
         etcd_log = directory / "etcd.log"
         output = children.enter_context(etcd_log.open("ab"))
-        etcd = _start(children, _etcd_command(directory, etcd_port), output.fileno())
+        etcd = _start(children, _etcd.command(directory, etcd_port, etcd_port + 1), output.fileno())
         for node in range(1, brokers + 1):
             settings = [
-                f"node.id={node}",
+                *map("=".join, _etcd.broker_settings(node, brokers, etcd_port).items()),
                 f"listeners=PLAINTEXT://localhost:{port + node - 1}",
                 f"log.dirs={directory / f'broker-{node}'}",
                 f"cordwood.admin.listener={HOST}:{admin_port + node - 1}",
-                f"cordwood.etcd.endpoints=http://{HOST}:{etcd_port}",
-                f"default.replication.factor={min(brokers, 3)}",
-                f"min.insync.replicas={min(brokers, 2)}",
                 "group.initial.rebalance.delay.ms=0",
                 *overrides,
             ]
@@ -52,20 +51,6 @@ def run_cluster(
             announce(f"Broker {node}: localhost:{port + node - 1}, process {broker.pid}")
         etcd.wait()
         raise StartupError(f"etcd ended; {etcd_log} says why")
-
-
-def _etcd_command(directory: Path, port: int) -> list[str]:
-    clients, peers = f"http://{HOST}:{port}", f"http://{HOST}:{port + 1}"
-    return [
-        "etcd",
-        f"--data-dir={directory / 'etcd'}",
-        f"--listen-client-urls={clients}",
-        f"--advertise-client-urls={clients}",
-        f"--listen-peer-urls={peers}",
-        f"--initial-advertise-peer-urls={peers}",
-        f"--initial-cluster=default={peers}",
-        "--auto-compaction-retention=1h",
-    ]
 
 
 def _start(children: ExitStack, command: list[str], output: int | None) -> subprocess.Popen[bytes]:

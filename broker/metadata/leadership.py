@@ -78,6 +78,14 @@ def prefer(state: PartitionState, conditions: Conditions) -> PartitionState:
     return _successor(state, replace(state, leader=preferred))
 
 
+def hand_over(state: PartitionState, replica: int, conditions: Conditions) -> PartitionState:
+    if replica not in state.in_sync or not conditions.can_lead(replica):
+        in_sync = ", ".join(map(str, filter(conditions.can_lead, state.in_sync))) or "none"
+        message = f"Broker {replica} has no replica that is in sync. Those that have: {in_sync}."
+        raise KafkaError(ErrorCode.ELIGIBLE_LEADERS_NOT_AVAILABLE, message)
+    return _successor(state, replace(state, leader=replica))
+
+
 def elect_uncleanly(state: PartitionState, conditions: Conditions) -> PartitionState:
     if state.leader != NO_LEADER:
         raise KafkaError(ErrorCode.ELECTION_NOT_NEEDED)

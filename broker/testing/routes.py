@@ -1,4 +1,4 @@
-"""The clock, faults and reset, over HTTP."""
+"""The clock, faults, leaders and reset, over HTTP."""
 
 import difflib
 from collections.abc import Mapping
@@ -9,13 +9,15 @@ from aiohttp import web
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from broker.admin.exchange import API, Refusal, arguments, part, reply
+from broker.admin.exchange import API, Refusal, arguments, check_partition, part, reply, topic_of
 from broker.cleanup.cleanup import Cleanup
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.controller import Controller
+from broker.metadata.leadership import Conditions, hand_over
+from broker.metadata.partition_updates import update_partitions
 from broker.metadata.service import Metadata
-from broker.metadata.topics import check_name
+from broker.metadata.topics import PartitionState, Topic, check_name
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.manager import Partitions
 from broker.requests.interception import Interception
@@ -41,6 +43,10 @@ _ERRORS = {code.name: code for code in ErrorCode if code}
 
 class Move(Struct, forbid_unknown_fields=True):
     advance_ms: Annotated[int, Meta(ge=0)]
+
+
+class Leader(Struct, forbid_unknown_fields=True):
+    broker: int
 
 
 def attach(app: web.Application) -> None:
@@ -86,6 +92,19 @@ async def describe_fault(request: web.Request) -> web.Response:
 async def remove_fault(request: web.Request) -> web.Response:
     request.app[FAULTS].remove(fault := _fault_of(request))
     return reply(_view(fault))
+
+
+@routes.post(f"{API}/topics/{{topic}}/partitions/{{partition:[0-9]{{1,10}}}}/leader")
+async def move_leader(request: web.Request) -> web.Response:
+    topic, asked = topic_of(request), await arguments(request, Leader)
+    check_partition(topic, wanted := int(request.match_info["partition"]))
+
+    def decide(current: Topic, index: int, conditions: Conditions) -> PartitionState:
+        state = current.partitions[index]
+        return hand_over(state, asked.broker, conditions) if index == wanted else state
+
+    await update_partitions(part(request, Metadata), [topic.name], decide)
+    return reply({"leader": asked.broker})
 
 
 @routes.post(f"{API}/reset")

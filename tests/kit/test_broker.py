@@ -93,6 +93,16 @@ def test_caught_up_means_that_nothing_readable_is_left(kit, client):
         kit.wait_until_caught_up(group, topic="initial", timeout=0)
 
 
+@pytest.mark.parametrize("partition", [None, 0])
+def test_records_of_a_missing_topic_lists_the_others(kit, client, partition):
+    kit.create_topic("orders")
+    committed_offset(client, "makes an internal topic", "orders")
+    listing = "no topic 'order'. It was never created.* The topics are: initial, orders.$"
+    with pytest.raises(BrokerError, match=listing) as raised:
+        kit.records("order", partition=partition)
+    assert raised.value.code == "UNKNOWN_TOPIC_OR_PARTITION"
+
+
 def test_waiting_for_records(kit, client):
     with pytest.raises(TimeoutError, match="no topic"):
         kit.wait_for_records("events", timeout=0)

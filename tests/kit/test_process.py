@@ -6,12 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import psutil
 import pytest
 
-from cordwood import Broker, BrokerError
+from cordwood import Broker, BrokerError, Cluster
 from harness.waiting import wait_until
 from tests.kit.conftest import connect_to
 
@@ -67,6 +68,36 @@ def test_a_failed_start_has_the_brokers_own_message():
         Broker({"num.partitions": "many"}).start()
     with pytest.raises(TypeError, match=r"num\.partitions must be"):
         Broker({"num.partitions": None})
+
+
+@pytest.mark.usefixtures("leaves_nothing")
+def test_a_misspelt_key_is_a_warning_at_the_users_line():
+    config = {"num.partitons": 3, "num.io.threads": 8}
+    message = r"'num\.partitons'.* nearest is 'num\.partitions'"
+    with pytest.warns(UserWarning, match=message) as caught, Broker(config):
+        (warning,) = caught
+    assert warning.filename == __file__
+    with warnings.catch_warnings(action="error"), pytest.raises(UserWarning, match=message):
+        Broker(config).start()
+
+
+@pytest.mark.usefixtures("leaves_nothing")
+def test_a_cluster_says_what_is_wrong_with_etcd(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(BrokerError, match=r"not on the PATH.*apt install etcd-server"):
+        Cluster().start()
+    (tmp_path / "etcd").write_text("#!/bin/sh\necho unsupported architecture; exit 1")
+    (tmp_path / "etcd").chmod(0o755)
+    with pytest.raises(BrokerError, match="etcd did not start:\nunsupported architecture"):
+        Cluster().start()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [([0], "from 1 up"), ([3, {"log.dirs": "data"}], "log.dirs itself")]
+)
+def test_a_cluster_refuses_what_cannot_work(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        Cluster(*arguments)
 
 
 @pytest.mark.parametrize("then", ["pass", "kit.kill()"])
