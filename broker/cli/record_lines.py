@@ -16,6 +16,7 @@ from protocol.records.record import Header
 Layout = Callable[[str, int, list[Consumed]], str]  # a partition's records, as whole lines
 
 DEFAULT_FORMAT = "{partition}\t{offset}\t{key}\t{value}"
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 
 # Each gives a column, so that a record costs only what the format asks for.
 _COLUMNS: dict[str, Callable[[str, int, list[Consumed]], Iterable[object]]] = {
@@ -24,8 +25,8 @@ _COLUMNS: dict[str, Callable[[str, int, list[Consumed]], Iterable[object]]] = {
     "offset": lambda _t, _p, records: [each.offset for each in records],
     "timestamp": lambda _t, _p, records: [each.timestamp for each in records],
     "time": lambda _t, _p, records: [time_text(each.timestamp) for each in records],
-    "key": lambda _t, _p, records: [bytes_text(each.key) for each in records],
-    "value": lambda _t, _p, records: [bytes_text(each.value) for each in records],
+    "key": lambda _t, _p, records: _texts([each.key for each in records]),
+    "value": lambda _t, _p, records: _texts([each.value for each in records]),
     "headers": lambda _t, _p, records: [_headers_text(each) for each in records],
 }
 FIELDS = ", ".join(f"{{{name}}}" for name in _COLUMNS)
@@ -131,6 +132,13 @@ def formatted(template: str) -> Layout:
         raise click.UsageError(f"--format takes text with some of {FIELDS}. Write {{{{ for {{.")
     line = f"{numbered}\n".format
     return lambda *at: "".join(map(line, *(column(*at) for column in columns)))
+
+
+def _texts(column: list[bytes | None]) -> Iterable[str]:
+    """Most columns have nothing to escape, which one look at all their bytes shows."""
+    present = [b"null" if each is None else each for each in column]
+    is_plain = not b"".join(present).translate(None, _PRINTABLE_ASCII)
+    return map(bytes.decode if is_plain else bytes_text, present)
 
 
 def _headers_text(record: Consumed) -> str:

@@ -38,7 +38,8 @@ def duration_ms(text: str) -> int | None:
 
 def size_bytes(text: str) -> int | None:
     """None unless it is like `500MB` or `2GiB`, or a count of bytes."""
-    total = _total(f"{text}b" if text.strip().isdecimal() else text, _BYTES)
+    text = text.strip().removesuffix("/s")  # as a rate is often written
+    total = _total(f"{text}b" if text.isdecimal() else text, _BYTES)
     return None if total is None else int(total)
 
 

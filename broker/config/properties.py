@@ -6,8 +6,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import javaproperties
-
 from broker.config.given import Given
 from broker.config.kinds import Verbatim
 from broker.runtime.errors import StartupError
@@ -17,6 +15,8 @@ _KEY = r"^([\w.-]+)\s*[=:]"  # Java knows fewer kinds of space
 
 
 def read_properties(path: Path) -> Iterator[Given]:
+    import javaproperties  # it imports XML and HTTP, which a command without a file is spared
+
     line = 1
     try:
         for element in javaproperties.parse("\n".join(_lines(read_text(path)))):

@@ -37,6 +37,7 @@ def test_a_brokers_setting_and_its_source(run, broker):
     assert KEY in run("config", "get")
     run("config", "unset", KEY)
     wait_for_setting(run, KEY, "524288", "default")
+    assert "was not set" in run("config", "unset", KEY)
     assert KEY not in run("config", "get") and KEY in run("config", "get", "--all")
 
 
@@ -56,6 +57,7 @@ def test_a_groups_and_a_topics_setting(run, topic):
         ("set log.retension.ms=1d", "Did you mean 'log.retention.ms'"),
         ("get log.retension.ms", "Did you mean 'log.retention.ms'"),
         ("set log.dirs=/elsewhere", "log.dirs cannot change while a broker runs"),
+        ("set log.retention.hours=1d", "Set log.retention.ms"),
         ("set log.retention.ms=soon", "soon"),
         ("get --broker 99", "No broker 99"),
         ("set --group g consumer.sesion.timeout.ms=1m", "Did you mean"),
@@ -117,7 +119,7 @@ def test_quotas(run):
         wait_until(lambda: listed() == list(expected), f"the quotas {expected}")
 
     run("quotas", "set", *whose, "producer_byte_rate=10MiB", "request_percentage=12.5")
-    run("quotas", "set", *whose, "--default", "client-id", "consumer_byte_rate=1MB")
+    run("quotas", "set", *whose, "--default", "client-id", "consumer_byte_rate=1MB/s")
     both = {"producer_byte_rate": 10 << 20, "request_percentage": 12.5}
     wait_for(both, {"consumer_byte_rate": 1_000_000})
     assert "10 MiB/s" in (table := run("quotas", "list")) and f"{user} with each client-id" in table

@@ -1,7 +1,11 @@
 """A broker's error codes and OpenSSL's reasons in plain words, each with the next step."""
 
+import re
+
+from broker.cli.output import not_found
 from protocol.errors import ErrorCode, KafkaError
 
+TOPIC_SETTINGS = "`cordwood topics describe TOPIC --all` shows them all."
 _ACLS = "`cordwood acls check` says which rule decides, and `cordwood acls add` grants more."
 _STATUS = "`cordwood cluster status` shows what is down."
 _NO_LEADER = "A partition has no leader that answers.", _STATUS
@@ -30,8 +34,8 @@ _WORDS = {
         "`cordwood topics list` shows those that do.",
     ),
     ErrorCode.INVALID_TOPIC_EXCEPTION: (
-        "That topic cannot be used.",
-        "A name has up to 249 letters, digits, '.', '_' and '-', and is not the broker's own.",
+        "A topic's name has up to 249 letters, digits, '.', '_' and '-', and is not the broker's own.",
+        "Choose another name.",
     ),
     ErrorCode.TOPIC_ALREADY_EXISTS: (
         "The topic already exists.",
@@ -81,6 +85,10 @@ _TLS_WORDS = {
 def describe(error: KafkaError) -> str:
     unknown = f"The broker answered {error.code.name}.", ""
     cause, step = _WORDS.get(error.code, unknown)
+    if unknown_key := re.match(r"Unknown topic config name: (\S+)", error.message or ""):
+        from broker.config.topic_keys import TOPIC_KEYS
+
+        return not_found("topic setting", unknown_key[1], TOPIC_KEYS, TOPIC_SETTINGS).message
     return f"{(error.message or cause).rstrip('. ')}. {step}".strip()
 
 

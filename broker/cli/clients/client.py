@@ -155,8 +155,11 @@ def _token_provider(credentials: TokenCredentials) -> object:
 
 def _address(text: str) -> Address:
     bare = text.rpartition("://")[2]
-    if not (address := split_address(bare) or split_address(f"{bare}:9092")):
-        raise Failure(f"{text!r} is not of the form host:port.", Exit.USAGE)
+    has_port = bare.count(":") == 1 or "]:" in bare  # or else it may be a bare IPv6 address
+    if not (address := split_address(bare) or (not has_port and split_address(f"{bare}:9092"))):
+        raise Failure(
+            f"{text!r} is not of the form host:port, with a port up to 65535.", Exit.USAGE
+        )
     return address[0] or "localhost", address[1]
 
 

@@ -19,7 +19,7 @@ DEFAULT_BOOTSTRAP = "localhost:9092"
 
 Command = Callable[..., Coroutine[Any, Any, None]]
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS = (
     click.option(
         "--bootstrap-server",

@@ -1,6 +1,7 @@
 """`cordwood config`: shows and changes the settings of running brokers, groups and topics."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import click
 
@@ -21,7 +22,6 @@ Whose = int | str | None
 Described = Mapping[str, list[Entry]]  # by the resource's name
 
 _ALL_KEYS = "`cordwood config get --all` shows them all."
-_NOT_LIVE = "Put it in the broker's settings file, and restart the broker."
 
 
 def whose_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -142,21 +142,20 @@ async def _change(
     kind, name = await _resource(client, **whose)
     described = await _described(client, kind, name)
     _check_keys(kind, changes, described)
+    notes = list(_broker_notes(name, changes, described)) if kind == BROKER else []
+    if None in changes.values():
+        own = await config_calls.settings_of(client, kind, name)
+        level = {TOPIC: "topic", GROUP: "group"}.get(
+            kind, "broker, live" if name else "cluster, live"
+        )
+        were_set = {each.name for each in own if SOURCES.get(each.config_source) == level}
+        notes += (f"{key} was not set there." for key in changes if key not in were_set)
     try:
         await config_calls.alter(client, kind, name, changes)
     except KafkaError as error:
         if "Cannot update these configs dynamically" in (error.message or ""):
-            keys = (error.message or "").rpartition("[")[2].strip("].")
-            raise Failure(f"{keys} cannot change while a broker runs. {_NOT_LIVE}") from None
+            raise _not_live((error.message or "").rpartition("[")[2].strip("].")) from None
         raise
-    notes = [
-        f"Broker {holder} keeps its own {each.name}. "
-        f"`cordwood config unset --broker {holder} {each.name}` removes that."
-        for holder, entries in described.items()
-        for each in entries
-        if name == ALL_BROKERS and each.name in changes
-        if SOURCES.get(each.config_source) == "broker, live"
-    ]
     if kind == GROUP and name not in await group_ids(client):
         notes.append(f"There is no group {name!r} yet. This holds once there is.")
     if as_json:
@@ -170,11 +169,34 @@ async def _change(
         say(note)
 
 
+def _broker_notes(
+    name: str, changes: Mapping[str, str | None], described: Described
+) -> Iterator[str]:
+    """Why a change may do less than it seems to."""
+    for holder, entries in described.items():
+        own = (each.name for each in entries if SOURCES.get(each.config_source) == "broker, live")
+        for key in changes.keys() & own if name == ALL_BROKERS else ():
+            step = f"`cordwood config unset --broker {holder} {key}` removes that."
+            yield f"Broker {holder} keeps its own {key}. {step}"
+    if any(each.name.startswith("cordwood.") for entries in described.values() for each in entries):
+        inert = (key for key, value in changes.items() if value and key not in DECLARED)
+        yield from (f"{key} has no effect in cordwood." for key in inert)
+
+
+def _not_live(key: str) -> Failure:
+    step = "Put it in the broker's settings file, and restart the broker."
+    if (in_ms := re.sub(r"\.(hours|minutes)$", ".ms", key)) != key and in_ms in DECLARED:
+        step = f"Set {in_ms}, which wins over it."
+    return Failure(f"{key} cannot change while a broker runs. {step}")
+
+
 async def _resource(client: Client, broker: Whose, group: Whose, topic: Whose) -> tuple[int, str]:
     given = {BROKER: broker, GROUP: group, TOPIC: topic}
     named = [(kind, str(name)) for kind, name in given.items() if name is not None]
     if len(named) > 1:
         raise click.UsageError("Give only one of --broker, --group and --topic.")
+    if group == "":
+        raise click.UsageError("--group takes a name that is not empty.")
     if topic is not None:
         await find_topic(client, str(topic))
     return named[0] if named else (BROKER, ALL_BROKERS)

@@ -6,7 +6,6 @@ import click
 
 from broker.cli import completion
 from broker.cli.arguments import (
-    INT32,
     Setting,
     confirm,
     dry_run_option,
@@ -14,13 +13,25 @@ from broker.cli.arguments import (
     yes_option,
 )
 from broker.cli.clients import cluster_calls, config_calls, topic_calls
+from broker.cli.clients.advice import TOPIC_SETTINGS
 from broker.cli.clients.client import Client
 from broker.cli.clients.config_calls import TOPIC
 from broker.cli.clients.kafka import kafka_options
 from broker.cli.clients.offsets import EARLIEST, LATEST, every_offset_at, offsets_at, offsets_named
 from broker.cli.moving import carry_out, move_options, plan_resizing, summary
-from broker.cli.output import Failure, counted, joined, json_option, print_json, print_table, say
+from broker.cli.output import (
+    Failure,
+    counted,
+    joined,
+    json_option,
+    not_found,
+    print_json,
+    print_table,
+    say,
+)
 from protocol.uuids import uuid_to_text
+
+COUNT, FACTOR = click.IntRange(1, 2**31 - 1), click.IntRange(1, 2**15 - 1)
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -73,8 +84,10 @@ async def list_topics(client: Client, internal: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("topic")
-@click.option("--partitions", "-p", type=INT32, metavar="N", help="[default: the broker's]")
-@click.option("--replication-factor", "-r", type=INT32, metavar="N", help="[default: the broker's]")
+@click.option("--partitions", "-p", type=COUNT, metavar="N", help="[default: the broker's]")
+@click.option(
+    "--replication-factor", "-r", type=FACTOR, metavar="N", help="[default: the broker's]"
+)
 @config_option
 @click.option("--if-not-exists", is_flag=True, help="Succeed if the topic is there already.")
 @json_option
@@ -150,11 +163,11 @@ async def describe(client: Client, topic: str, everything: bool, as_json: bool) 
 
 @command.command()
 @topic_argument
-@click.option("--partitions", "-p", type=INT32, metavar="N", help="Grow to this many.")
+@click.option("--partitions", "-p", type=COUNT, metavar="N", help="Grow to this many.")
 @click.option(
     "--replication-factor",
     "-r",
-    type=click.IntRange(1, 2**15 - 1),
+    type=FACTOR,
     metavar="N",
     help="Add or remove replicas, and wait until that is done.",
 )
@@ -192,6 +205,10 @@ async def alter(
             "Give --partitions, --replication-factor, --config or --delete-config."
         )
     await topic_calls.find_topic(client, topic)
+    if delete_config:  # a broker would report success for a misspelt one
+        known = [each.name for each in await config_calls.settings_of(client, TOPIC, topic)]
+        if unknown := [key for key in delete_config if key not in known]:
+            raise not_found("topic setting", unknown[0], known, TOPIC_SETTINGS)
 
     async def change(*, validate_only: bool) -> None:
         if partitions is not None:

@@ -9,6 +9,7 @@ from broker.cli.main import SUBCOMMANDS, cordwood
 from harness.batches import Record
 from harness.client import unique_name
 from harness.processes import LOOPBACK
+from harness.transactions import Transactor
 from tests.broker.admin.api import commit
 
 NASTY = "\x1b[2J\x1b]0;title\x07[bold red]x[/]:smile:\r\u202e\x9b"
@@ -61,13 +62,37 @@ def test_an_unknown_name_is_refused(run, line, name):
     assert "There is no" in said and said.isprintable()
 
 
+@pytest.mark.parametrize(
+    ("line", "status", "advice"),
+    [
+        ("topic list", 2, "Did you mean 'topics'"),
+        ("topics list -b 127.0.0.1:99999", 2, "host:port"),
+        ("topics list --ca-file missing", 2, "'missing' does not exist"),
+        ("topics alter {} -c retention.mss=1", 1, "Did you mean 'retention.ms'"),
+        ("topics alter {} --delete-config retention.mss", 1, "Did you mean 'retention.ms'"),
+        ("acls list", 1, "authorizer.class.name"),
+        ("acls check --principal a --producer --topic t", 0, "checks no ACLs"),
+        ("config unset num.io.threads", 0, "was not set"),
+        ("cluster drain 1", 1, "Add a broker"),
+    ],
+)
+def test_a_mistake_comes_with_the_next_step(run, topic, line, status, advice):
+    assert advice in run(*line.format(topic).split(), status=status)
+
+
 def test_users_text_stays_text(run, broker, client, topic):
     group = unique_name(NASTY)
     client.produce(topic, Record(NASTY.encode(), NASTY.encode() + b"\xff", None, [(NASTY, b"\n")]))
     commit(client, group, topic, 0)
+    Transactor(client, group).init()
     for output in (
         run("consume", topic),
         run("groups", "list"),
+        run("config", "set", "--group", group, "consumer.session.timeout.ms=50s"),
+        run("quotas", "set", "--client-id", group, "request_percentage=50"),
+        run("quotas", "list"),
+        run("transactions", "list", "--all"),
+        run("acls", "check", "--principal", NASTY, "--operation", "read", "--group", NASTY),
         run("groups", "describe", group),
         run("dump", broker.partition_dir(topic) / f"{0:020}.log"),
         run("erase", topic, "--key", NASTY, stdin="n\n", status=1),
