@@ -154,6 +154,7 @@ async def _start(
         transactions=transactions,
         authorizer=_authorizer(metadata, security),
         quotas=quotas,
+        health=services.health,
     )
     any_broker = AnyBroker(parts, membership.ask_peer())
     cleanup.learn_positions_from(GroupOffsets(any_broker, groups))

@@ -1,12 +1,13 @@
-"""DescribeCluster: the cluster's id, controller and brokers."""
+"""DescribeCluster: the cluster's id and brokers, and for our own commands this broker's health."""
 
 from broker.requests.context import Call
-from broker.security.access import Resource
+from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode
 from protocol.messages.describe_cluster import (
     DescribeClusterBroker,
     DescribeClusterRequest,
     DescribeClusterResponse,
+    Unwell,
 )
 
 BROKERS, CONTROLLERS = 1, 2
@@ -35,6 +36,9 @@ def handle(request: DescribeClusterRequest, call: Call) -> DescribeClusterRespon
             DescribeClusterBroker(node_id, "", -1, members[node_id].rack, is_fenced=True)
             for node_id in sorted(members.keys() - image.brokers.keys() - call.addresses().keys())
         ]
+    if request.include_health and call.allows(Operation.DESCRIBE, Resource.CLUSTER):
+        response.uses_etcd = image.clustered
+        response.unwell = [Unwell(each.kind, each.text) for each in parts.health.reasons()]
     if request.include_cluster_authorized_operations:
         response.cluster_authorized_operations = call.authorized_operations(Resource.CLUSTER)
     return response

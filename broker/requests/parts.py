@@ -11,6 +11,7 @@ from broker.quotas.switch import Quotas
 from broker.registry.switch import Schemas
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.manager import Partitions
+from broker.runtime.health import Health
 from broker.runtime.workers import Workers
 from broker.security.access import Authorizer
 from storage.clock import Clock
@@ -32,6 +33,7 @@ class HandlerParts:
     groups: GroupCoordinator
     transactions: TransactionCoordinator
     quotas: Quotas
+    health: Health
     authorizer: Authorizer | None
 
     @property

@@ -93,6 +93,13 @@ def test_an_open_transaction_is_shown_and_aborted(run, client, create_topic):
     assert "nothing to abort" in run("transactions", "abort", producer.name, status=1)
 
 
+def test_a_transaction_that_ends_during_the_question_is_left_alone(run, client, topic, monkeypatch):
+    producer = Transactor(client).init().send(topic, b"v")
+    monkeypatch.setattr("broker.cli.commands.transactions.confirm", lambda *_: producer.commit())
+    assert "nothing was aborted" in run("transactions", "abort", producer.name, status=1)
+    producer.send(topic, b"not fenced").commit()
+
+
 def test_a_hanging_transaction_is_found_and_aborted(start_broker):
     broker = start_broker()
     run, client = Commands(broker), broker.connect()

@@ -34,7 +34,7 @@ _WORDS = {
         "`cordwood topics list` shows those that do.",
     ),
     ErrorCode.INVALID_TOPIC_EXCEPTION: (
-        "A topic's name has up to 249 letters, digits, '.', '_' and '-', and is not the broker's own.",
+        "A name has up to 249 letters, digits, '.', '_' and '-', and is not the broker's own.",
         "Choose another name.",
     ),
     ErrorCode.TOPIC_ALREADY_EXISTS: (

@@ -50,6 +50,7 @@ class Transaction(Struct):
     timeout_ms: int | None
     age_ms: int | None  # without an id, since its last write
     partitions: list[Held]
+    began_ms: int | None = None
 
 
 async def coordinated(client: Client) -> list[Transaction]:
@@ -74,6 +75,7 @@ async def coordinated(client: Client) -> list[Transaction]:
                     each.transaction_timeout_ms,
                     _age_ms(each.transaction_start_time_ms) if is_open else None,
                     [Held(*place) for place in places],
+                    each.transaction_start_time_ms if is_open else None,
                 )
             )
     return found
@@ -106,10 +108,14 @@ async def all_transactions(client: Client) -> list[Transaction]:
     return sorted(found, key=lambda each: (-(each.age_ms or 0), each.id or ""))
 
 
-async def fence(client: Client, transactional_id: str, timeout_ms: int) -> None:
+async def fence(client: Client, shown: Transaction) -> None:
     """As a successor of its producer would, which makes the coordinator abort."""
-    request = InitProducerIdRequest(transactional_id, timeout_ms)
-    await ask_coordinator(client, transactional_id, request, kind=TRANSACTION)
+    name = shown.id or ""
+    now = next((each for each in await coordinated(client) if each.id == name), None)
+    if not now or now.state != ONGOING or now.began_ms != shown.began_ms:
+        raise Failure(f"The transaction of {name} has ended meanwhile, so nothing was aborted.")
+    request = InitProducerIdRequest(name, shown.timeout_ms or 1)
+    await ask_coordinator(client, name, request, kind=TRANSACTION)
 
 
 async def write_abort_markers(client: Client, hanging: Transaction) -> None:

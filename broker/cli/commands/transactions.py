@@ -73,7 +73,7 @@ async def describe(
         return
     facts = [found.state, f"producer {found.producer_id}", f"epoch {found.producer_epoch}"]
     if found.age_ms is not None:
-        facts.append(f"open for {_age_text(found)}")
+        facts.append(f"{'open' if found.id else 'silent'} for {_age_text(found)}")
     if found.timeout_ms:
         facts.append(f"times out after {span_text(found.timeout_ms)}")
     say(f"{found.id or 'No id'}: {', '.join(facts)}", bold=True)
@@ -113,7 +113,7 @@ async def abort(
     if found.id is None:
         await transaction_calls.write_abort_markers(client, found)
     else:
-        await transaction_calls.fence(client, found.id, found.timeout_ms or 1)
+        await transaction_calls.fence(client, found)
     if as_json:
         print_json({"id": found.id, "producer_id": found.producer_id, "aborted": True})
     else:

@@ -17,6 +17,7 @@ from broker.cli.clients.kafka import connection_options, kafka_options, run_conn
 from broker.cli.output import Exit, Failure, json_option, not_found, print_json, print_table, say
 from broker.cli.settings_options import Load, settings_options
 from broker.metadata.store import Changes, StoreUnavailable
+from broker.runtime.errors import StartupError
 from broker.security.scram import new_credential
 from broker.security.tables import CREDENTIALS, SCRAM_MECHANISMS
 
@@ -71,7 +72,12 @@ def add(load: Load, name: str, as_json: bool, **connection: Any) -> None:
         raise Failure("A user's name must be printable text.", Exit.USAGE)
     where = ""
     if _is_for_a_stopped_broker(list(connection)):
-        where = f" in {_add_to_files(load, name)}"
+        try:
+            where = f" in {_add_to_files(load, name)}"
+        except StartupError as error:
+            if "in use" not in str(error):
+                raise
+            raise Failure(f"{error}. To ask that one, give only --bootstrap-server.") from None
     else:
         run_connected(partial(_add_by_request, name=name), connection)
     if as_json:

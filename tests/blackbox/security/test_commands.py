@@ -91,7 +91,7 @@ def test_a_consumer_can_read_with_what_the_shortcut_grants(secured, run):
     run("acls", "check", *grant, "--host", "127.0.0.1")
     login = login_flags(secured, name)
     assert run("consume", topic, "--group", name, "--values", *login) == "v\n"
-    for line in ("acls list", "users list", "config get"):
+    for line in ("acls list", "users list", "quotas list", "config get", "cluster status"):
         assert "acls add" in run(*line.split(), *login, status=4)
     run("acls", "remove", *grant)
 

@@ -70,7 +70,7 @@ def test_brokers_are_filled_drained_lost_and_forgotten(start_cluster):
     assert sorted(run("consume", topic, "--values").split()) == ["v0", "v1", "v2", "v3"]
 
 
-def test_elections(start_cluster):
+def test_elections_and_a_lost_etcd(start_cluster):
     cluster = start_cluster(settings={"min.insync.replicas": 1}, cuttable=False)
     run, topic = Commands(cluster.brokers[1]), cluster.create_topic([2, 3])
     cluster.brokers[2].stop()
@@ -94,6 +94,11 @@ def test_elections(start_cluster):
     wait_for_status(run, lambda now: states(now)[3] == "running", "broker 3 to be back")
     run("cluster", "elect", "--unclean", "--topic", f"{topic}:0")
     cluster.wait_for(topic, leader=3)
+
+    assert run.json("cluster", "status")["etcd"] == "up"
+    cluster.etcd.kill()
+    wait_for_status(run, lambda now: now["etcd"] == "down", "etcd to be missed")
+    assert "Broker 1: No leader can be elected" in run("cluster", "status")
 
 
 @pytest.mark.long
