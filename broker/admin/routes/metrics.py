@@ -95,7 +95,10 @@ def _broker(
     yield family("info", "Which broker this is.", "version node_id cluster_id", identity)
     yield single("connections", "Open Kafka connections.", len(connections))
     volumes = replicas.volumes
-    free = [(each.directory.path, each.free_bytes()) for each in volumes]
+    free = []
+    for volume in volumes:
+        with suppress(OSError):  # a disk that has failed must not take the other metrics with it
+            free.append((volume.directory.path, volume.free_bytes()))
     yield family("disk_free_bytes", "Free space under a data directory.", "directory", free)
     full = [(each.directory.path, each.full) for each in volumes]
     yield family("disk_full", "1 while writes are refused for lack of space.", "directory", full)

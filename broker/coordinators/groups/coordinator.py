@@ -76,10 +76,13 @@ class GroupCoordinator(Coordinator["GroupMachine"]):
         return [shard.machine.table for shard in shards]
 
     async def overview(self, only: str | None = None) -> "list[GroupOverview]":
-        """Of every group, or of the one with that id."""
+        """Of every group, or of the one with that id.
+
+        It waits for no replica, so that it also answers while the cluster is unwell.
+        """
         from broker.coordinators.groups.overview import overview_of
 
-        return await overview_of(await self.tables(), only)
+        return await overview_of([each.machine.table for each in await self.shards()], only)
 
     def _new_machine(self, _index: int) -> "GroupMachine":
         from broker.coordinators.groups.machine import GroupMachine

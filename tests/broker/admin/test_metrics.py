@@ -6,11 +6,21 @@ import time
 from unittest.mock import ANY
 from urllib.parse import quote
 
+from broker.security.access import Operation, Resource
 from harness.batches import Record, batch, now_ms
 from harness.client import unique_name
 from harness.transactions import Transactor
 from harness.waiting import wait_until
-from tests.broker.admin.api import commit
+from protocol.errors import ErrorCode
+from protocol.messages.create_acls import CreateAclsRequest
+from protocol.messages.describe_ends import (
+    DescribeEndsRequest,
+    DescribeEndsResponse,
+    PartitionEnd,
+    ReadPartition,
+)
+from tests.blackbox.security.secured import AUTHORIZER, acl
+from tests.broker.admin.api import Api, commit
 
 COMPACT = {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 1}
 HOUR_MS = 3_600_000
@@ -117,3 +127,22 @@ def test_a_broker_that_is_well_is_ready(api):
     found = api.metrics()
     assert found["offline_partitions",] == 0
     assert not [key for key in found if key[0] in ("unwell", "etcd_up")]
+
+
+def test_a_data_directory_that_is_gone_fails_no_scrape(start_broker, tmp_path):
+    broker = start_broker()
+    broker.data_dir.rename(tmp_path / "unmounted")
+    found = Api(broker).metrics()
+    (tmp_path / "unmounted").rename(broker.data_dir)
+    assert ("disk_full", str(broker.data_dir)) in found
+    assert ("disk_free_bytes", str(broker.data_dir)) not in found
+
+
+def test_only_brokers_may_ask_for_the_ends_of_partitions(start_broker):
+    settings = {"authorizer.class.name": AUTHORIZER, "allow.everyone.if.no.acl.found": True}
+    client = start_broker(settings).connect()
+    client.produce(topic := client.create_topic(), b"v", timestamp=1234)
+    request = DescribeEndsRequest([ReadPartition(topic, 0, [0]), ReadPartition(topic, 1, [0])])
+    assert client.call(request, 0).partitions == [PartitionEnd(topic, 0, 1, [0], [1234])]
+    client.call(CreateAclsRequest([acl("broker", Operation.CLUSTER_ACTION, Resource.CLUSTER)]))
+    assert client.call(request, 0) == DescribeEndsResponse(ErrorCode.CLUSTER_AUTHORIZATION_FAILED)

@@ -9,6 +9,11 @@ from harness.batches import now_ms
 from harness.client import new_topic, unique_name
 from harness.transactions import GROUP_KEY, find_coordinator
 from harness.waiting import wait_until
+from protocol.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitRequestPartition,
+    OffsetCommitRequestTopic,
+)
 from tests.broker.admin.api import Api, commit
 from tests.broker.cli.running import Commands
 
@@ -91,7 +96,9 @@ def test_an_unclean_election_is_counted(start_cluster):
 
 
 def test_a_coordinator_knows_the_lag_in_partitions_that_others_lead(start_cluster):
-    cluster = start_cluster(2, {"offsets.topic.num.partitions": 1})
+    cluster = start_cluster(
+        2, {"offsets.topic.num.partitions": 1, "replica.lag.time.max.ms": 60_000}
+    )
     topic, group = cluster.create_topic([1], [2]), unique_name("group")
     for index, broker in enumerate(cluster.brokers.values()):
         for hours in (3, 1 + index):
@@ -110,3 +117,8 @@ def test_a_coordinator_knows_the_lag_in_partitions_that_others_lead(start_cluste
     cluster.links.cut((coordinator, other))
     known = [key[2] for key in api.metrics() if key[0] == "group_lag"]
     assert known == [str(coordinator - 1)]
+
+    # Nor does a scrape wait for a commit that cannot be replicated.
+    stuck = OffsetCommitRequestTopic(topic, [OffsetCommitRequestPartition(0, 4)])
+    cluster.brokers[coordinator].connect().send(OffsetCommitRequest(group, topics=[stuck]), 8)
+    wait_until(lambda: api.metrics()["group_offset", group, "0", topic] == 4)
