@@ -1,4 +1,8 @@
-"""A reader that waits for a write gets just what a reader that comes after it gets."""
+"""A reader that waits for a write gets just what a reader that comes after it gets.
+
+A broker may answer a fetch before there are records, or as soon as one partition has some. So the
+readers here ask again, as clients do.
+"""
 
 import pytest
 
@@ -14,14 +18,23 @@ VALUE = bytes(1000)
 
 @pytest.fixture
 def wait_at(client, connect):
-    """Starts a fetch. Returns a function that receives its results, one for each partition."""
+    """Starts a fetch. Returns a function that gives the results of the first reply with records."""
 
     def start(topic, offsets, **fields):
         reader = connect()
+        request = fetch_request(topic, offsets, min_bytes=1, max_wait_ms=FOR_EVER, **fields)
         reader.metadata([topic])
-        reader.send(fetch_request(topic, offsets, min_bytes=1, max_wait_ms=FOR_EVER, **fields), 12)
-        client.end_offset(topic)  # by now the fetch has all but surely begun to wait
-        return lambda: [succeeded(each) for each in reader.receive().responses[0].partitions]
+        reader.send(request, 12)
+        client.end_offset(topic)  # makes it likely that the fetch is waiting; no test relies on it
+
+        def results():
+            found = [succeeded(each) for each in reader.receive().responses[0].partitions]
+            if any(each.records for each in found):
+                return found
+            reader.send(request, 12)
+            return None
+
+        return lambda: wait_until(results, "records")
 
     return start
 
@@ -70,13 +83,15 @@ def test_a_woken_reader_is_told_of_its_quiet_partitions_as_they_are_now(
     assert woken == wait_at(topic, offsets, isolation_level=isolation_level)()
 
 
-def test_a_write_to_two_partitions_reaches_a_waiting_reader_whole(client, create_topic, wait_at):
+def test_a_write_to_two_partitions_reaches_a_waiting_reader(client, create_topic, wait_at):
     topic = create_topic(2)
     results = wait_at(topic, {0: 0, 1: 0})
     request = produce_request(topic, batch(b"zero"), partition=0)
     request.topic_data[0].partition_data.append(PartitionProduceData(1, batch(b"one")))
     client.call(request, 9)
-    assert list(map(values_in, results())) == [[b"zero"], [b"one"]]
+    first = list(map(values_in, results()))
+    rest = [values_in(client.try_fetch(topic, len(first[index]), index)) for index in (0, 1)]
+    assert [first[index] + rest[index] for index in (0, 1)] == [[b"zero"], [b"one"]]
 
 
 def test_a_woken_reader_learns_that_its_batch_is_not_stable(client, topic, wait_at):
@@ -92,9 +107,6 @@ def test_a_reader_woken_by_an_abort_marker_is_told_of_the_transaction(client, to
     results = wait_at(topic, {0: 1}, isolation_level=READ_COMMITTED)
     producer.abort()
     (result,) = results()
-    if not result.records:  # Kafka keeps no reader waiting beyond the stable offset
-        wait_until(lambda: client.try_fetch(topic, 0).last_stable_offset == 2)
-        (result,) = wait_at(topic, {0: 1}, isolation_level=READ_COMMITTED)()
     assert [each.producer_id for each in result.aborted_transactions] == [producer.id]
 
 
