@@ -15,9 +15,11 @@ import uvloop
 
 from broker.admin.listener import AdminListener
 from broker.cleanup.cleanup import Cleanup
+from broker.client.connection import AskPeer
 from broker.config.loading import StaticConfig
 from broker.config.reloading import Reloader
 from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.damage import health as damage_health
 from broker.damage.repairs import Repairs
@@ -35,7 +37,7 @@ from broker.replicas.ends import Ends
 from broker.replicas.fetch_sessions import FetchSessions
 from broker.replicas.housekeeping import RETRY_MS, Housekeeping
 from broker.replicas.manager import Partitions
-from broker.requests.any_broker import AnyBroker, AskPeer
+from broker.requests.any_broker import AnyBroker
 from broker.requests.dispatch import Dispatcher
 from broker.requests.group_offsets import GroupOffsets
 from broker.requests.interception import Interception
@@ -133,11 +135,12 @@ async def _start(
     services = Services(clock, workers, metadata, controller, partitions, quotas)
     stack.push_async_callback(workers.cancel_tasks)
     groups, transactions = GroupCoordinator(services), membership.transactions(services)
+    shares = ShareCoordinator(services, groups, membership.ask_peer())
     cleanup = Cleanup(services)
     cleanup.transaction_name = transactions.name_of
     await cleanup.start()
     stack.push_async_callback(cleanup.close)
-    _start_coordinators(groups, transactions, services, stack)
+    _start_coordinators(groups, shares, transactions, services, stack)
     Housekeeping(metadata, partitions, workers, directories.open_files).start()
 
     parts = HandlerParts(
@@ -151,6 +154,7 @@ async def _start(
         fetch_sessions=FetchSessions(),
         schemas=Schemas(services, membership.ask_peer()),
         groups=groups,
+        shares=shares,
         transactions=transactions,
         authorizer=_authorizer(metadata, security),
         quotas=quotas,
@@ -186,6 +190,7 @@ async def _start(
         Controller: controller,
         Partitions: partitions,
         GroupCoordinator: groups,
+        ShareCoordinator: shares,
         TransactionCoordinator: transactions,
         Cleanup: cleanup,
         Repairs: repairs,
@@ -268,16 +273,18 @@ async def _close_partitions(partitions: Partitions) -> None:
 
 def _start_coordinators(
     groups: GroupCoordinator,
+    shares: ShareCoordinator,
     transactions: TransactionCoordinator,
     services: Services,
     stack: AsyncExitStack,
 ) -> None:
     workers, settings = services.workers, services.metadata.image.config.settings
-    for coordinator in (groups, transactions):
+    for coordinator in (groups, shares, transactions):
         workers.spawn(coordinator.start())
         stack.callback(coordinator.close)
         workers.repeat("repair", coordinator.shards, RETRY_MS)  # loads any that an election left
     workers.repeat("group expiry", groups.sweep, settings.offsets_retention_check_interval_ms)
+    workers.repeat("share expiry", shares.sweep, settings.offsets_retention_check_interval_ms)
     transactions_ms = settings.transaction_remove_expired_transaction_cleanup_interval_ms
     workers.repeat("transaction expiry", transactions.sweep, transactions_ms)
 

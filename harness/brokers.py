@@ -50,6 +50,8 @@ class BrokerProcess(ABC):
             "offsets.topic.replication.factor": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
+            "share.coordinator.state.topic.replication.factor": 1,
+            "share.coordinator.state.topic.min.isr": 1,
         }
         self.settings |= self._own_settings()
         self.settings |= settings or {}

@@ -1,7 +1,8 @@
 """A three-broker cluster behind the interface of one broker, for the black-box tests.
 
 Topics are led by node 1 and copied to the other two, groups are coordinated by node 2, and
-transactions by node 3. So every path between brokers is in use, and a raw client knows its way.
+transactions and share state by node 3. So every path between brokers is in use, and a raw client
+knows its way.
 """
 
 from collections import deque
@@ -19,7 +20,8 @@ GROUPS, TRANSACTIONS = 2, 3
 _TO_GROUPS = """
     OFFSET_COMMIT OFFSET_FETCH JOIN_GROUP HEARTBEAT LEAVE_GROUP SYNC_GROUP DESCRIBE_GROUPS
     LIST_GROUPS TXN_OFFSET_COMMIT DELETE_GROUPS OFFSET_DELETE CONSUMER_GROUP_HEARTBEAT
-    CONSUMER_GROUP_DESCRIBE
+    CONSUMER_GROUP_DESCRIBE SHARE_GROUP_HEARTBEAT SHARE_GROUP_DESCRIBE DESCRIBE_SHARE_GROUP_OFFSETS
+    ALTER_SHARE_GROUP_OFFSETS DELETE_SHARE_GROUP_OFFSETS
 """
 _TO_TRANSACTIONS = """
     INIT_PRODUCER_ID ADD_PARTITIONS_TO_TXN ADD_OFFSETS_TO_TXN END_TXN DESCRIBE_TRANSACTIONS
@@ -48,6 +50,7 @@ class ClusteredCordwood(Cordwood):
             for name, leader in (
                 ("__consumer_offsets", GROUPS),
                 ("__transaction_state", TRANSACTIONS),
+                ("__share_group_state", TRANSACTIONS),
             ):
                 client.create_topic(3, {"cleanup.policy": "compact"}, name=name, leader=leader)
         return self

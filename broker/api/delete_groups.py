@@ -23,7 +23,11 @@ async def handle(request: DeleteGroupsRequest, call: Call) -> DeleteGroupsRespon
 async def _delete(group_id: str, call: Call) -> ErrorCode:
     try:
         call.require(Operation.DELETE, Resource.GROUP, group_id)
-        await call.parts.groups.run(group_id, lambda step: delete_group(step, group_id))
+        shard = await call.parts.groups.shard_for(group_id)
+        if group_id in shard.machine.table.share_groups:
+            await call.parts.shares.offsets.delete_group(group_id)
+        else:
+            await call.parts.groups.run_on(shard, lambda step: delete_group(step, group_id))
     except KafkaError as error:
         return error.code
     return ErrorCode.NONE

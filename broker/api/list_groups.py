@@ -1,5 +1,7 @@
 """ListGroups: the groups that this broker coordinates, filtered by state and type."""
 
+from broker.coordinators.groups.share.group import ShareGroup
+from broker.coordinators.groups.table import Group, GroupTable
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
@@ -17,9 +19,13 @@ async def handle(request: ListGroupsRequest, call: Call) -> ListGroupsResponse:
     groups = [
         ListedGroup(group.id, group.protocol_type or "", str(group.state), group.TYPE)
         for table in tables
-        for group in table.groups.values()
+        for group in _groups_in(table)
         if (not types or group.TYPE in types)
         and (not states or group.state.lower() in states)
         and (sees_all or call.would_allow(Operation.DESCRIBE, Resource.GROUP, group.id))
     ]
     return ListGroupsResponse(groups=groups)
+
+
+def _groups_in(table: GroupTable) -> list[Group | ShareGroup]:
+    return [*table.groups.values(), *table.share_groups.values()]

@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 from protocol.api_keys import PRIVATE_APIS
 from protocol.codec import Request, Response, decoder, frame_size
@@ -16,6 +16,12 @@ R = TypeVar("R", bound=Response)
 
 FIRST_BUFFER_BYTES = 64 << 10
 MAX_RESPONSE_BYTES = 1 << 30
+
+
+class AskPeer(Protocol):
+    """Calls another broker of the cluster. Raises Unreachable."""
+
+    def __call__(self, node_id: int, request: Request, kind: type[R]) -> Awaitable[R]: ...
 
 
 class Unreachable(Exception):

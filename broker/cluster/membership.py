@@ -7,6 +7,7 @@ from time import monotonic
 
 import structlog
 
+from broker.client.connection import AskPeer
 from broker.cluster import follower
 from broker.cluster.active_controller import ActiveController
 from broker.cluster.ends import ClusterEnds
@@ -37,7 +38,6 @@ from broker.metadata.store import StoreUnavailable, Update
 from broker.metadata.topics import TOPICS, PartitionState, Topic
 from broker.replicas.data_directories import DataDirectories
 from broker.replicas.manager import Partitions
-from broker.requests.any_broker import AskPeer
 from broker.runtime.errors import StartupError
 from broker.runtime.workers import Workers
 from broker.services import Services

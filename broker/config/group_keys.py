@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from broker.config.kinds import Int, Kind
+from broker.config.kinds import MINUTE_MS, Boolean, Choice, Int, Kind, OffsetReset, Pattern
 from broker.config.settings import DECLARED, Settings
 
 
@@ -47,4 +47,43 @@ GROUP_KEYS: Mapping[str, GroupKey] = {
         "group.consumer.heartbeat.interval.ms", bounded=True, below="consumer.session.timeout.ms"
     ),
     "consumer.session.timeout.ms": _like("group.consumer.session.timeout.ms", bounded=True),
+    "cordwood.share.retry.backoff.max.ms": GroupKey(
+        Int(0), "The longest that doubling makes the back-off.", fixed_default=5 * MINUTE_MS
+    ),
+    "cordwood.share.retry.backoff.ms": GroupKey(
+        Int(0), "How long a record waits after its first failed delivery.", fixed_default=0
+    ),
+    "errors.deadletterqueue.copy.record.enable": GroupKey(
+        Boolean(),
+        "Whether a dead letter has the record's key, value and headers.",
+        fixed_default=False,
+    ),
+    "errors.deadletterqueue.topic.name": GroupKey(
+        Pattern(r"(?!__)[a-zA-Z0-9._-]{0,249}", "a topic's name that does not start with __"),
+        "The topic for a share group's dead letters, if it has one.",
+        fixed_default="",
+    ),
+    "share.assignment.interval.ms": GroupKey(
+        Int(0, 15_000), "Accepted and kept, with no effect.", fixed_default=1000
+    ),
+    "share.auto.offset.reset": GroupKey(
+        OffsetReset(), "Where a share group starts in a partition.", fixed_default="latest"
+    ),
+    "share.delivery.count.limit": _like("group.share.delivery.count.limit", bounded=True),
+    "share.heartbeat.interval.ms": _like(
+        "group.share.heartbeat.interval.ms", bounded=True, below="share.session.timeout.ms"
+    ),
+    "share.isolation.level": GroupKey(
+        Choice("read_committed", "read_uncommitted"),
+        "Whether a share group gets records of open and aborted transactions.",
+        fixed_default="read_uncommitted",
+    ),
+    "share.partition.max.record.locks": _like(
+        "group.share.partition.max.record.locks", bounded=True
+    ),
+    "share.record.lock.duration.ms": _like("group.share.record.lock.duration.ms", bounded=True),
+    "share.renew.acknowledge.enable": GroupKey(
+        Boolean(), "Whether members may renew their locks.", fixed_default=True
+    ),
+    "share.session.timeout.ms": _like("group.share.session.timeout.ms", bounded=True),
 }

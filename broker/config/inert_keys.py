@@ -31,7 +31,7 @@ _LIVE: list[tuple[Kind, str]] = [
     (Long(-2), "log.local.retention.bytes log.local.retention.ms"),
     (
         Boolean(),
-        """errors.deadletterqueue.auto.create.topics.enable follower.fetch.last.tiered.offset.enable
+        """follower.fetch.last.tiered.offset.enable
         group.consumer.assignor.offload.enable group.share.assignor.offload.enable
         group.streams.assignor.offload.enable transaction.partition.verification.enable""",
     ),
@@ -39,7 +39,7 @@ _LIVE: list[tuple[Kind, str]] = [
         Pattern(r"([^,]+:\s*\d+\s*(,|$))*", "a list of host:count with commas"),
         "max.connections.per.ip.overrides",
     ),
-    (Text(), "cordoned.log.dirs errors.deadletterqueue.topic.name.prefix metric.reporters"),
+    (Text(), "cordoned.log.dirs metric.reporters"),
 ]
 # Kafka reads these, and the other keys of these families, only as it starts.
 _READ_ONLY = """

@@ -13,6 +13,9 @@ MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 MIN_SEGMENT_BYTES = MIB
 MAX_PARTITIONS = 10_000  # the most that a topic can be created with
 
+_DURATION = (  # of ISO 8601, in days at most
+    r"(?i)P(?=.)(?:(\d{1,9})D)?(?:T(?=.)(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,12}(?:\.\d{0,9})?)S)?)?"
+)
 _JAVA_BLANKS = "".join(map(chr, range(33)))
 _QUOTES = {'"': '"', "'": "'", "\u201c": "\u201d", "\u2018": "\u2019"}
 
@@ -172,6 +175,22 @@ class Pattern(Kind):
 
     def _read(self, text: str) -> str | None:
         return text if re.fullmatch(self._pattern, text) else None
+
+
+class OffsetReset(Kind):
+    expected = "earliest, latest, or by_duration: and a duration such as PT1H30M"
+
+    def _read(self, text: str) -> str | None:
+        name, _, duration = text.partition(":")
+        is_duration = name == "by_duration" and re.fullmatch(_DURATION, duration)
+        return text if is_duration or text in ("earliest", "latest") else None
+
+
+def duration_ms(text: str) -> int:
+    """For the duration in an `OffsetReset`."""
+    (parts,) = re.findall(_DURATION, text)
+    units = DAY_MS, HOUR_MS, MINUTE_MS, 1000
+    return int(sum(float(part or 0) * unit for part, unit in zip(parts, units, strict=True)))
 
 
 class ListOf(Kind):

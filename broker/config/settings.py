@@ -18,6 +18,7 @@ from broker.config.areas.node import NodeSettings
 from broker.config.areas.quotas import QuotaSettings
 from broker.config.areas.registry import RegistrySettings
 from broker.config.areas.security import SecuritySettings
+from broker.config.areas.share_groups import ShareGroupSettings
 from broker.config.areas.transactions import TransactionSettings
 from broker.config.declaration import Is
 from broker.config.listeners import Conflict, endpoints_of
@@ -30,6 +31,7 @@ class Settings(
     LogSettings,
     CleanupSettings,
     GroupSettings,
+    ShareGroupSettings,
     TransactionSettings,
     SecuritySettings,
     QuotaSettings,

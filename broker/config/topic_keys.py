@@ -68,7 +68,9 @@ TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
     ),
     "cordwood.key.schema.validation": _schema_validation("key"),
     "cordwood.value.schema.validation": _schema_validation("value"),
-    "errors.deadletterqueue.group.enable": _inert(Boolean(), False),
+    "errors.deadletterqueue.group.enable": TopicKey(
+        Boolean(), "Whether share groups may write dead letters here.", fixed_default=False
+    ),
     "follower.replication.throttled.replicas": TopicKey(
         _REPLICAS, "The followers that are throttled, as partition:broker or *.", fixed_default=()
     ),

@@ -1,4 +1,4 @@
-"""The coordinators of `groups` and `transactions`, and the `runtime` that they share.
+"""The coordinators of `groups`, `share` groups and `transactions`, and the `runtime` under them.
 
 Each is a state machine whose records are kept in an internal topic.
 """

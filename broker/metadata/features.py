@@ -6,10 +6,12 @@ that are stopped, since they may come back as they were.
 
 from broker.metadata.image import Image
 
+SHARE_VERSION = "share.version"
 TRANSACTION_VERSION = "transaction.version"
 
 # The highest level of each feature that this release supports. Level 0 means off.
 SUPPORTED = {
+    SHARE_VERSION: 2,
     TRANSACTION_VERSION: 2,
 }
 

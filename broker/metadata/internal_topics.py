@@ -2,7 +2,7 @@
 
 from broker.config.kinds import MIN_SEGMENT_BYTES
 from broker.config.settings import Settings
-from broker.metadata.topics import OFFSETS_TOPIC, SCHEMAS_TOPIC
+from broker.metadata.topics import OFFSETS_TOPIC, SCHEMAS_TOPIC, SHARE_STATE_TOPIC
 
 
 def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict[str, str]]:
@@ -23,6 +23,20 @@ def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict
         return (
             settings.offsets_topic_num_partitions,
             settings.offsets_topic_replication_factor,
+            config,
+        )
+    if name == SHARE_STATE_TOPIC:
+        segment_bytes = settings.share_coordinator_state_topic_segment_bytes
+        config = {
+            "cleanup.policy": "compact",
+            "compression.type": "producer",
+            "min.insync.replicas": str(settings.share_coordinator_state_topic_min_isr),
+            "segment.bytes": str(max(segment_bytes, MIN_SEGMENT_BYTES)),
+            "unclean.leader.election.enable": "false",
+        }
+        return (
+            settings.share_coordinator_state_topic_num_partitions,
+            settings.share_coordinator_state_topic_replication_factor,
             config,
         )
     config = {

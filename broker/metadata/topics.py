@@ -9,7 +9,8 @@ from protocol.errors import ErrorCode, KafkaError
 
 OFFSETS_TOPIC = "__consumer_offsets"
 TRANSACTIONS_TOPIC = "__transaction_state"
-INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, TRANSACTIONS_TOPIC})
+SHARE_STATE_TOPIC = "__share_group_state"
+INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, TRANSACTIONS_TOPIC, SHARE_STATE_TOPIC})
 SCHEMAS_TOPIC = "_schemas"  # not internal, since other registries write it as clients
 RESERVED_NAME = "__cluster_metadata"  # Kafka's own log of metadata
 MAX_NAME_LENGTH = 249

@@ -3,12 +3,12 @@
 A request to this broker goes straight to its handler, with no ACLs: the caller has checked who may.
 """
 
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Coroutine
 from dataclasses import replace
 from time import monotonic
-from typing import Protocol, cast
+from typing import cast
 
-from broker.client.connection import R, Unreachable
+from broker.client.connection import AskPeer, R, Unreachable
 from broker.metadata.topics import NO_LEADER
 from broker.requests.context import Call, Session
 from broker.requests.delayed import Delayed
@@ -16,10 +16,6 @@ from broker.requests.parts import HandlerParts
 from broker.requests.registry import SERVED, route_for
 from protocol.codec import Request
 from protocol.errors import ErrorCode, KafkaError
-
-
-class AskPeer(Protocol):
-    def __call__(self, node_id: int, request: Request, kind: type[R]) -> Awaitable[R]: ...
 
 
 class AnyBroker:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from broker.config.effective import EffectiveConfig
 from broker.coordinators.groups.coordinator import GroupCoordinator
+from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.controller import Controller
 from broker.metadata.service import Metadata
@@ -31,6 +32,7 @@ class HandlerParts:
     fetch_sessions: FetchSessions
     schemas: Schemas
     groups: GroupCoordinator
+    shares: ShareCoordinator
     transactions: TransactionCoordinator
     quotas: Quotas
     health: Health

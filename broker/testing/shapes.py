@@ -31,6 +31,7 @@ def _indexes(asked: str, answered: str, field: str = "partition_index") -> Level
 _PARTITIONS = Level("partitions", "partitions")
 _BY_PARTITION = (_topics(), _PARTITIONS)
 _BY_INDEX = (_topics(), _indexes("partition_indexes", "partitions"))
+_SHARE_STATE = (_topics("topics", "results"), _PARTITIONS)
 _ADDED = _indexes("partitions", "results_by_partition")
 
 # An API that is not here has only the error code at the top of its response.
@@ -87,6 +88,12 @@ _PATHS: Mapping[ApiKey, Path] = {
         Level("transactional_ids", "transaction_states", {"transactional_id": None}),
     ),
     ApiKey.CONSUMER_GROUP_DESCRIBE: (Level("group_ids", "groups", {"group_id": None}),),
+    ApiKey.SHARE_GROUP_DESCRIBE: (Level("group_ids", "groups", {"group_id": None}),),
+    ApiKey.INITIALIZE_SHARE_GROUP_STATE: _SHARE_STATE,
+    ApiKey.READ_SHARE_GROUP_STATE: _SHARE_STATE,
+    ApiKey.WRITE_SHARE_GROUP_STATE: _SHARE_STATE,
+    ApiKey.DELETE_SHARE_GROUP_STATE: _SHARE_STATE,
+    ApiKey.DESCRIBE_SHARE_GROUP_OFFSETS: (Level("groups", "groups"),),
 }
 # Up to that version, an API had another shape.
 _OLD_PATHS: Mapping[ApiKey, tuple[int, Path]] = {

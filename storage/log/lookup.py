@@ -24,9 +24,11 @@ OnThread = Callable[[Callable[[], Found]], Awaitable[Found]]
 _max_timestamp = attrgetter("max_timestamp")
 
 
-async def find_time(log: Log, timestamp: int, bound: int, on_thread: OnThread) -> Found:
-    """The first record below `bound` that is not older."""
-    found, offset = None, log.start_offset
+async def find_time(
+    log: Log, timestamp: int, bound: int, on_thread: OnThread, start: int = 0
+) -> Found:
+    """The first record from `start` on and below `bound` that is not older."""
+    found, offset = None, max(start, log.start_offset)
     # The place is kept as an offset, because segments can be merged or deleted meanwhile.
     while not found and offset < bound and (segment := _next_reaching(log, timestamp, offset)):
         found = await on_thread(partial(_find_in, segment, timestamp, offset))

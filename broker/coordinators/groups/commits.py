@@ -50,6 +50,7 @@ def commit(step: Step, request: OffsetCommitRequest, positions: Positions, versi
     group = step.table.groups.get(request.group_id)
     generation = request.generation_id_or_member_epoch
     if group is None:
+        step.table.refuse_share(request.group_id)
         if generation >= 0:
             knows = version >= _KNOWS_EPOCHS_SINCE
             raise KafkaError(
@@ -79,6 +80,7 @@ def commit_in_transaction(
     # Older producers cannot say which member they work for.
     is_anonymous = generation < 0 and not request.member_id and instance_id is None
     if group is None:
+        step.table.refuse_share(request.group_id)
         if generation >= 0:
             raise KafkaError(ErrorCode.ILLEGAL_GENERATION)
     elif is_anonymous or (generation < 0 and group.is_empty):

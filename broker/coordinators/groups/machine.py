@@ -20,10 +20,15 @@ from broker.coordinators.groups.records import (
     GroupEpochKey,
     Key,
     OffsetKey,
+    ShareEpochKey,
+    ShareGroupKey,
     decode_key,
     decode_value,
 )
+from broker.coordinators.groups.share import heartbeat as share
+from broker.coordinators.groups.share.group import ShareGroup
 from broker.coordinators.groups.table import GroupTable, Step
+from broker.coordinators.groups.timers import Timeout
 from broker.coordinators.runtime.machine import Change, Now, Outcome
 from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage, UnencodableMessage
@@ -61,6 +66,8 @@ class GroupMachine:
                 self._replay_offset(decoded, record, producer_id)
             elif isinstance(decoded, ClassicGroupKey):
                 self._replay_classic(decoded.group_id, value)
+            elif isinstance(decoded, ShareGroupKey):
+                self._replay_share(decoded, value)
             elif decoded is not None:
                 self._replay_consumer(decoded, value)
         except MalformedMessage as error:
@@ -79,6 +86,9 @@ class GroupMachine:
                 sessions.restart_all(step, group)
             else:
                 rebalance.resume(step, group)
+        for share_group in self.table.share_groups.values():
+            for member_id in share_group.members:
+                share.renew_session(step, share_group.id, member_id)
 
     def next_deadline(self) -> int | None:
         return self.table.timers.next_deadline()
@@ -97,7 +107,11 @@ class GroupMachine:
             timeout, group_id, member_id = timer
             # A timer can outlive its group, or the group's time with one protocol.
             group = self.table.groups.get(group_id)
-            if isinstance(group, ClassicGroup):
+            if timeout is Timeout.SHARE_SESSION:
+                share_group = self.table.share_groups.get(group_id)
+                if share_group and member_id in share_group.members:
+                    share.remove(step, share_group, member_id)
+            elif isinstance(group, ClassicGroup):
                 rebalance.expire(step, group, timeout, member_id)
             elif group and timeout in sessions.TIMEOUTS and member_id in group.members:
                 departure.remove(step, group, [member_id])
@@ -138,3 +152,13 @@ class GroupMachine:
                 del groups[key.group_id]
             else:
                 group.apply(key, None)
+
+    def _replay_share(self, key: Key, value: bytes | None) -> None:
+        groups = self.table.share_groups
+        if value is not None:
+            stored = decode_value(key.VALUE, value)
+            groups.setdefault(key.group_id, ShareGroup(key.group_id)).apply(key, stored)
+        elif isinstance(key, ShareEpochKey):
+            groups.pop(key.group_id, None)
+        elif key.group_id in groups:
+            groups[key.group_id].apply(key, None)

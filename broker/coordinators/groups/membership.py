@@ -65,6 +65,8 @@ def _refusal(step: Step, group: Group | None, request: JoinGroupRequest) -> Erro
         return ErrorCode.INVALID_GROUP_ID
     if not shortest <= request.session_timeout_ms <= longest:
         return ErrorCode.INVALID_SESSION_TIMEOUT
+    if request.group_id in step.table.share_groups:
+        return ErrorCode.INCONSISTENT_GROUP_PROTOCOL
     if request.member_id and (
         group is None or (isinstance(group, ConsumerGroup) and group.is_empty)
     ):

@@ -207,6 +207,72 @@ class PatternKey(Key):
     pattern: str
 
 
+class ShareGroupKey(Key):
+    """Of any record of a share group."""
+
+
+class ShareProfileValue(Value):
+    rack_id: str | None = None
+    client_id: str = ""
+    client_host: str = ""
+    topic_names: list[str] = []
+
+
+class ShareProfileKey(ShareGroupKey):
+    TYPE = 10
+    VALUE = ShareProfileValue
+
+    member_id: str
+
+
+class ShareEpochValue(Value):
+    epoch: Int32 = 0
+    topics_hash: Int64 = 0
+
+
+class ShareEpochKey(ShareGroupKey):
+    TYPE = 11
+    VALUE = ShareEpochValue
+
+
+class ShareHoldingValue(Value):
+    epoch: Int32 = 0
+    previous_epoch: Int32 = 0
+    state: Int8 = 0
+    assigned: list[TargetTopic] = []
+
+
+class ShareHoldingKey(ShareGroupKey):
+    TYPE = 14
+    VALUE = ShareHoldingValue
+
+    member_id: str
+
+
+class ShareTopic(Struct):
+    topic_id: Uuid = ZERO_UUID
+    name: str = ""
+    partitions: list[Int32] = []
+
+
+class DeletingTopic(Struct):
+    topic_id: Uuid = ZERO_UUID
+    name: str = ""
+
+
+class SharePartitionsValue(Value):
+    """The partitions for which a share group has state. We write only `initialized`."""
+
+    initializing: list[ShareTopic] = []
+    initialized: list[ShareTopic] = []
+    deleting: list[DeletingTopic] = []
+
+
+class SharePartitionsKey(ShareGroupKey):
+    TYPE = 15
+    VALUE = SharePartitionsValue
+
+
 # The version, two fields, an empty string, the time, and the header and value of the one tag.
 _BARE_OFFSET = struct.Struct(">hqicq3s16s")
 _LEGACY_OFFSET_TYPE = 0
@@ -223,6 +289,10 @@ _KEYS: dict[int, type[Key]] = {
             TargetKey,
             HoldingKey,
             PatternKey,
+            ShareProfileKey,
+            ShareEpochKey,
+            ShareHoldingKey,
+            SharePartitionsKey,
         )
     },
 }
@@ -247,7 +317,7 @@ def encode_bare_offset(offset: int, leader_epoch: int, timestamp: int, topic_id:
 
 
 def decode_key(data: bytes) -> Key | None:
-    """None for the record types that we have no use for, such as those of share groups."""
+    """None for the record types that we have no use for, such as those of Streams groups."""
     cls = _KEYS.get(int.from_bytes(data[:2]))
     return None if cls is None else decoder(cls, 0)(memoryview(data), 2)
 

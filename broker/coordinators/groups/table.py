@@ -11,6 +11,7 @@ from broker.coordinators.groups.classic.group import ClassicGroup, Waiter
 from broker.coordinators.groups.consumer.group import ConsumerGroup
 from broker.coordinators.groups.offsets import Offsets
 from broker.coordinators.groups.records import OffsetValue
+from broker.coordinators.groups.share.group import ShareGroup
 from broker.coordinators.groups.timers import Timer, Timers
 from broker.coordinators.runtime.machine import Change, Delivery, Now, Outcome, Producer
 from broker.metadata.image import Image
@@ -37,6 +38,7 @@ class GroupTable:
     image: Callable[[], Image]
     new_uuid: Callable[[], bytes]
     groups: dict[str, Group] = field(default_factory=dict)
+    share_groups: dict[str, ShareGroup] = field(default_factory=dict)  # no id is in both
     offsets: Offsets = field(default_factory=Offsets)
     timers: Timers = field(default_factory=Timers)
     replayed: int = 0  # how many records
@@ -46,9 +48,20 @@ class GroupTable:
         return self.image().config.settings
 
     def find(self, group_id: str) -> Group:
+        self.refuse_share(group_id)
         if group_id not in self.groups:
             raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} not found.")
         return self.groups[group_id]
+
+    def find_share(self, group_id: str) -> ShareGroup:
+        if group_id not in self.share_groups:
+            problem = "is not a share group" if group_id in self.groups else "not found"
+            raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} {problem}.")
+        return self.share_groups[group_id]
+
+    def refuse_share(self, group_id: str) -> None:
+        if group_id in self.share_groups:
+            raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"Group {group_id} is a share group.")
 
     def is_orphan(self, topic_name: str, offset: OffsetValue) -> bool:
         """Whether the offset's topic is gone, even if another has taken its name."""

@@ -14,6 +14,8 @@ class Timeout(IntEnum):
     REVOCATION = auto()
     MEMBER_JOIN = auto()
     MEMBER_SYNC = auto()
+    # In share groups:
+    SHARE_SESSION = auto()
 
 
 Timer = tuple[Timeout, str, str]  # with the group id, and the member id or ""

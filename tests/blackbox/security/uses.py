@@ -56,6 +56,7 @@ def uses(name, topic_id=bytes(16), node_id=1):
         *_of_topics(name, topic_id),
         *_of_settings(name, node_id),
         *_of_groups(name),
+        *_of_share_groups(name, topic_id),
         *_of_transactions(name),
         *_of_the_cluster(name),
     ]
@@ -154,6 +155,25 @@ def _of_groups(name):
     needs = [describing, (DESCRIBE, TOPIC)]
     yield Use(ApiKey.OFFSET_FETCH, some | {"groups": [some]}, needs)
     yield Use(ApiKey.OFFSET_FETCH, every | {"groups": [every]}, needs, 2, shows=f"name='{name}'")
+
+
+def _of_share_groups(name, topic_id):
+    reading, describing = (READ, GROUP), (DESCRIBE, GROUP)
+    group = {"group_id": f"{name}-share"}
+    member = group | {"member_id": "member"}
+    joining = member | {"subscribed_topic_names": [name]}
+    yield Use(ApiKey.SHARE_GROUP_HEARTBEAT, joining, [reading, (DESCRIBE, TOPIC)])
+    yield Use(ApiKey.SHARE_GROUP_DESCRIBE, {"group_ids": [name]}, [describing])
+    by_id = {"topics": [{"topic_id": topic_id, "partitions": [{}]}]}
+    yield Use(ApiKey.SHARE_FETCH, member | by_id, [reading, (READ, TOPIC)])
+    yield Use(ApiKey.SHARE_ACKNOWLEDGE, member | {"share_session_epoch": 1}, [reading])
+    for verb in ("INITIALIZE", "READ", "WRITE", "DELETE"):
+        yield Use(ApiKey[f"{verb}_SHARE_GROUP_STATE"], group | by_id, [(ACT, CLUSTER)])
+    wanted = {"groups": [group | {"topics": [{"topic_name": name, "partitions": [0]}]}]}
+    yield Use(ApiKey.DESCRIBE_SHARE_GROUP_OFFSETS, wanted, [describing, (DESCRIBE, TOPIC)])
+    moving = group | {"topics": [{"topic_name": name, "partitions": [{}]}]}
+    yield Use(ApiKey.ALTER_SHARE_GROUP_OFFSETS, moving, [reading, (READ, TOPIC)])
+    yield Use(ApiKey.DELETE_SHARE_GROUP_OFFSETS, group, [(DELETE, GROUP)])
 
 
 def _of_transactions(name):

@@ -59,6 +59,8 @@ def plain(value, aliases, field=""):
         value = asdict(value)
     if isinstance(value, dict):
         fields = {name: plain(item, aliases, name) for name, item in value.items()}
+        if "acquired_records" in fields:
+            return _with_each_acquired(fields)
         return _with_relevant_aborts(fields) if "aborted_transactions" in fields else fields
     if isinstance(value, list):
         return _regrouped([plain(item, aliases, field) for item in value])
@@ -74,6 +76,18 @@ def _with_relevant_aborts(fetched):
         each for each in fetched["aborted_transactions"] or () if each["first_offset"] <= last
     ]
     return fetched | {"aborted_transactions": aborts}
+
+
+def _with_each_acquired(fetched):
+    """Kafka splits ranges where it once did, and can send batches of which nothing is acquired."""
+    counts = {
+        f"[{offset}]": each["delivery_count"]
+        for each in fetched["acquired_records"]
+        for offset in range(each["first_offset"], each["last_offset"] + 1)
+    }
+    records = [record for batch in fetched["records"] for record in batch["records"]]
+    records = [record for record in records if f"[{record['offset']}]" in counts]
+    return fetched | {"acquired_records": counts, "records": records}
 
 
 def _regrouped(items):

@@ -19,10 +19,7 @@ _LOWEST_VERSIONS = {
 _LACKED = """
     CREATE_DELEGATION_TOKEN RENEW_DELEGATION_TOKEN EXPIRE_DELEGATION_TOKEN DESCRIBE_DELEGATION_TOKEN
     UPDATE_FEATURES UNREGISTER_CONTROLLER ADD_RAFT_VOTER REMOVE_RAFT_VOTER
-    SHARE_GROUP_HEARTBEAT SHARE_GROUP_DESCRIBE SHARE_FETCH SHARE_ACKNOWLEDGE
-    DESCRIBE_SHARE_GROUP_OFFSETS ALTER_SHARE_GROUP_OFFSETS DELETE_SHARE_GROUP_OFFSETS
-    INITIALIZE_SHARE_GROUP_STATE READ_SHARE_GROUP_STATE READ_SHARE_GROUP_STATE_SUMMARY
-    WRITE_SHARE_GROUP_STATE DELETE_SHARE_GROUP_STATE
+    READ_SHARE_GROUP_STATE_SUMMARY
     STREAMS_GROUP_HEARTBEAT STREAMS_GROUP_DESCRIBE STREAMS_GROUP_TOPOLOGY_DESCRIPTION_UPDATE
 """
 LACKED_APIS = {ApiKey[name] for name in _LACKED.split()}
@@ -54,7 +51,13 @@ def is_known(request, difference, prefix):
     if "barrier" in path or any(name != prefix for name in _EPISODE.findall(path)):
         return True  # not this episode's doing
     match request.API_KEY, difference.field.rpartition(".")[2]:
-        case _, "error_message" | "batch_index_error_message" | "documentation":
+        case (
+            _,
+            "error_message"
+            | "acknowledge_error_message"
+            | "batch_index_error_message"
+            | "documentation",
+        ):
             return True
         case api, "error_code" if api in _RIVAL_FAULTS:
             return ours in _RIVAL_FAULTS[api][0] and kafkas in _RIVAL_FAULTS[api][1]
@@ -78,7 +81,18 @@ def is_known(request, difference, prefix):
             return not request.topics
         case ApiKey.CREATE_TOPICS | ApiKey.DESCRIBE_CONFIGS, name:
             return _is_known_setting(name, difference)
-    return request.API_KEY == ApiKey.DESCRIBE_QUORUM and bool(_OF_RAFT.fullmatch(path))
+    is_of_raft = request.API_KEY == ApiKey.DESCRIBE_QUORUM and _OF_RAFT.fullmatch(path)
+    return bool(is_of_raft) or _follows_later_in_a_share_group(request, difference)
+
+
+def _follows_later_in_a_share_group(request, difference):
+    """Kafka assigns in the heartbeat after the join, which takes one more epoch."""
+    name = difference.field.rpartition(".")[2]
+    if request.API_KEY not in (ApiKey.SHARE_GROUP_HEARTBEAT, ApiKey.SHARE_GROUP_DESCRIBE):
+        return False
+    if name in ("member_epoch", "group_epoch", "assignment_epoch"):
+        return min(difference.ours, difference.kafkas) > 0
+    return difference.field.startswith("assignment") and request.member_epoch == 0
 
 
 def _is_a_narrower_offer(name, difference):

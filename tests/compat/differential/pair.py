@@ -7,6 +7,7 @@ import select
 from msgspec import Struct
 from msgspec.structs import replace
 
+from harness.batches import Record
 from harness.client import Client
 from harness.quotas import quotas, remove_quotas
 from harness.transactions import Transactor, committed_offset
@@ -22,10 +23,12 @@ from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeC
 from protocol.messages.describe_groups import DescribeGroupsRequest
 from protocol.messages.heartbeat import HeartbeatRequest
 from protocol.messages.list_transactions import ListTransactionsRequest
+from protocol.messages.share_group_heartbeat import ShareGroupHeartbeatRequest
 from protocol.messages.sync_group import SyncGroupRequest
 from protocol.uuids import ZERO_UUID
 from tests.compat.differential.comparing import differences, plain, translated
 from tests.compat.differential.known import is_known
+from tests.compat.differential.sharing import IN_A_SESSION, MEMBER, Sharing, acquired_in
 
 BARRIER = "barrier"
 SILENCE = 15.0  # seconds
@@ -43,7 +46,7 @@ THROUGH_THE_CONTROLLER = {
 }
 
 
-_ONLY_READS = re.compile("DESCRIBE|LIST|FETCH|API_VERSIONS|FIND|OFFSET_FOR")
+_ONLY_READS = re.compile("DESCRIBE|LIST|^FETCH|OFFSET_FETCH|API_VERSIONS|FIND|OFFSET_FOR")
 
 
 class Diverged(Exception):
@@ -56,6 +59,7 @@ class Side:
     def __init__(self, broker):
         self.broker = broker
         self.client = broker.connect()
+        self.sharing = None  # in an episode with share groups
         self.aliases = {}  # (field, Kafka's value) -> this broker's
         reply = self.client.call(ApiVersionsRequest(), 0)
         self.versions = {a.api_key: range(a.min_version, a.max_version + 1) for a in reply.api_keys}
@@ -68,8 +72,12 @@ class Side:
         connection = Client(self.broker.host, self.broker.port)
         # Where we offer a version that Kafka has dropped, the next one has the same layout.
         version = max(version, self.versions[request.API_KEY].start)
+        request = self.sharing.own(request) if self.sharing else request
         connection.send(translated(request, self.aliases), version)
         return connection
+
+    def call_in_session(self, request, version):
+        return self.sharing.connection.call(translated(request, self.aliases), version)
 
     def group(self, name):
         return self.client.call(DescribeGroupsRequest([name]), 5).groups[0]
@@ -116,9 +124,24 @@ class Pair:
     def begin(self, world):
         self.world, self.history = world, []
 
+    def begin_sharing(self):
+        """Gives the first share group a partition, and records to read there."""
+        world = self.world
+        for side in self.sides:
+            side.sharing = Sharing(side.broker, world)
+            for number in range(30):
+                records = [Record(None, b"%d" % number, timestamp=1)] * (number % 3 + 1)
+                side.client.produce(world.topics[0], *records)
+        self.ask(
+            ShareGroupHeartbeatRequest(world.share_groups[0], MEMBER, 0, None, world.topics[:1]), 1
+        )
+
     def end(self):
         """Leave nothing that a later episode could see, except under this one's names."""
         for side in self.sides:
+            if side.sharing:
+                side.sharing.connection.close()
+                side.sharing = None
             if quotas(side.client):
                 remove_quotas(side.client)
             for topic in side.client.metadata().topics:
@@ -127,6 +150,8 @@ class Pair:
 
     def ask(self, request, version):
         """Kafka's reply, once ours has been found to be the same."""
+        if request.API_KEY in IN_A_SESSION:
+            return self._ask_in_session(request, version)
         connections = self._send(request, version)
         match request.API_KEY:
             case ApiKey.JOIN_GROUP:
@@ -142,6 +167,13 @@ class Pair:
                 self._rejoin(request.group_id, list(self.world.members[request.group_id]))
         return reply
 
+    def _ask_in_session(self, request, version):
+        """Kafka may need a moment before it has the records that we deliver at once."""
+        self.history.append(f"{len(self.history) + 1}: v{version} {request}")
+        ours = self.ours.call_in_session(request, version)
+        patient = replace(request, max_wait_ms=2000) if acquired_in(ours) else request
+        return self._judge(request, version, ours, self.kafka.call_in_session(patient, version))
+
     def _send(self, request, version):
         self.history.append(f"{len(self.history) + 1}: v{version} {request}")
         return [side.send(request, version) for side in self.sides]
@@ -151,6 +183,13 @@ class Pair:
         self._settle(request)
         if _is_provisional(request, kafkas):
             kafkas = _receive(self.kafka.send(request, version))
+        is_heartbeat = request.API_KEY is ApiKey.SHARE_GROUP_HEARTBEAT
+        if is_heartbeat and not (request.member_epoch or ours.error_code or kafkas.error_code):
+            for side, reply in zip(self.sides, (ours, kafkas), strict=True):
+                side.sharing.await_assignment(request, reply)
+        return self._judge(request, version, ours, kafkas)
+
+    def _judge(self, request, version, ours, kafkas):
         self.history[-1] += f"\n    {str(kafkas)[:500]}"
         if isinstance(ours, Struct) and isinstance(kafkas, Struct):
             self._match_ids(request, ours, kafkas)

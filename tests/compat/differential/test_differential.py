@@ -26,6 +26,8 @@ STEPS = 100  # in an episode
 SETTINGS = {
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
+    "share.coordinator.state.topic.num.partitions": 1,
+    "group.share.record.lock.duration.ms": 60_000,
     "log.retention.check.interval.ms": 10**9,
     "log.initial.task.delay.ms": 10**9,
 }
@@ -34,6 +36,9 @@ KAFKA_SETTINGS = {
     "group.coordinator.append.linger.ms": 0,
     "group.consumer.assignment.interval.ms": 0,
     "group.consumer.assignor.offload.enable": False,
+    "group.share.assignment.interval.ms": 0,
+    "group.share.assignor.offload.enable": False,
+    "share.coordinator.append.linger.ms": 0,
 }
 # The APIs that an episode mixes, with their weights.
 THEMES = {
@@ -49,12 +54,17 @@ THEMES = {
         OFFSET_FETCH*2 OFFSET_DELETE DESCRIBE_GROUPS*2 LIST_GROUPS DELETE_GROUPS""",
     "consumer groups": """CONSUMER_GROUP_HEARTBEAT*10 CONSUMER_GROUP_DESCRIBE*3 OFFSET_COMMIT*2
         OFFSET_FETCH*2 OFFSET_DELETE DESCRIBE_GROUPS LIST_GROUPS DELETE_GROUPS""",
+    "share groups": """SHARE_GROUP_HEARTBEAT*3 SHARE_GROUP_DESCRIBE SHARE_FETCH*5
+        SHARE_ACKNOWLEDGE*6 DESCRIBE_SHARE_GROUP_OFFSETS ALTER_SHARE_GROUP_OFFSETS
+        DELETE_SHARE_GROUP_OFFSETS""",
     "transactions": """INIT_PRODUCER_ID ADD_PARTITIONS_TO_TXN*5 PRODUCE*6 ADD_OFFSETS_TO_TXN*2
         TXN_OFFSET_COMMIT*3 END_TXN*3 FETCH*3 LIST_OFFSETS OFFSET_FETCH*2 WRITE_TXN_MARKERS
         DESCRIBE_PRODUCERS DESCRIBE_TRANSACTIONS LIST_TRANSACTIONS""",
     "security": """CREATE_ACLS DESCRIBE_ACLS DELETE_ACLS SASL_HANDSHAKE SASL_AUTHENTICATE
         DESCRIBE_USER_SCRAM_CREDENTIALS*2 ALTER_USER_SCRAM_CREDENTIALS*2""",
 }
+# Only brokers send these, and ours put the whole state into each write.
+BETWEEN_BROKERS = {api for api in ApiKey if api.name.endswith("SHARE_GROUP_STATE")}
 EPISODES = itertools.count()
 
 
@@ -72,7 +82,9 @@ def pair(broker_starter):
 
 def test_every_advertised_api_has_a_generator_and_a_theme(pair):
     themed = {api for theme in THEMES for api in weights_of(theme)}
-    assert [ApiKey(key).name for key in pair.ours.versions if key not in themed] == []
+    assert [
+        ApiKey(key).name for key in pair.ours.versions if key not in themed | BETWEEN_BROKERS
+    ] == []
     assert themed == GENERATORS.keys()
 
 
@@ -106,6 +118,8 @@ def test_the_replies_are_kafkas(pair, theme):
             pair.ask(CreateTopicsRequest([new_topic(name, 2) for name in world.topics]), 7)
             for name in (None, *world.transactions):
                 pair.ask(InitProducerIdRequest(name, LONG_MS), 4)
+            if ApiKey.SHARE_FETCH in weights:
+                pair.begin_sharing()
             for api, version in steps(world.rng):
                 unsent.discard((api, version))
                 pair.ask(generate(api, version, world), version)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from protocol.api_keys import ApiKey
 from protocol.uuids import ZERO_UUID
+from tests.compat.differential.sharing import acquired_in
 
 MISTAKE_RATE = 0.1  # of each field, until a request has one
 UNKNOWN_ID = b"\xee" * 16
@@ -19,6 +20,9 @@ class World:
             [f"{prefix}{kind}-{number}" for number in range(2)]
             for kind in ("topic", "classic", "consumer", "transaction")
         )
+        self.share_groups = [f"{prefix}share-{number}" for number in range(2)]
+        self.share_epoch = 0  # the next of the one share session
+        self.acquired = set()  # offsets
         self.has_erred = self.has_trimmed = False
         self.topic_ids = {}
         self.session = 0, 0  # of fetches: its id and its next epoch
@@ -97,6 +101,8 @@ class World:
                 )
             case ApiKey.FETCH if reply.session_id and any(t.partitions for t in request.topics):
                 self.session = reply.session_id, request.session_epoch + 1
+            case ApiKey.SHARE_FETCH | ApiKey.SHARE_ACKNOWLEDGE:
+                self._learn_locks(request, reply)
             case ApiKey.DELETE_RECORDS:
                 self.has_trimmed = True
             case ApiKey.PRODUCE:
@@ -108,6 +114,13 @@ class World:
             case ApiKey.CONSUMER_GROUP_HEARTBEAT:
                 self.consumers[request.group_id] = reply.member_id
                 self.generations[request.group_id] = max(reply.member_epoch, 0)
+
+    def _learn_locks(self, request, reply):
+        self.share_epoch = request.share_session_epoch + 1
+        for topic in request.topics:
+            for each in topic.partitions[0].acknowledgement_batches:
+                self.acquired -= set(range(each.first_offset, each.last_offset + 1))
+        self.acquired = self.acquired | acquired_in(reply) if self.share_epoch else set()
 
     def _learn_sequences(self, request, reply):
         written = {

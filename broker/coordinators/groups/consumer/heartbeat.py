@@ -145,6 +145,7 @@ def _leave(step: Step, request: Request) -> Response:
 
 
 def _group_to_join(step: Step, group_id: str) -> PendingGroup:
+    step.table.refuse_share(group_id)
     group = step.table.groups.get(group_id) or ConsumerGroup(group_id)
     return upgrade(step, group) if isinstance(group, ClassicGroup) else PendingGroup(step, group)
 

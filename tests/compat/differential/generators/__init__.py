@@ -4,7 +4,22 @@ Each generator maps field names to values, or to functions that draw one. `rando
 up the fields and lists that it leaves out.
 """
 
-from tests.compat.differential.generators import coordinators, partitions, quotas, security
+from tests.compat.differential.generators import (
+    coordinators,
+    partitions,
+    quotas,
+    security,
+    share_groups,
+)
 from tests.compat.differential.generators.drawing import GENERATORS, LONG_MS, generate
 
-__all__ = ["GENERATORS", "LONG_MS", "coordinators", "generate", "partitions", "quotas", "security"]
+__all__ = [
+    "GENERATORS",
+    "LONG_MS",
+    "coordinators",
+    "generate",
+    "partitions",
+    "quotas",
+    "security",
+    "share_groups",
+]

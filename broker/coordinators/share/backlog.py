@@ -1,0 +1,105 @@
+"""How far a share group has come in a partition, which only the partition's leader fully knows."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from broker.coordinators.share.coordinator import ShareCoordinator
+from broker.coordinators.share.in_flight import ACQUIRED, ARCHIVING, AVAILABLE, InFlight
+from broker.coordinators.share.leaders import raise_if, read_failure
+from broker.coordinators.share.machine import ShareKey
+from broker.coordinators.share.persister import State
+from broker.coordinators.share.records import NO_OFFSET
+from broker.replicas.partition import Partition
+from protocol.errors import ErrorCode, KafkaError
+from protocol.messages import describe_share_group_offsets as messages
+from storage.log.lookup import find_time
+from storage.segment.segment import DamagedSegment
+
+UNKNOWN = -1
+
+Backlog: TypeAlias = messages.DescribeShareGroupOffsetsResponsePartition
+
+
+async def backlogs(shares: ShareCoordinator, keys: Iterable[ShareKey]) -> list[Backlog]:
+    """Where the leader cannot be asked, only the start offset is known."""
+
+    async def backlog(key: ShareKey) -> Backlog:
+        try:
+            try:
+                return await _ask_leader(shares, key)
+            except KafkaError:
+                return Backlog(key.partition, (await _state(shares, key)).start_offset)
+        except KafkaError as error:
+            return Backlog(key.partition, NO_OFFSET, 0, UNKNOWN, error.code, error.message)
+
+    return await asyncio.gather(*map(backlog, keys))
+
+
+async def measure(shares: ShareCoordinator, key: ShareKey) -> Backlog:
+    """On the leader. A group that has yet to fetch has no lag, but records may be waiting.
+
+    The start offset is the stored one, so the group is done for good with all below it.
+    """
+    partition, state = shares.partitions.lead(key), await _state(shares, key)
+    loaded, log = shares.partitions.get(key), partition.log
+    if loaded and loaded.state_epoch == state.state_epoch:
+        in_flight = loaded.in_flight
+    elif state.start_offset == NO_OFFSET:
+        in_flight = InFlight(await shares.partitions.first_offset(key.group_id, partition))
+    else:
+        in_flight = InFlight(state.start_offset, state.state_batches, state.dead_count)
+
+    backlog = Backlog(key.partition, NO_OFFSET, dead=in_flight.dead_count)
+    backlog.waiting = max(log.high_watermark - max(in_flight.end, log.start_offset), 0)
+    now_ms = shares.services.clock.now_ms()
+    for span in in_flight.spans:
+        count = max(span.end - max(span.first, log.start_offset), 0)
+        if span.state in (ACQUIRED, ARCHIVING):
+            backlog.in_flight += count
+        elif span.state is AVAILABLE and span.until_ms > now_ms:
+            backlog.backing_off += count
+        else:
+            backlog.waiting += count
+    unfinished = backlog.waiting + backlog.in_flight + backlog.backing_off
+    if state.start_offset != NO_OFFSET:
+        backlog.start_offset, backlog.lag = state.start_offset, unfinished
+    if unfinished:
+        backlog.oldest_age_ms = await _age_ms(shares, partition, in_flight.start)
+    return backlog
+
+
+async def _age_ms(shares: ShareCoordinator, partition: Partition, offset: int) -> int:
+    """Of the first record from `offset` on."""
+    services, log = shares.services, partition.log
+    try:
+        found = await find_time(log, 0, log.high_watermark, services.workers.run, offset)
+    except (OSError, DamagedSegment) as error:
+        raise read_failure(partition, error) from error
+    return max(services.clock.now_ms() - found[1], 0) if found else UNKNOWN
+
+
+async def _state(shares: ShareCoordinator, key: ShareKey) -> State:
+    try:
+        return await shares.persister.read(key)
+    except KafkaError as error:
+        if error.code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+            raise
+        return State(key.partition, start_offset=NO_OFFSET)
+
+
+async def _ask_leader(shares: ShareCoordinator, key: ShareKey) -> Backlog:
+    image = shares.services.metadata.image
+    topic = image.topics_by_id.get(key.topic_id)
+    state = topic and image.partition_state(topic.name, key.partition)
+    if not topic or not state or shares.leaders.is_local(state.leader):
+        return await measure(shares, key)
+    wanted = messages.DescribeShareGroupOffsetsRequestTopic(topic.name, [key.partition])
+    group = messages.DescribeShareGroupOffsetsRequestGroup(key.group_id, [wanted])
+    request = messages.DescribeShareGroupOffsetsRequest([group], detailed=True, of_leader=True)
+    kind = messages.DescribeShareGroupOffsetsResponse
+    (answer,) = (await shares.leaders.ask(state.leader, request, kind)).groups
+    raise_if(answer.error_code)
+    backlog = answer.topics[0].partitions[0]
+    raise_if(backlog.error_code)
+    return backlog
