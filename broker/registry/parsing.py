@@ -39,7 +39,7 @@ class Parser:
         try:
             return await self._with_references(content, state, {}, [0])
         except Invalid as error:
-            message = f"Invalid {content.format[:40]} schema: {error}"
+            message = f"Invalid schema ({content.format[:40]}): {error}"
             raise RegistryError(Code.INVALID_SCHEMA, message) from None
 
     async def _with_references(

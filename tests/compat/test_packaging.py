@@ -20,6 +20,7 @@ from tests.compat.commands import run
 pytestmark = pytest.mark.cordwood_only("our packaging")
 
 DAEMON_PACKAGES = ("broker", "storage", "protocol")
+NEED_AN_EXTRA = ("broker.registry.formats.", "broker.security.jwks", "broker.security.tokens")
 NO_COMPILER = os.environ | {"CC": "false"}
 PIP = (sys.executable, "-m", "pip")
 
@@ -112,17 +113,41 @@ def test_the_wheel_serves_with_its_kernel(from_wheel, tmp_path):
         assert __version__ in [entry.get("version") for entry in entries]
 
 
-def test_the_declared_requirements_cover_every_module(from_wheel, tmp_path):
+def importable(venv, directory):
+    """The daemon's modules that can be imported there, and those that cannot."""
     imports_all = """
 import importlib, pathlib, sys, cordwood
 private = pathlib.Path(cordwood.__file__).with_name("_daemon")
 sys.path.insert(0, str(private))
 for path in private.rglob("*.py"):
-    name = ".".join(path.relative_to(private).with_suffix("").parts)
-    print(importlib.import_module(name.removesuffix(".__init__")).__name__)
+    name = ".".join(path.relative_to(private).with_suffix("").parts).removesuffix(".__init__")
+    try:
+        print(importlib.import_module(name).__name__)
+    except ModuleNotFoundError:
+        print(name, file=sys.stderr)
 """
-    imported = run(from_wheel / "bin/python", "-I", "-c", imports_all, cwd=tmp_path).stdout
-    assert "broker.cli.main" in imported.split()
+    done = run(venv / "bin/python", "-I", "-c", imports_all, cwd=directory)
+    return done.stdout.split(), done.stderr.split()
+
+
+def test_the_declared_requirements_cover_every_module_but_the_extras(from_wheel, tmp_path):
+    imported, lacking = importable(from_wheel, tmp_path)
+    assert "broker.cli.main" in imported
+    assert not [each for each in lacking if not each.startswith(NEED_AN_EXTRA)]
+
+
+@pytest.mark.long
+def test_the_extras_cover_the_rest(wheel, tmp_path):
+    assert importable(install(f"{wheel}[all]", tmp_path / "venv"), tmp_path)[1] == []
+
+
+def test_the_registry_says_what_to_install(from_wheel, tmp_path):
+    serve = ["serve", "--override", f"cordwood.registry.listener={LOOPBACK}:0"]
+    serve += ["--override", f"listeners=PLAINTEXT://{LOOPBACK}:0"]
+    serve += ["--override", "cordwood.admin.listener="]
+    done = run(from_wheel / "bin/cordwood", *serve, cwd=tmp_path, check=False)
+    assert done.returncode and "needs the extra cordwood[registry]" in done.stderr
+    assert "pip install 'avro>=" in done.stderr
 
 
 @pytest.mark.parametrize("command", [["cordwood"], ["python", "-m", "cordwood"]], ids=" ".join)

@@ -39,7 +39,10 @@ def number_of(request: web.Request) -> int:
     if text.lower() in ("latest", "-1"):
         return LATEST
     if not (re.fullmatch(r"[0-9]{1,10}", text) and 0 < int(text) <= MAX_ID):
-        message = f"The version '{text[:40]}' is neither 'latest' nor between 1 and {MAX_ID}."
+        message = (  # programs look for the first of these
+            f"The specified version '{text[:40]}' is not a valid version id. "
+            f"Give 'latest', or a number from 1 to {MAX_ID}."
+        )
         raise RegistryError(Code.INVALID_VERSION, message)
     return int(text)
 

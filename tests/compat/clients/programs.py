@@ -35,10 +35,10 @@ def _kcat():
     return ["sh", HERE / "kcat.sh"]
 
 
-def _kafkajs():
+def node_script(folder):
     require("node", "npm")
     install = ["npm", "install", "--no-package-lock", "--no-audit", "--no-fund", "--silent"]
-    return ["node", built(HERE / "node", install) / "client.js"]
+    return ["node", built(HERE / folder, install) / "client.js"]
 
 
 def _go(name):
@@ -53,7 +53,7 @@ PROGRAMS = [
     Program("confluent-kafka", lambda: _python("with_confluent_kafka.py")),
     Program("kcat", _kcat, endings=("commit",), sends_offsets=False),
     Program("java", lambda: java_program(HERE / "java", "Client")),
-    Program("kafkajs", _kafkajs, codecs=("none", "gzip")),
+    Program("kafkajs", lambda: node_script("node"), codecs=("none", "gzip")),
     Program("franz-go", lambda: _go("franz")),
     Program("sarama", lambda: _go("sarama")),
 ]
