@@ -41,10 +41,11 @@ _TOO_SOON = "must be soft deleted before it is deleted permanently."
 
 def _deleting(state: State, subject: str, versions: Sequence[Version], permanent: bool) -> Changes:
     state.require_writable(subject)
-    for each in versions:
-        # A soft-deleted schema still decodes records, and needs its references for that.
-        if users := [u for u in state.referring_to(each, deleted=permanent) if u not in versions]:
-            message = f"Schema {users[0].id} refers to version {each.version} of '{subject}'."
+    going = {each.key for each in versions}
+    # A soft-deleted schema still decodes records, and needs its references for that.
+    for user in state.referring_to(versions, deleted=permanent):
+        if user.key not in going:
+            message = f"Schema {user.id} refers to what would be deleted of '{subject}'."
             raise RegistryError(Code.REFERENCED, message)
     if permanent:
         return [(LAST_ID, LastId(state.last_id)), *((each.key, None) for each in versions)]

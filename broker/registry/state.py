@@ -1,6 +1,6 @@
 """What the records of `_schemas` add up to. It changes only by replaying them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -110,15 +110,14 @@ class State:
         holders = self.with_id(self._ids.get(digest, -1))
         return holders[0].id if holders and holders[0].digest() == digest else None
 
-    def referring_to(self, target: Version, deleted: bool = False) -> list[Version]:
+    def referring_to(self, targets: Iterable[Version], deleted: bool = False) -> list[Version]:
+        places = {(each.subject, each.version) for each in targets}
         return [
             each
             for versions in self.subjects.values()
             for each in versions.values()
             if each.references and (deleted or not each.deleted)
-            if any(
-                (r.subject, r.version) == (target.subject, target.version) for r in each.references
-            )
+            if any((r.subject, r.version) in places for r in each.references)
         ]
 
     def config(self, subject: str | None, default_level: str) -> Config:

@@ -212,7 +212,8 @@ class Validator:
             return count_and_check
 
         latest = jsonschema.Draft202012Validator
-        checks = dict(latest.VALIDATORS) | {
+        checks: dict[str, Any] = dict(latest.VALIDATORS) | {
+            "enum": _enum,
             "pattern": _pattern,
             "patternProperties": _properties,
             "additionalProperties": _properties,
@@ -228,6 +229,15 @@ class Validator:
 
     def accepts(self, node: Node, value: object) -> bool:
         return not any(self.errors(node, value))
+
+
+def _enum(
+    validator: Any, listed: list[object], value: object, node: Node
+) -> Iterator[ValidationError]:
+    if not (isinstance(value, str) and value in listed):  # far quicker than the library
+        yield from jsonschema.Draft202012Validator.VALIDATORS["enum"](
+            validator, listed, value, node
+        )
 
 
 def _pattern(_: Any, pattern: str, value: object, _node: Node) -> Iterator[ValidationError]:

@@ -42,6 +42,7 @@ _CONFLUENT = {
     "confluent/type/variant.proto": """package confluent.type;
         message Variant { bytes metadata = 1; bytes value = 2; }""",
 }
+_WARNING = re.compile(r"^W\d{4} |^WARNING|: warning: ")
 _KNOWN_NAME = re.compile(r"(?:google/(?:protobuf|type)|confluent(?:/type)?)/[a-z_]{1,40}\.proto")
 
 
@@ -68,7 +69,8 @@ def compile_text(text: str, imports: Iterable[FileDescriptorProto]) -> FileDescr
         if done.returncode:
             said = done.stderr.decode(errors="replace").replace(f"text/{OWN_NAME}", OWN_NAME)
             lines = said.replace(f"{OWN_NAME}:", "line ").splitlines()
-            raise Invalid(" ".join(each for each in lines if "warning" not in each.lower())[:500])
+            errors = " ".join(each for each in lines if not _WARNING.search(each))
+            raise Invalid(errors[:500] or f"protoc ended with status {done.returncode}")
         return FileDescriptorSet.FromString((folder / "out").read_bytes()).file[0]
 
 

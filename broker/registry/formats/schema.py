@@ -1,9 +1,13 @@
 """What a parsed schema can do in any format, and how to get one."""
 
 import importlib
+import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from time import thread_time
+from types import FrameType
 from typing import Any
 
 import msgspec
@@ -12,6 +16,7 @@ from broker.runtime.extras import require_extra
 
 MAX_DEPTH = 100  # of a schema's JSON
 MAX_STEPS = 200_000  # to compare two schemas, or to encode one value
+MAX_SECONDS = 10.0  # of CPU, to parse a schema or to compare two
 
 _MODULES = {"AVRO": "avro_schema", "JSON": "json_schema", "PROTOBUF": "protobuf_schema"}
 FORMATS = tuple(_MODULES)
@@ -68,7 +73,7 @@ def parse(format_: str, text: str, references: Mapping[str, Schema]) -> Schema:
     except ModuleNotFoundError:
         require_extra("registry", "Reading a schema")
         raise
-    with as_invalid():
+    with as_invalid(), _limited_time():
         schema: Schema = module.Parsed(text.removeprefix("\ufeff"), references)
     if any(type(each) is not type(schema) for each in references.values()):
         raise Invalid("it refers to a schema of another format")
@@ -80,7 +85,7 @@ def problems_reading(reader: Schema, writer: Schema) -> list[str]:
     if type(reader) is not type(writer):
         return ["the format has changed"]
     try:
-        with as_invalid():
+        with as_invalid(), _limited_time():
             return list(dict.fromkeys(reader.problems_reading(writer)))
     except Invalid as error:
         return [f"it cannot be decided: {error}"]
@@ -96,6 +101,33 @@ class Steps:
         self._left -= count
         if self._left < 0:
             raise Invalid(f"it takes more than {self._most} steps")
+
+
+class _OutOfTime(BaseException):
+    """No Exception, which a library might catch."""
+
+
+@contextmanager
+def _limited_time() -> Iterator[None]:
+    """The libraries count no steps, and some of their work grows with the square of its input."""
+    deadline, calls, previous = thread_time() + MAX_SECONDS, 0, sys.gettrace()
+
+    def on_call(frame: FrameType, *_: object) -> None:
+        nonlocal calls
+        calls += 1
+        # A generator may be running only to be discarded, and Python then drops what it raises.
+        if calls > 1000 and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            calls = 0
+            if thread_time() > deadline:
+                raise _OutOfTime
+
+    sys.settrace(on_call)  # for this thread alone
+    try:
+        yield
+    except _OutOfTime:
+        raise Invalid(f"it takes more than {MAX_SECONDS:g} seconds") from None
+    finally:
+        sys.settrace(previous)
 
 
 @contextmanager

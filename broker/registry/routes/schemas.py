@@ -1,5 +1,6 @@
 """`/schemas`: by id, and across subjects."""
 
+import asyncio
 from contextlib import suppress
 
 from aiohttp import web
@@ -20,6 +21,8 @@ from broker.registry.routes.exchange import (
 from broker.registry.state import State
 
 routes = web.RouteTableDef()
+
+VIEWS_PER_TURN = 200  # of the loop
 
 _BY_ID = "/schemas/ids/{id:-?[0-9]{1,10}}"
 
@@ -50,7 +53,12 @@ async def schemas(request: web.Request) -> web.Response:
             -1 if flag(request, "latestOnly") else 0 :
         ]
     ]
-    return reply([await view(request, each, state) for each in page(request, found)])
+    views = []
+    for each in page(request, found):
+        views.append(await view(request, each, state))
+        if len(views) % VIEWS_PER_TURN == 0:
+            await asyncio.sleep(0)
+    return reply(views)
 
 
 @routes.get(_BY_ID)

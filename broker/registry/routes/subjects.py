@@ -67,7 +67,9 @@ async def bare_schema(request: web.Request) -> web.Response:
 @routes.get(f"{_VERSION}/referencedby")
 async def referenced_by(request: web.Request) -> web.Response:
     target, state = await _version(request)
-    ids = {each.id for each in state.referring_to(target) if caller_of(request).sees(each.subject)}
+    ids = {
+        each.id for each in state.referring_to([target]) if caller_of(request).sees(each.subject)
+    }
     return reply(page(request, sorted(ids)))
 
 

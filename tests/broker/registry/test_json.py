@@ -111,6 +111,12 @@ def test_a_comparison_that_would_not_end_is_refused():
     assert problem.startswith("it cannot be decided: it takes more than")
 
 
+def test_a_library_that_would_take_hours_is_stopped(monkeypatch):
+    monkeypatch.setattr("broker.registry.formats.schema.MAX_SECONDS", 0.1)
+    with pytest.raises(Invalid, match=r"more than 0\.1 seconds"):
+        schema(DRAFT_4 | {"enum": [{"a": n} for n in range(60_000)]})
+
+
 SCALARS = [None, True, 0, 1, 2, 1.5, "", "a", "ab"]
 VALUES = [
     *SCALARS,

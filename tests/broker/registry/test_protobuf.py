@@ -83,7 +83,7 @@ def test_a_generated_module_is_stored_as_text(module):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("message M { int32 a; }", r"line 1:\d+: Missing field number"),
+        ("message M { int32 a; }", r"^line 1:13: Expected .* Missing field number"),
         ("AAAA", "Error parsing"),
         ("\0", "line 1"),
     ],
