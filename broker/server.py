@@ -83,6 +83,9 @@ class Membership(Protocol):
     def ask_peer(self) -> AskPeer | None:
         """How to call the other brokers, if there can be any."""
 
+    def holds_lease(self) -> bool:
+        """If not, its partitions may have other leaders without its knowing."""
+
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """The broker is serving."""
 
@@ -152,7 +155,7 @@ async def _start(
         controller=controller,
         partitions=partitions,
         fetch_sessions=FetchSessions(),
-        schemas=Schemas(services, membership.ask_peer()),
+        schemas=Schemas(services, membership.ask_peer(), membership.holds_lease),
         groups=groups,
         shares=shares,
         transactions=transactions,

@@ -64,6 +64,9 @@ class Standalone:
     def ends(self, services: Services) -> Ends:
         return Ends(services.partitions, services.workers)
 
+    def holds_lease(self) -> bool:
+        return True
+
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         """There is nobody to tell."""
 

@@ -1,6 +1,5 @@
 """SyncSchemas: another broker's schema registry catches up with `_schemas`, or writes to it."""
 
-from broker.registry import leader
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
@@ -10,6 +9,6 @@ from protocol.messages.sync_schemas import SyncSchemasRequest, SyncSchemasRespon
 async def handle(request: SyncSchemasRequest, call: Call) -> SyncSchemasResponse:
     try:
         call.require(Operation.CLUSTER_ACTION, Resource.CLUSTER)
-        return await leader.sync(request, call.parts.partitions, call.parts.workers)
+        return await call.parts.schemas.store.leader.sync(request)
     except KafkaError as error:
         return SyncSchemasResponse(error.code)

@@ -16,7 +16,7 @@ from broker.metadata.partition_updates import update_partitions
 from broker.metadata.reports import POSITIONS
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
-from broker.metadata.topics import INTERNAL_TOPICS, PartitionState, Topic
+from broker.metadata.topics import OWN_TOPICS, PartitionState, Topic
 from broker.runtime.workers import wait_at_most
 from protocol.errors import KafkaError
 
@@ -101,12 +101,12 @@ class ActiveController:
     def _settle(self, topic: Topic, index: int, conditions: Conditions) -> PartitionState:
         state = topic.partitions[index]
         settled = leadership.settle(state, conditions)
-        if settled is state and topic.name in INTERNAL_TOPICS:
+        if settled is state and topic.name in OWN_TOPICS:
             return self._widen(topic, index, conditions)
         return settled
 
     def _widen(self, topic: Topic, index: int, conditions: Conditions) -> PartitionState:
-        """An internal topic that was made on too few brokers gains replicas as others join."""
+        """A topic of the broker's own that was made on too few brokers gains replicas later."""
         state, image = topic.partitions[index], self._metadata.image
         _, factor, _ = internal_topic_layout(topic.name, image.config.settings)
         if len(state.replicas) >= factor or state.adding or state.removing:

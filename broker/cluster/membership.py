@@ -101,6 +101,9 @@ class Clustered:
     def ends(self, services: Services) -> ClusterEnds:
         return ClusterEnds(services, self._peers)
 
+    def holds_lease(self) -> bool:
+        return self._lease is not None and monotonic() < self._lease.held_until
+
     async def enter(self, services: Services, addresses: Mapping[str, Address]) -> None:
         lease, metadata, partitions = self._lease, self._metadata, services.partitions
         assert lease is not None

@@ -44,6 +44,7 @@ class BrokerLease:
         self.incarnation = secrets.randbits(62)
         self.session_seconds: int = math.ceil(settings.broker_session_timeout_ms / 1000)
         self.lapsed_at = -math.inf  # when it last came back from losing its lease
+        self.held_until = -math.inf  # nobody can take it for dead before this
         self._etcd, self._store, self._metadata = etcd, store, metadata
         self._member = Member(settings.broker_rack, SUPPORTED)
         self._registration = Registration(self.incarnation, rack=settings.broker_rack)
@@ -74,11 +75,13 @@ class BrokerLease:
         while True:
             await asyncio.sleep(pause)
             try:
-                lease = {"ID": str(self._store.lease_id)}
+                lease, asked_at = {"ID": str(self._store.lease_id)}, monotonic()
                 reply = await self._etcd.call("lease/keepalive", lease, 2 * pause)
                 if int(reply.get("TTL", 0)) <= 0:
                     log.warning("lease lost, registering again")
                     await self._take_lease(2 * pause)
+                else:
+                    self.held_until = asked_at + self.session_seconds
             except EtcdUnavailable as error:
                 self._log.warning("lease not renewed", cause=str(error))
 

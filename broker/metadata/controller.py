@@ -17,7 +17,7 @@ from broker.metadata.topics import (
     DELETED_TOPICS,
     INTERNAL_TOPICS,
     NO_LEADER,
-    SCHEMAS_TOPIC,
+    OWN_TOPICS,
     TOPICS,
     Deletion,
     PartitionState,
@@ -77,7 +77,7 @@ class Controller:
         if name in image.topics:
             return image.topics[name]
         new = NewTopic(name)
-        if name in INTERNAL_TOPICS or name == SCHEMAS_TOPIC:
+        if name in OWN_TOPICS:
             partitions, factor, config = internal_topic_layout(name, image.config.settings)
             new = NewTopic(name, partitions, min(factor, len(image.members)), config)
         try:

@@ -10,6 +10,7 @@ def internal_topic_layout(name: str, settings: Settings) -> tuple[int, int, dict
     if name == SCHEMAS_TOPIC:
         config = {
             "cleanup.policy": "compact",
+            "cordwood.write.caching": "false",  # an id that a power cut took would be given again
             "max.message.bytes": str(8 << 20),  # a schema grows when it is quoted
             "unclean.leader.election.enable": "false",
         }

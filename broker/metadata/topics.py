@@ -12,6 +12,7 @@ TRANSACTIONS_TOPIC = "__transaction_state"
 SHARE_STATE_TOPIC = "__share_group_state"
 INTERNAL_TOPICS = frozenset({OFFSETS_TOPIC, TRANSACTIONS_TOPIC, SHARE_STATE_TOPIC})
 SCHEMAS_TOPIC = "_schemas"  # not internal, since other registries write it as clients
+OWN_TOPICS = INTERNAL_TOPICS | {SCHEMAS_TOPIC}  # the broker chooses their layout
 RESERVED_NAME = "__cluster_metadata"  # Kafka's own log of metadata
 MAX_NAME_LENGTH = 249
 

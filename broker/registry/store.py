@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from broker.client.connection import Unreachable
 from broker.metadata.topics import SCHEMAS_TOPIC, Topic
-from broker.registry import leader
 from broker.registry.errors import Code, RegistryError
+from broker.registry.leader import Leader
 from broker.registry.parsing import Parser
 from broker.registry.records import Changes, encode_value
 from broker.registry.state import State
@@ -32,9 +32,12 @@ LOOK_SECONDS = 1.0
 
 
 class Store:
-    def __init__(self, services: Services, ask_peer: AskPeer | None) -> None:
+    def __init__(
+        self, services: Services, ask_peer: AskPeer | None, holds_lease: Callable[[], bool]
+    ) -> None:
         self.state = State()
         self.parser = Parser(services.workers)
+        self.leader = Leader(services, holds_lease)
         self._services, self._ask_peer = services, ask_peer
         self._topic_id = b""
         self._offset = 0  # of the next record to replay
@@ -80,6 +83,8 @@ class Store:
                 try:
                     if not changes or await self._append(topic_id, offset, changes):
                         return result
+                    if monotonic() > deadline:
+                        raise KafkaError(ErrorCode.REQUEST_TIMED_OUT, "others keep writing first")
                 except (KafkaError, Unreachable) as error:
                     raise _failure("written", error) from error
 
@@ -136,7 +141,7 @@ class Store:
         services, node_id = self._services, topic.partitions[0].leader
         request = SyncSchemasRequest(topic.id, offset, batch)
         if not self._ask_peer or node_id == services.metadata.image.config.settings.node_id:
-            return await leader.sync(request, services.partitions, services.workers)
+            return await self.leader.sync(request)
         reply = await self._ask_peer(node_id, request, SyncSchemasResponse)
         if reply.error_code:
             raise KafkaError(ErrorCode(reply.error_code))

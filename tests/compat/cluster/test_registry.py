@@ -72,19 +72,32 @@ def test_no_id_is_given_twice_while_every_broker_writes_and_the_leader_dies(clus
     succeeded(client.try_produce(topic, batch(framed(schema_id))))
 
 
+def test_the_topic_gains_replicas_as_brokers_join(start_cluster):
+    cluster = start_cluster(size=0)
+    first = cluster.add(with_registry())
+    cluster.start()
+    Rest(first).register("first", '"int"')
+    cluster.add()
+    cluster.start()
+    cluster.wait_for("_schemas", in_sync={1, 2})
+
+
 @pytest.mark.long
-def test_a_leader_that_is_cut_off_gives_no_id_and_still_serves_those_it_has(cluster):
+def test_a_leader_that_is_cut_off_gives_no_id_and_no_stale_answer(cluster):
     first = Rest(cluster.brokers[1]).register("first", '"int"')
     leader = leader_of(cluster)
     deposed, other = (Rest(cluster.brokers[node]) for node in (leader, leader % 3 + 1))
     assert deposed("GET", "/subjects") == ["first"]
     cluster.isolate(leader)
-    assert deposed.error("POST", "/subjects/lost/versions", schema='"long"') == 50001
-    assert deposed("GET", f"/schemas/ids/{first}")["schema"] == '"int"'
     wait_until(
         lambda: cluster.partitions("_schemas", leader % 3 + 1)[0].leader_id not in (leader, -1)
     )
     second = other.register("second", '"string"')
+    with ThreadPoolExecutor() as threads:
+        stale = threads.submit(deposed.error, "GET", "/subjects/second/versions")
+        lost = threads.submit(deposed.error, "POST", "/subjects/lost/versions", schema='"long"')
+        assert deposed("GET", f"/schemas/ids/{first}")["schema"] == '"int"'
+    assert stale.result() == lost.result() == 50001
     cluster.links.heal()
     cluster.wait_for_agreement("_schemas")
     assert deposed("GET", f"/schemas/ids/{second}")["schema"] == '"string"'
