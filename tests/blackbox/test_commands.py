@@ -101,13 +101,16 @@ def test_a_transaction_that_ends_during_the_question_is_left_alone(run, client, 
 
 
 def test_a_hanging_transaction_is_found_and_aborted(start_broker):
-    broker = start_broker()
+    broker = start_broker({"transaction.partition.verification.enable": False})
     run, client = Commands(broker), broker.connect()
-    topic = client.create_topic()
-    producer = Transactor(client).init().send(topic, b"open")
+    topic, producer = client.create_topic(), Transactor(client).init()
+    if broker.name == "kafka":
+        assert not producer.try_write(topic, b"its partition was never added")
+    else:  # cordwood always refuses that, so its coordinator is made to forget
+        producer.send(topic, b"open")
+        run("topics", "delete", "__transaction_state")
+        wait_until(lambda: "Hanging" in run("transactions", "list"), "the coordinator to unload")
     client.produce(topic, b"after")
-    run("topics", "delete", "__transaction_state")  # so that its coordinator forgets it
-    wait_until(lambda: "Hanging" in run("transactions", "list"), "the coordinator to unload")
     (found,) = run.json("transactions", "list")
     assert (found["id"], found["state"]) == (None, "Hanging")
     run("transactions", "abort", "--producer-id", producer.id)

@@ -35,7 +35,12 @@ def command() -> None:
 @json_option
 @registry_options
 def list_(registry: RegistryFlags, deleted: bool, as_json: bool) -> None:
-    """List the subjects, each with its latest version."""
+    """List the subjects, each with its latest version.
+
+    \b
+    Example:
+      cordwood schemas list --deleted
+    """
     answer = Registry(registry).call(
         "GET", f"/schemas?latestOnly=true&deleted={str(deleted).lower()}"
     )
@@ -57,7 +62,12 @@ def list_(registry: RegistryFlags, deleted: bool, as_json: bool) -> None:
 @json_option
 @registry_options
 def show(registry: RegistryFlags, subject: str, version: int | None, as_json: bool) -> None:
-    """Print a schema. Its version and id go to standard error."""
+    """Print a schema. Its version and id go to standard error.
+
+    \b
+    Example:
+      cordwood schemas show orders-value --version 2
+    """
     answer = Registry(registry).call(
         "GET", f"{subject_path(subject)}/versions/{version or 'latest'}"
     )
@@ -104,7 +114,12 @@ def _schema_options(function: Callable[..., None]) -> Callable[..., None]:
 def register(
     registry: RegistryFlags, subject: str, normalize: bool, as_json: bool, **given: Any
 ) -> None:
-    """Add the schema in FILE to a subject, unless it is there already."""
+    """Add the schema in FILE to a subject, unless it is there already.
+
+    \b
+    Example:
+      cordwood schemas register orders-value order.avsc
+    """
     path, query, content = subject_path(subject), f"?normalize={normalize}", _content(**given)
     answer = Registry(registry).call("POST", f"{path}/versions{query}", content)
     if "version" not in answer:  # other registries give only the id
@@ -120,7 +135,12 @@ def register(
 def check(
     registry: RegistryFlags, subject: str, normalize: bool, as_json: bool, **given: Any
 ) -> None:
-    """Say whether the subject would take the schema in FILE. Exits with 1 if not."""
+    """Say whether the subject would take the schema in FILE. Exits with 1 if not.
+
+    \b
+    Example:
+      cordwood schemas check orders-value order.avsc
+    """
     path = f"/compatibility{subject_path(subject)}/versions?verbose=true&normalize={normalize}"
     answer = Registry(registry).call("POST", path, _content(**given))
     if as_json:
@@ -144,7 +164,12 @@ def check(
 def delete(
     registry: RegistryFlags, subject: str, version: int | None, permanent: bool, as_json: bool
 ) -> None:
-    """Soft-delete a subject: its ids still decode, but it takes any schema again."""
+    """Soft-delete a subject: its ids still decode, but it takes any schema again.
+
+    \b
+    Example:
+      cordwood schemas delete orders-value
+    """
     path = subject_path(subject) + (f"/versions/{version}" if version else "")
     answer = Registry(registry).call("DELETE", f"{path}?permanent={str(permanent).lower()}")
     versions = [answer] if version else answer

@@ -91,6 +91,7 @@ def test_users_text_stays_text(run, broker, client, topic):
         run("config", "set", "--group", group, "consumer.session.timeout.ms=50s"),
         run("quotas", "set", "--client-id", group, "request_percentage=50"),
         run("quotas", "list"),
+        run("quotas", "remove", "--client-id", group),
         run("transactions", "list", "--all"),
         run("acls", "check", "--principal", NASTY, "--operation", "read", "--group", NASTY),
         run("groups", "describe", group),
