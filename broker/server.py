@@ -44,6 +44,7 @@ from broker.requests.interception import Interception
 from broker.requests.listeners import Listeners
 from broker.requests.parts import HandlerParts
 from broker.runtime.errors import StartupError
+from broker.runtime.extras import require_extra
 from broker.runtime.health import Health
 from broker.runtime.metrics import Metrics
 from broker.runtime.traffic import Traffic
@@ -59,6 +60,7 @@ from protocol.records import kernel
 from storage.clock import Clock
 
 if TYPE_CHECKING:
+    from broker.bucket.backup import Backup
     from broker.registry.listener import RegistryListener
 
 log = structlog.get_logger()
@@ -126,6 +128,8 @@ async def _start(
     listeners = Listeners(static, reloader, security)
     admin = AdminListener(static, reloader, security)
     registry = _registry_listener(static, listeners)
+    if settings.cordwood_bucket_url:
+        require_extra("bucket", "cordwood.bucket.url")
     directories = stack.enter_context(data_directories.claim(settings, clock))
     membership = _membership(static, directories, workers, reloader)
     stack.push_async_callback(membership.close)
@@ -141,8 +145,11 @@ async def _start(
     shares = ShareCoordinator(services, groups, membership.ask_peer())
     cleanup = Cleanup(services)
     cleanup.transaction_name = transactions.name_of
+    backup = _backup(services, transactions, cleanup, cluster_id)
     await cleanup.start()
     stack.push_async_callback(cleanup.close)
+    if backup:
+        stack.push_async_callback(backup.close)
     _start_coordinators(groups, shares, transactions, services, stack)
     Housekeeping(metadata, partitions, workers, directories.open_files).start()
 
@@ -175,6 +182,8 @@ async def _start(
     await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
     await _create_initial_topics(metadata, controller)
+    if backup:
+        backup.start()
     repairs = Repairs(partitions, transactions, workers)
     repairs.start()
     scrub = Scrub(partitions, repairs, metadata, workers, clock)
@@ -208,6 +217,8 @@ async def _start(
         Metrics: services.metrics,
         Ends: membership.ends(services),
     }
+    if backup:
+        for_routes[type(backup.status)] = backup.status
     if settings.cordwood_testing:
         for_routes |= {
             FetchSessions: parts.fetch_sessions,
@@ -252,6 +263,16 @@ def _registry_listener(static: StaticConfig, listeners: Listeners) -> "RegistryL
     return RegistryListener(
         settings, listeners.guard_like(settings.cordwood_registry_security_listener)
     )
+
+
+def _backup(
+    services: Services, transactions: TransactionCoordinator, cleanup: Cleanup, cluster_id: str
+) -> "Backup | None":
+    if not services.metadata.image.config.settings.cordwood_bucket_url:
+        return None
+    from broker.bucket.building import build_backup
+
+    return build_backup(services, transactions, cleanup, cluster_id)
 
 
 async def _open_partitions(

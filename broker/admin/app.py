@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from broker.admin import guards
 from broker.admin.exchange import PARTS, Refusal, reply
 from broker.admin.token import Tokens
+from broker.config.settings import Settings
 from broker.network import http_server
 from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
@@ -36,6 +37,7 @@ ROUTE_MODULES = (
     "broker.admin.routes.console",
 )
 TESTING_ROUTE_MODULES = ("broker.testing.routes",)  # only with cordwood.testing=true
+BUCKET_ROUTE_MODULES = ("broker.admin.routes.bucket",)  # only with cordwood.bucket.url
 
 MAX_CONNECTIONS = 64
 MAX_BODY_BYTES = 2 << 20
@@ -44,7 +46,7 @@ MAX_BODY_BYTES = 2 << 20
 async def load(
     parts: Mapping[type, object],
     workers: Workers,
-    testing: bool,
+    settings: Settings,
     sockets: Sequence[socket.socket],
     listener_host: str,
     tokens: Tokens,
@@ -62,7 +64,11 @@ async def load(
     app[PARTS] = parts
     app[guards.GUARDS] = guards.Guards(listener_host, tokens)
     app.on_response_prepare.append(_protect)
-    for name in (*ROUTE_MODULES, *(TESTING_ROUTE_MODULES if testing else ())):
+    for name in (
+        *ROUTE_MODULES,
+        *(TESTING_ROUTE_MODULES if settings.cordwood_testing else ()),
+        *(BUCKET_ROUTE_MODULES if settings.cordwood_bucket_url else ()),
+    ):
         module = await workers.run(partial(importlib.import_module, name))
         app.add_routes(module.routes)
         if attach := getattr(module, "attach", None):

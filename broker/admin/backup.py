@@ -20,11 +20,10 @@ from broker.metadata.store import Changes
 from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
 from protocol.errors import ErrorCode, KafkaError
-from storage.directory.checkpoints import CHECKPOINT_FILES, columns_of
-from storage.directory.inventory import INVENTORY_FILE, Inventory, offsets_of
+from storage.directory.checkpoints import checkpoint_files
+from storage.directory.inventory import offsets_of
 from storage.directory.layout import META_FILE, format_identity
 from storage.fs.files import UnsyncedFiles
-from storage.log.checkpoint_format import format_offsets
 from storage.log.checksummed import format_checksummed
 from storage.log.epochs import EPOCHS_FILE, format_epochs
 from storage.log.losses import LOSSES_FILE
@@ -69,15 +68,16 @@ class Backup:
         if image.clustered:
             raise KafkaError(
                 ErrorCode.INVALID_REQUEST,
-                "No broker of a cluster holds a consistent copy of it. To back up a cluster, stop "
-                "its brokers, copy their data directories, and save a snapshot of etcd.",
+                "No broker of a cluster holds a consistent copy of it. To back up a cluster, set "
+                "cordwood.bucket.url.",
             )
         partitions = _every_partition(image, replicas)
         self._now_ms = now_ms
         self._metadata: Changes = {key: image.stored(key) for key in image.stored_keys()}
         self._segments = deque((p.name, each) for p in partitions for each in p.log.snapshot())
         self._small_files = {META_FILE: format_identity(identity.cluster_id, identity.node_id)}
-        self._small_files |= _checkpoints(identity, partitions)
+        offsets = {each.key: offsets_of(each.log) for each in partitions}
+        self._small_files |= checkpoint_files(identity.cluster_id, identity.node_id, offsets)
         for partition in partitions:
             self._small_files |= _partition_state(partition)
         self._is_closed = False
@@ -128,13 +128,6 @@ def _every_partition(image: Image, replicas: Partitions) -> list[Partition]:
                 raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER, message)
             partitions.append(partition)
     return partitions
-
-
-def _checkpoints(identity: BrokerIdentity, partitions: list[Partition]) -> dict[str, bytes]:
-    rows = {each.key: offsets_of(each.log) for each in partitions}
-    inventory = Inventory(identity.cluster_id, identity.node_id, list(rows.items()))
-    files = dict(zip(CHECKPOINT_FILES, map(format_offsets, columns_of(rows)), strict=True))
-    return files | {INVENTORY_FILE: format_checksummed(inventory)}
 
 
 def _partition_state(partition: Partition) -> dict[str, bytes]:

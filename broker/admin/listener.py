@@ -41,12 +41,12 @@ class AdminListener:
         if not (port := self._port):
             return
         tokens = Tokens(self._static, port.exposed, self._reloader)
-        testing, wrap = self._static.settings.cordwood_testing, self._tls and self._tls.wrap
+        settings, wrap = self._static.settings, self._tls and self._tls.wrap
 
         async def load(sockets: Sequence[socket.socket]) -> AbstractAsyncContextManager[None]:
             app = await workers.run(lambda: importlib.import_module("broker.admin.app"))
             serving: AbstractAsyncContextManager[None] = await app.load(
-                parts, workers, testing, sockets, port.host, tokens, wrap
+                parts, workers, settings, sockets, port.host, tokens, wrap
             )
             return serving
 

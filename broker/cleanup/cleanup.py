@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlog
+from msgspec.structs import replace
 
 from broker.cleanup.clock_moves import MOVES, apply_moves, record_move
 from broker.cleanup.compaction import Compaction
@@ -49,12 +50,12 @@ class Cleanup:
         self._rewriter = Rewriter(self.removals)
         self._expiry = Expiry(services, self.removals, self._reclaimed)
         self._compaction = Compaction(services, self._rewriter, self._expiry, self._reclaimed)
-        self._erasing = Erasing(services, self._rewriter, self.removals, self._reclaimed)
+        self.erasing = Erasing(services, self._rewriter, self.removals, self._reclaimed)
         self._tasks = ShieldedTasks()
         self._has_checked = False
         self._retention = PeriodicJob("retention", self._check_retention, self._retention_pause_ms)
         self._budget = PeriodicJob("disk budget", self._expiry.keep_budget, self._budget_pause_ms)
-        self._erase_jobs = PeriodicJob("erase", self._erasing.resume, self._erasing.pause_ms)
+        self._erase_jobs = PeriodicJob("erase", self.erasing.resume, self.erasing.pause_ms)
         self._jobs = (
             self._retention,
             self._budget,
@@ -186,11 +187,12 @@ class Cleanup:
             message = f"{topic} is internal, and no key can be erased from it."
             raise KafkaError(ErrorCode.INVALID_TOPIC_EXCEPTION, message)
         found, partitions = self._topic(topic), self._services.partitions.of_topic(topic)
-        erasing = self._erasing.erase(found, partitions, key, Tally(partitions, progress))
-        outcomes, waiting_for = await self._attend(erasing)
+        erasing = self.erasing.erase(found, partitions, key, Tally(partitions, progress))
+        outcomes, left = await self._attend(erasing)
         report = _report(topic, "erase", partitions, outcomes)
-        report.waiting_for.extend(waiting_for)
-        return report
+        return replace(
+            report, waiting_for=left.brokers, in_bucket=left.bucket, in_histories=left.histories
+        )
 
     async def catch_up(self) -> None:
         """Returns when all the cleanup that is due has been done, or has failed."""

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple, Protocol
 
 import structlog
 from msgspec import Struct
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from broker.cleanup.outcomes import Outcome, Tally
 from broker.cleanup.removals import Removals
 from broker.cleanup.rewriter import Rewriter
+from broker.metadata.bucket import LINEAGE, PURGES, Purge
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.metadata.table import Table
@@ -42,6 +44,21 @@ class EraseJob(Struct, frozen=True):
 ERASE_JOBS = Table("erase-jobs", EraseJob)
 
 
+class BucketState(Protocol):
+    other_histories: list[str]
+
+    @property
+    def is_failing(self) -> bool: ...
+
+
+class Unfinished(NamedTuple):
+    """Where the key may still be."""
+
+    brokers: list[int]
+    bucket: bool
+    histories: list[str]  # in the bucket, which are not this broker's to change
+
+
 class Erasing:
     def __init__(
         self, services: Services, rewriter: Rewriter, removals: Removals, reclaimed: Counter[str]
@@ -49,12 +66,13 @@ class Erasing:
         self._services, self._metadata = services, services.metadata
         self._rewriter, self._removals, self._reclaimed = rewriter, removals, reclaimed
         self._node_id: int = services.metadata.image.config.settings.node_id
+        self.bucket: BucketState | None = None
         self._attended: set[str] = set()  # the jobs for which a caller is waiting
 
     async def erase(
         self, topic: Topic, here: list[Partition], key: bytes, tally: Tally
-    ) -> tuple[list[Outcome], list[int]]:
-        """Waits for the running brokers, and also returns the others that still owe their part."""
+    ) -> tuple[list[Outcome], Unfinished]:
+        """Waits for the running brokers, and for a bucket that works."""
         job = EraseJob(topic.id, Fingerprint.of(key), _ends(here), frozenset(_replicas(topic)))
         name, outcomes = os.urandom(8).hex(), {each: Outcome(partition=each.index) for each in here}
         self._attended.add(name)
@@ -68,13 +86,27 @@ class Erasing:
                 left = self._metadata.image.rows(ERASE_JOBS).get(name)
                 if left is None or not self._can_progress(left):
                     break
-                await asyncio.sleep(POLL_MS / 1000)
-                if self._rewriter.pace.stopping.is_set():
-                    raise Interrupted
+                await self._pause()
         finally:
             self._attended.discard(name)
         absent = sorted({node for _, node in left.owed}) if left else []
-        return [outcomes[each] for each in here], absent
+        in_bucket = self.bucket is not None and (bool(left) or not await self._purged(name))
+        histories = self.bucket.other_histories if self.bucket else []
+        return [outcomes[each] for each in here], Unfinished(absent, in_bucket, histories)
+
+    async def _purged(self, name: str) -> bool:
+        while purge := self._metadata.image.rows(PURGES).get(name):
+            if not self.bucket or self.bucket.is_failing:
+                return False
+            if purge.owed.isdisjoint(self._metadata.image.brokers):
+                return False
+            await self._pause()
+        return True
+
+    async def _pause(self) -> None:
+        await asyncio.sleep(POLL_MS / 1000)
+        if self._rewriter.pace.stopping.is_set():
+            raise Interrupted
 
     async def resume(self) -> None:
         """Does this broker's part of the jobs that were interrupted, or begun elsewhere."""
@@ -165,6 +197,9 @@ class Erasing:
         topic = image.topics_by_id.get(job.topic_id)
         owed = job.owed.intersection(_replicas(topic) if topic else ())
         owed -= {(partition.index, self._node_id) for partition in done}
+        if not owed and (self.bucket or image.rows(LINEAGE)):  # one that is off may come back
+            purge = Purge(job.topic_id, frozenset(image.members))
+            return ERASE_JOBS.delete(name) | PURGES.put(name, purge)
         if not owed:
             return ERASE_JOBS.delete(name)
         return {} if owed == job.owed else ERASE_JOBS.put(name, replace(job, owed=owed))

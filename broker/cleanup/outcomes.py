@@ -56,6 +56,8 @@ class Report(Struct, frozen=True, kw_only=True):
     records_removed: int
     partitions: list[Outcome]
     waiting_for: list[int] = []  # other brokers that have yet to erase their replicas
+    in_bucket: bool = False  # the key has yet to leave the bucket
+    in_histories: list[str] = []  # other histories in the bucket, which may hold it
 
 
 class Statistics(Struct, frozen=True, kw_only=True):

@@ -34,10 +34,15 @@ class DirectoryCopy:
     def __init__(self, path: Path, threads: ThreadPoolExecutor) -> None:
         self.path = path
         self.size = 0
-        self.metadata_path = path / (_UNFINISHED + FILE_NAME)  # until `finish`
+        self.metadata_name = FILE_NAME
         self._files, self._threads = Files(), threads
         self._folders = {path}
         self._unsynced: list[OpenFile] = []
+
+    @property
+    def metadata_path(self) -> Path:
+        """Until `finish`."""
+        return self.path / (_UNFINISHED + self.metadata_name)
 
     def add_archive(self, stream: IO[bytes]) -> bool:
         """Takes the tar stream of a backup. False if it ends before the metadata, its last file."""
@@ -50,7 +55,7 @@ class DirectoryCopy:
                 valid = member.isfile() and _NAME.fullmatch(member.name)
                 if not (valid and (source := archive.extractfile(member))):
                     raise Failure(f"The backup names {member.name[:300]!r}, which is no data file.")
-                self._add(member.name, _chunks(source), int(member.mtime) * 1000)
+                self.add(member.name, _chunks(source), int(member.mtime) * 1000)
                 last = member.name
         return last == FILE_NAME
 
@@ -64,7 +69,7 @@ class DirectoryCopy:
             elif entry.is_file():
                 with entry.open("rb") as file:
                     modified_ms = entry.stat().st_mtime_ns // 1_000_000
-                    self._add(within + entry.name, _chunks(file), modified_ms)
+                    self.add(within + entry.name, _chunks(file), modified_ms)
 
     def finish(self) -> None:
         with _writing(self.path):
@@ -72,13 +77,13 @@ class DirectoryCopy:
             list(self._threads.map(self._sync_folder, self._folders))
             for file in self.path.glob(f"{self.metadata_path.name}?*"):  # SQLite's empty journal
                 self._files.unlink(str(file))
-            self._files.rename(str(self.metadata_path), str(self.path / FILE_NAME))
+            self._files.rename(str(self.metadata_path), str(self.path / self.metadata_name))
             self._sync_folder(self.path)
             with suppress(PermissionError):
                 self._sync_folder(self.path.resolve().parent)
 
-    def _add(self, name: str, chunks: Iterable[bytes], modified_ms: int) -> None:
-        path = self.path / (_UNFINISHED + name if name.startswith(FILE_NAME) else name)
+    def add(self, name: str, chunks: Iterable[bytes], modified_ms: int | None = None) -> None:
+        path = self.path / (_UNFINISHED + name if name.startswith(self.metadata_name) else name)
         with _writing(path):
             if path.parent not in self._folders:
                 refuse_other_case(str(path.parent))
@@ -92,7 +97,8 @@ class DirectoryCopy:
             position += len(chunk)
         self.size += position
         with _writing(path):
-            self._files.set_modified(file, modified_ms)  # retention may go by it
+            if modified_ms is not None:
+                self._files.set_modified(file, modified_ms)  # retention may go by it
             self._unsynced.append(file)
             if len(self._unsynced) == SYNCS_AT_ONCE:
                 self._sync_files()

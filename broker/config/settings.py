@@ -9,6 +9,7 @@ from msgspec import Struct
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from broker.config.areas.bucket import BucketSettings
 from broker.config.areas.cleanup import CleanupSettings
 from broker.config.areas.cluster import ClusterSettings
 from broker.config.areas.groups import GroupSettings
@@ -36,6 +37,7 @@ class Settings(
     SecuritySettings,
     QuotaSettings,
     ClusterSettings,
+    BucketSettings,
     RegistrySettings,
     BaseSettings,
 ):

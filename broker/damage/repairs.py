@@ -44,6 +44,8 @@ class Repairs:
         async with self._working:
             if prepare_repair(log):
                 await self._rebuild_indexes(partition)
+            if log.damaged_segments and self._partitions.heal:
+                await self._partitions.heal(partition)
             # On a full disk there is no room for the damaged bytes, so reads go on failing there.
             if log.damaged_segments and partition.online and not partition.volume.full:
                 await self._set_aside(partition)

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from broker.metadata.brokers import CONTROLLER, REGISTRATIONS
+from broker.metadata.bucket import ROUNDS, STEPS
 from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.image import Image
 from broker.metadata.reports import CLEANED, POSITIONS
@@ -21,7 +22,9 @@ from protocol.uuids import uuid_to_text
 COPY_FILE = "metadata-copy.json.gz"
 COPIES = Table("copies", int)  # by node id
 # These describe running brokers, who write them again when they start.
-PASSING_TABLES = frozenset(each.name for each in (REGISTRATIONS, CONTROLLER, POSITIONS, CLEANED))
+PASSING_TABLES = frozenset(
+    each.name for each in (REGISTRATIONS, CONTROLLER, POSITIONS, CLEANED, ROUNDS, STEPS)
+)
 
 RECOVERY_ADVICE = (
     "Nothing has been deleted. If cordwood.etcd.endpoints and cordwood.etcd.prefix are right, etcd "

@@ -7,6 +7,7 @@ no broker outruns. That also sets two restores of one backup apart.
 
 from msgspec.structs import replace
 
+from broker.metadata.bucket import LINEAGE, ROW, Lineage
 from broker.metadata.cleanup_pause import Pause, set_pause
 from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.store import Changes
@@ -27,6 +28,9 @@ def topics_in(rows: Changes) -> list[Topic]:
 
 def changes_on_restore(rows: Changes, now_ms: int) -> Changes:
     changes = dict(set_pause(Pause(now_ms, "restored")))
+    if stored := rows.get(LINEAGE.key(ROW)):  # the original may still be adding to its history
+        lineage = LINEAGE.decode(stored)
+        changes |= LINEAGE.put(ROW, Lineage(None, lineage.history or lineage.parent))
     stored_id = COUNTERS.decode(rows.get(COUNTERS.key(NEXT_PRODUCER_ID)) or b"0")
     first_id = unused_producer_id(stored_id, now_ms)
     for counter in (NEXT_PRODUCER_ID, FIRST_ID_SINCE_RESTORE):

@@ -40,6 +40,8 @@ class Partitions:
         self.on_damage: Callable[[], None] = lambda: None  # a read has met some
         # In a cluster: returns once nobody relies on what a repair has found to be lost.
         self.on_repaired: Callable[[Partition], Awaitable[None]] | None = None
+        # With a bucket: mends what it can of the damaged segments. Raises KafkaError.
+        self.heal: Callable[[Partition], Awaitable[None]] | None = None
         self.missing = find_missing(volumes, found)
         self.failures: dict[TopicPartition, str] = {}  # why partitions could not be opened
         self.withheld: set[Partition] = set()  # from leading, while they are being repaired

@@ -30,9 +30,16 @@ groups:
         annotations:
           summary: "{{ $value }} partitions on {{ $labels.instance }} have a replica out of sync."
 
+      - alert: CordwoodBackupBehind
+        expr: cordwood_unwell{kind="bucket_behind"} > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The bucket gains no points from {{ $labels.instance }}. `cordwood health --strict` says why."
+
       # Every reason that has no rule above: etcd, a full disk, damage, an expired certificate.
       - alert: CordwoodUnwell
-        expr: cordwood_unwell{kind!~"leaderless|offline|under_replicated"} > 0
+        expr: cordwood_unwell{kind!~"bucket_behind|leaderless|offline|under_replicated"} > 0
         for: 1m
         labels: {severity: critical}
         annotations:

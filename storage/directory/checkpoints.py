@@ -46,6 +46,13 @@ def columns_of(entries: Mapping[TopicPartition, Offsets]) -> list[Column]:
     ]
 
 
+def checkpoint_files(cluster_id: str, node_id: int, entries: Entries) -> dict[str, bytes]:
+    """By name, for a directory that is being restored."""
+    inventory = Inventory(cluster_id, node_id, list(entries.items()))
+    files = dict(zip(CHECKPOINT_FILES, map(format_offsets, columns_of(entries)), strict=True))
+    return files | {INVENTORY_FILE: format_checksummed(inventory)}
+
+
 def read_checkpoints(path: str, read: Callable[[str], bytes | None]) -> Saved:
     """`read` gives the content of a file in the directory at `path`, by its name."""
     columns: list[Column | None] = []

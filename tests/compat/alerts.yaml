@@ -13,6 +13,8 @@ tests:
       - {series: 'cordwood_under_replicated_partitions{job="good"}', values: 0x64 1x5}
       - {series: 'cordwood_unwell{job="bad", kind="etcd_down"}', values: 1x70}
       - {series: 'cordwood_unwell{job="good", kind="under_replicated"}', values: 1x70}
+      - {series: 'cordwood_unwell{job="bad", kind="bucket_behind"}', values: 1x70}
+      - {series: 'cordwood_unwell{job="good", kind="bucket_behind"}', values: 0x67 1x2}
       - {series: 'cordwood_controller{job="bad"}', values: 0x70}
       - {series: 'cordwood_controller{job="good", instance="1"}', values: 0x70}
       - {series: 'cordwood_controller{job="good", instance="2"}', values: 1x70}
@@ -47,6 +49,7 @@ tests:
         eval_time: 70m
         exp_samples:
           - {labels: '{alertname="CordwoodDown"}', value: 1}
+          - {labels: '{alertname="CordwoodBackupBehind"}', value: 1}
           - {labels: '{alertname="CordwoodOfflinePartitions"}', value: 1}
           - {labels: '{alertname="CordwoodUnderMinIsr"}', value: 1}
           - {labels: '{alertname="CordwoodUnderReplicated"}', value: 1}

@@ -19,7 +19,7 @@ from broker.runtime.logs import printable
 def command(
     admin: Admin, topic: str, key: str | None, key_hex: bytes | None, yes: bool, as_json: bool
 ) -> None:
-    """Remove every record of one key from the disk.
+    """Remove every record of one key from the disk and the bucket.
 
     Works on any topic but the internal ones. Other records keep their offsets. Once begun, it is
     finished even across a restart.
@@ -36,4 +36,13 @@ def command(
     report = steer(admin, topic, "erase", {"key_base64": base64_of(wanted)}, as_json)
     if waiting := report["waiting_for"]:
         message = f"The key may still be on these brokers, until they catch up: {joined(waiting)}."
+        raise Failure(message, Exit.UNFINISHED)
+    if report["in_bucket"]:
+        message = "The key is still in the bucket, and goes once every broker can reach that."
+        raise Failure(message, Exit.UNFINISHED)
+    if histories := report["in_histories"]:
+        message = (
+            f"The bucket's other histories may hold the key: {joined(histories)}. Remove the "
+            "folders of those that you no longer need, and erase again."
+        )
         raise Failure(message, Exit.UNFINISHED)

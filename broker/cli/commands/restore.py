@@ -9,13 +9,25 @@ import click
 
 from broker.cleanup.explain.wording import size_text
 from broker.cli.directory_copy import DirectoryCopy, copying_to
-from broker.cli.output import Exit, Failure, counted, json_option, print_json, print_table, say
+from broker.cli.output import (
+    Exit,
+    Failure,
+    counted,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    time_text,
+)
+from broker.cli.units import time_ms
 from broker.cli.verification.directory import verify
 from broker.cli.verification.findings import Finding
 from broker.metadata.restoring import changes_on_restore, topics_in
 from broker.metadata.sqlite import FILE_NAME, SqliteStore
 from broker.metadata.store import StoreUnavailable
 from broker.metadata.topics import Topic
+from broker.runtime.errors import StartupError
+from broker.runtime.extras import require_extra
 from storage.clock import Clock
 from storage.directory.directory import LOCK_FILE
 from storage.directory.layout import META_FILE, DirectoryRefused, inspect_directory, list_partitions
@@ -31,23 +43,44 @@ from storage.fs import platform
     type=click.Path(path_type=Path),
     help="The data directory to make. It must be new or empty.",
 )
+@click.option("--at", help="From a bucket: the last point by this time, such as 2026-03-01T12:00Z.")
+@click.option("--history", help="From a bucket that holds several histories: which one.")
+@click.option("--node", type=int, help="From a cluster's bucket: make this broker's directory.")
 @click.option("--allow-damage", is_flag=True, help="Keep the copy even if its logs are damaged.")
 @json_option
-def command(source: str, directory: Path, allow_damage: bool, as_json: bool) -> None:
+def command(
+    source: str,
+    directory: Path,
+    at: str | None,
+    history: str | None,
+    node: int | None,
+    allow_damage: bool,
+    as_json: bool,
+) -> None:
     """Make a data directory from a backup, and verify it.
 
-    SOURCE is what `cordwood backup` wrote, or a tar file from the HTTP API. It is only read. A
-    broker that starts from the new directory deletes nothing until `cordwood cleanup resume`.
+    SOURCE is a bucket's URL, what `cordwood backup` wrote, or a tar file from the HTTP API. It is
+    only read. A broker that starts from the new directory deletes nothing until `cordwood cleanup
+    resume`.
 
     \b
-    Example:
+    Examples:
       cordwood restore /backups/monday --to /var/lib/cordwood
+      cordwood restore s3://backups/orders --to /var/lib/cordwood --at 15m
     """
-    if directory.resolve().is_relative_to(Path(source).resolve()):
+    is_bucket, at_ms, point_ms = "://" in source, time_ms(at) if at else None, None
+    if at is not None and at_ms is None:
+        raise click.UsageError(f"--at takes a time such as 2026-03-01T12:00Z or 15m, not {at!r}.")
+    if not is_bucket and (at, history, node) != (None, None, None):
+        raise click.UsageError("--at, --history and --node need a bucket's URL.")
+    if directory.resolve().is_relative_to(Path(source.removeprefix("file://")).resolve()):
         raise Failure(f"{directory} is inside {source}, which has to stay as it is.", Exit.USAGE)
     with copying_to(directory) as copy:
-        was_running = _fetch(Path(source), copy)
-        topics = asyncio.run(_prepare_metadata(source, copy))
+        if is_bucket:
+            was_running, topics, point_ms = False, [], _download(source, history, at_ms, node, copy)
+        else:
+            was_running = _fetch(Path(source), copy)
+            topics = asyncio.run(_prepare_metadata(source, copy))
         copy.finish()
         node_id, found = _node_id(source, directory), verify(directory)
         # What a crash leaves is damage in a backup, which was written whole.
@@ -60,6 +93,7 @@ def command(source: str, directory: Path, allow_damage: bool, as_json: bool) -> 
             raise Failure(message, Exit.DAMAGED)
     if as_json:
         facts = {"partitions": found.partitions, "records": found.records, "bytes": copy.size}
+        facts |= {} if point_ms is None else {"point_ms": point_ms}
         print_json({"directory": str(directory), "node_id": node_id, **facts, "damage": damage})
         return
     say(
@@ -67,8 +101,26 @@ def command(source: str, directory: Path, allow_damage: bool, as_json: bool) -> 
         f"({size_text(copy.size)}): {counted(len(damage), 'problem') if damage else 'no damage'}.",
         bold=True,
     )
+    if point_ms is not None:
+        say(f"It is the point of {time_text(point_ms)}.")
+    if point_ms is not None and node is not None:
+        say(f"Restore each other broker with --at {time_text(point_ms)}.")
+        say("Then run `cordwood cluster recover` on each, with an empty etcd.")
     say(f"Start a broker with log.dirs={directory} and node.id={node_id}, and restart its clients.")
     say("It deletes nothing until you run `cordwood cleanup resume`.")
+
+
+def _download(
+    url: str, history: str | None, at_ms: int | None, node: int | None, copy: DirectoryCopy
+) -> int:
+    """Returns the point's time."""
+    try:
+        require_extra("bucket", "A restore from a bucket")
+    except StartupError as error:
+        raise Failure(str(error)) from None
+    from broker.cli.bucket_copy import Wanted, copy_point
+
+    return copy_point(url, Wanted(history, at_ms, node), copy)
 
 
 def _fetch(source: Path, copy: DirectoryCopy) -> bool:

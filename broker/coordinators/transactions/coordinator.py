@@ -1,7 +1,8 @@
 """The transaction coordinator: records each decision, and then writes the markers that it needs."""
 
-from collections.abc import Collection, Iterable
-from contextlib import ExitStack
+import asyncio
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from broker.coordinators.runtime.coordinator import Coordinator
@@ -31,7 +32,18 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
         self.local_markers = LocalMarkerWriter(services.partitions, services.clock)
         self._markers: MarkerWriter = self.local_markers
         self._finishing: set[str] = set()
+        self._resumed: asyncio.Event | None = None  # while it is waiting
         self._log = RateLimitedLog()
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Holds requests back, so that the coordinator's logs stand still for a moment."""
+        resumed = self._resumed = asyncio.Event()
+        try:
+            yield
+        finally:
+            self._resumed = None
+            resumed.set()
 
     async def init_producer(self, name: str, timeout_ms: int, claimed: Producer) -> Producer:
         """Fence the id's earlier holders, abort what they left open, and give the next epoch."""
@@ -98,6 +110,8 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
     async def settled_shard(self, name: str) -> TransactionShard:
         """The id's shard, after finishing what Kafka would have the client wait for."""
         _check_name(name)
+        if self._resumed:
+            await self._resumed.wait()
         shard = await self.shard_for(name)
         await self._finish(shard, name)
         return shard
@@ -145,6 +159,8 @@ class TransactionCoordinator(Coordinator[TransactionMachine]):
             done = [target for target, code in results.items() if self._is_final(target, code)]
             if failed := {str(each): results[each].name for each in targets.difference(done)}:
                 self._log.warning("markers not written", transactional_id=name, partitions=failed)
+            if self._resumed:
+                await self._resumed.wait()
             await shard.commit(machine.markers_written(name, done, shard.now()))
         except KafkaError as error:
             self._log.warning("transaction not completed", transactional_id=name, cause=str(error))

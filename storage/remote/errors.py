@@ -1,0 +1,16 @@
+"""Neither is an OSError, which would take a partition offline. Clients try again after both."""
+
+from protocol.errors import ErrorCode, KafkaError
+
+
+class BucketError(KafkaError):
+    def __init__(self, message: str) -> None:
+        super().__init__(ErrorCode.KAFKA_STORAGE_ERROR, message)
+
+    def __str__(self) -> str:
+        return self.message or ""
+
+
+class DamagedObject(BucketError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"the object {name} {problem}")

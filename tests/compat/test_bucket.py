@@ -1,0 +1,197 @@
+"""Backup to a real S3 server, under the fault workload, and from a cluster."""
+
+import random
+import shutil
+import signal
+import time
+from dataclasses import replace
+
+import pytest
+
+from broker.cli.output import Exit, time_text
+from harness import s3
+from harness.batches import Record
+from harness.cluster import running_cluster
+from harness.transactions import Transactor, committed_offset
+from harness.waiting import wait_until
+from harness.workload import checks, faults
+from harness.workload.history import COPIES, KEPT, History, Outcome
+from harness.workload.logs import consumed_logs
+from harness.workload.running import BROKER_SETTINGS, PLACES, Workload, chosen_seed
+from tests.blackbox.test_restore import restore
+from tests.broker.admin.api import Api
+from tests.broker.bucket.backing_up import (
+    files_in,
+    holds,
+    restore_json,
+    settings_for,
+    wait_for_point,
+)
+from tests.broker.cli.running import Commands
+
+pytestmark = pytest.mark.cordwood_only("our own feature")
+
+FEW_PARTITIONS = {"offsets_topic_num_partitions": 3, "transaction_state_log_num_partitions": 3}
+
+
+@pytest.fixture(scope="module")
+def minio(tmp_path_factory):
+    if not s3.minio_program():
+        pytest.skip("needs MinIO")
+    with s3.running_minio(tmp_path_factory.mktemp("minio")) as port:
+        yield port
+
+
+@pytest.fixture
+def link(minio):
+    with s3.Link(minio) as link, s3.pointed_at(link.port):
+        yield link
+
+
+def test_a_bad_link_delays_points_and_nothing_else(start_broker, link, tmp_path):
+    url = f"s3://{s3.BUCKET}/bad/link"
+    broker = start_broker(settings_for(url))
+    client, api, values = broker.connect(), Api(broker), []
+    topic = client.create_topic()
+    wait_for_point(broker)
+
+    def is_behind():
+        values.append(b"%d" % len(values) * 1000)
+        client.produce(topic, values[-1])
+        return link.spoilt and api.get("bucket")["late"]
+
+    for fault in ("fail", "stall", "cut"):
+        with link.spoil(fault):
+            wait_until(is_behind)
+            assert b"last point is" in api.send("GET", "/readyz").body
+        wait_for_point(broker)
+    with link.spoil("cut"):
+        assert "Nothing was restored" in restore(url, tmp_path / "to", status=Exit.UNREACHABLE)
+    with link.spoil("stall"):
+        client.produce(topic, b"after the last point")
+        assert broker.stop() == 0
+    shutil.rmtree(broker.data_dir)
+    restore(url, broker.data_dir)
+    assert broker.start().connect().values(topic)[: len(values)] == values
+
+
+def promised_now(workload):
+    return {each.id for each in list(workload.history.writes) if each.outcome is Outcome.PROMISED}
+
+
+def check_restored(brokers, workload, promised):
+    """The usual checks, for which only what was acknowledged before a point is a promise."""
+    client = brokers[0].connect()
+    for name in ("transactional-1", "transactional-2", "copier"):
+        Transactor(client, name).init()  # which ends what the point left open
+    writes = [
+        each
+        if each.id in promised or each.outcome is Outcome.ABORTED
+        else replace(each, outcome=Outcome.UNKNOWN)
+        for each in workload.history.writes
+    ]
+    logs = consumed_logs(",".join(each.bootstrap for each in brokers), PLACES)
+    found = checks.violations(History(writes, logs=logs))
+    found.pop("miscopied", None)  # the copier was under way, so it is checked against its commits
+    assert not found
+    for place in PLACES:
+        end = client.end_offset(*place)
+        for group in ("classic", "consumer"):
+            assert committed_offset(client, group, *place) <= end
+        if place.topic == KEPT:
+            offset = committed_offset(client, "copier", *place)
+            copied = [each.id for each in logs[place].entries if each.offset < offset]
+            assert [each.id for each in logs[place._replace(topic=COPIES)].entries] == copied
+            assert 0 < offset <= end
+
+
+def lose_everything(brokers, folder, start):
+    """Runs the workload, and gives it with what a point had promised when all brokers died."""
+    dice = random.Random(seed := chosen_seed())
+    with Workload(brokers, seed) as workload:
+        for _ in range(2):
+            workload.wait_for_progress()
+            dice.choice(brokers).kill()
+            start()
+        workload.wait_for_progress()
+        promised = promised_now(workload)
+        wait_for_point(brokers[0])
+        time.sleep(dice.uniform(0, 1))
+        for broker in brokers:
+            broker.kill()
+        shutil.copytree(folder, folder.with_name("left"))
+        start()  # only so that the clients can finish
+        workload.check()
+    for broker in brokers:
+        broker.stop(signal.SIGKILL)
+        shutil.rmtree(broker.data_dir)
+    shutil.rmtree(folder)
+    folder.with_name("left").rename(folder)
+    return workload, promised
+
+
+@pytest.mark.long
+def test_a_single_node_under_the_fault_workload(start_broker, tmp_path):
+    url = (folder := tmp_path / "bucket").as_uri()
+    settings = settings_for(url, cordwood_bucket_retention_ms=1000, **FEW_PARTITIONS)
+    broker = start_broker(BROKER_SETTINGS | settings)
+    workload, promised = lose_everything([broker], folder, broker.start)
+    restore(url, broker.data_dir)
+    check_restored([broker.start()], workload, promised)
+
+
+@pytest.mark.long
+def test_a_cluster_under_the_fault_workload(start_broker, tmp_path):
+    url = (folder := tmp_path / "bucket").as_uri()
+    settings = settings_for(url, cordwood_bucket_interval_ms=200, **FEW_PARTITIONS)
+    with running_cluster(start_broker, tmp_path, 3, faults.CLUSTER_SETTINGS | settings) as cluster:
+        workload, promised = lose_everything([*cluster.brokers.values()], folder, cluster.start)
+    point_ms = restore_json(url, tmp_path / "alone")["point_ms"]
+    check_restored([start_broker({"log.dirs": tmp_path / "alone"})], workload, promised)
+    for number in range(4):  # earlier points promise less, but must be as consistent
+        point_ms = restore_json(url, tmp_path / f"{number}", "--at", time_text(point_ms - 1))[
+            "point_ms"
+        ]
+        with start_broker({"log.dirs": tmp_path / f"{number}"}, started=False) as broker:
+            check_restored([broker], workload, set())
+
+
+def test_a_cluster_keeps_one_copy_and_comes_back_on_an_empty_etcd(start_broker, tmp_path):
+    url = (folder := tmp_path / "bucket").as_uri()
+    settings = settings_for(url, cordwood_bucket_interval_ms=200)
+    with running_cluster(start_broker, tmp_path, 3, settings, cuttable=False) as cluster:
+        topic, values = (
+            cluster.create_topic([1, 2], [2, 3], config={"min.insync.replicas": 1}),
+            [b"a" * 5000, b"b" * 5000],
+        )
+        first, second, third = cluster.brokers.values()
+        first.connect().produce(topic, values[0])
+        second.connect().produce(topic, Record(b"alice", b"private"), b"public", partition=1)
+        wait_for_point(first)
+        first.stop()
+        cluster.wait_for(topic, leader=2)
+        second.connect().produce(topic, values[1])
+        wait_for_point(second)
+        cluster.start()
+        cluster.wait_for(topic, in_sync={1, 2})
+        assert sum(each.stat().st_size for each in files_in(folder, "packs")) < 11_000
+        Commands(second)("erase", topic, "--key", "alice", "--yes")
+        assert not holds(folder, b"private")
+
+        for node in cluster.brokers:
+            cluster.wipe(node)
+        for node, broker in cluster.brokers.items():
+            restore(url, broker.data_dir, "--node", str(node))
+            broker.settings["cordwood.etcd.prefix"] = "/empty/"
+            endpoints = broker.settings["cordwood.etcd.endpoints"]
+            overrides = {"node.id": node, "log.dirs": broker.data_dir}
+            overrides |= {"cordwood.etcd.endpoints": endpoints, "cordwood.etcd.prefix": "/empty/"}
+            options = [f"--override={key}={value}" for key, value in overrides.items()]
+            Commands(broker)("cluster", "recover", *options)
+        assert not first.partition_dir(topic, 1).exists()
+        cluster.start()
+        leader = cluster.wait_for(topic, in_sync={1, 2}).leader_id
+        assert cluster.brokers[leader].connect().values(topic) == values
+        leader = cluster.wait_for(topic, 1, in_sync={2, 3}).leader_id
+        assert cluster.brokers[leader].connect().values(topic, 1) == [b"public"]
+        wait_for_point(third)
