@@ -50,7 +50,8 @@ def check(segment: Segment, start: int, end: int) -> None:
                 begun = position = boundary_near(segment, first)
                 next_offset = segment.base_offset
             while position < min(first + BLOCK_BYTES, checks.trusted_bytes):
-                chunk = read_sound(segment, position, segment.size, BLOCK_BYTES)
+                # No further: what was appended since may have an epoch that `checks` lacks.
+                chunk = read_sound(segment, position, checks.trusted_bytes, BLOCK_BYTES)
                 next_offset = check_places(segment, position, chunk, next_offset, checks.epochs)
                 position += len(chunk)
         except OSError as error:

@@ -65,3 +65,11 @@ def test_no_flipped_bit_is_served_or_costs_more_than_its_batch(start, seed):
         assert lost in ([], [offset]), (offset, byte, flipped)
         assert found == [batches[n] for n in range(first, 60) if n not in lost], (offset, byte)
         assert log.end_offset == 60
+
+
+def test_a_batch_of_a_new_epoch_after_unchecked_ones_is_no_damage(rig):
+    rig.fill(1, batches=2)
+    rig.restart()
+    rig.epoch += 1
+    rig.append(b"new")
+    assert len(rig.records()) == 3
