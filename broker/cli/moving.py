@@ -18,7 +18,7 @@ from broker.cli.output import Exit, Failure, counted, joined, print_table, progr
 from broker.metadata.balancing import Layout, Planner
 
 POLL_SECONDS = 0.25
-SETTLING_SECONDS = 10  # how far behind the broker that we ask may be
+SETTLING_SECONDS = 10  # for an election, a restart, or the broker that we ask to catch up
 _GOING_ON = "The moves go on: run this again to see them through, or `cordwood cluster cancel`."
 
 
@@ -66,7 +66,8 @@ async def carry_out(
     moves = await _moves(client, cluster, targets)
     if moves and not as_json:
         _print_plan(moves)
-    _check_that_they_can_end(cluster, targets, "Nothing was changed.", Exit.REFUSED)
+    if obstacle := _obstacle(cluster, targets):
+        raise Failure(f"{obstacle} Nothing was changed.")
     if dry_run:
         return moves
     if plan:
@@ -106,7 +107,7 @@ async def _moves(client: Client, cluster: Cluster, targets: Layout) -> list[Move
 
 async def _wait(client: Client, targets: Layout) -> Cluster:
     with progress_bar("moving") as progress:
-        moved_at, reported = monotonic(), None
+        moving_at, reported = monotonic(), None
         while True:
             began = monotonic()
             cluster = await cluster_calls.describe(client)
@@ -116,10 +117,12 @@ async def _wait(client: Client, targets: Layout) -> Cluster:
                 return cluster
             if len(left) != reported and not sys.stderr.isatty():
                 say(f"{counted(reported := len(left), 'partition')} to go.", err=True)
-            if any(cluster.partitions[place].is_moving for place in left):
-                _check_that_they_can_end(cluster, left, _GOING_ON, Exit.UNFINISHED)
-                moved_at = monotonic()
-            elif monotonic() > moved_at + SETTLING_SECONDS:
+            obstacle = _obstacle(cluster, left)
+            if not obstacle and any(cluster.partitions[place].is_moving for place in left):
+                moving_at = monotonic()
+            elif monotonic() > moving_at + SETTLING_SECONDS:
+                if obstacle:
+                    raise Failure(f"{obstacle} {_GOING_ON}", Exit.UNFINISHED)
                 name = cluster.partitions[next(iter(left))].name
                 raise Failure(f"Somebody has cancelled or changed the move of {name}.")
             await asyncio.sleep(max(POLL_SECONDS, monotonic() - began))
@@ -130,16 +133,18 @@ def _has_arrived(cluster: Cluster, place: Place, target: tuple[int, ...]) -> boo
     return now is None or (not now.is_moving and tuple(now.replicas) == target)
 
 
-def _check_that_they_can_end(cluster: Cluster, targets: Layout, state: str, code: Exit) -> None:
+def _obstacle(cluster: Cluster, targets: Layout) -> str | None:
     for place, target in targets.items():
         now = cluster.partitions[place]
-        if now.leader is None and not set(now.replicas) & cluster.running.keys():
-            step = f"Start one of its brokers ({joined(now.replicas)}), or delete the topic."
-            raise Failure(f"{now.name} has no leader to copy from. {step} {state}", code)
-        new = set(target).difference(now.replicas).union(now.adding) & set(target)
-        if stopped := new - cluster.running.keys():
-            problem = f"{now.name} cannot move until broker {min(stopped)} is started."
-            raise Failure(f"{problem} {state}", code)
+        if now.leader is None:
+            step = f"Start its brokers ({joined(now.replicas)})"
+            if cluster.running.keys() & now.replicas:
+                step += ", or see `cordwood cluster elect --unclean`"
+            return f"{now.name} has no leader to copy from. {step}."
+        new = (each for each in target if each in now.adding or each not in now.replicas)
+        if stopped := [each for each in new if each not in cluster.running]:
+            return f"{now.name} cannot move until broker {stopped[0]} is started."
+    return None
 
 
 def _print_plan(moves: list[Move]) -> None:

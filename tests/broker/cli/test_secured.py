@@ -61,6 +61,10 @@ def test_a_command_config_file(secured, tmp_path):
         f"ssl.keystore.password={PASSWORD}\n"
     )
     secured.run("topics", "create", unique_name(), "--command-config", file, "-b", secured.mutual)
+    file.write_text(f"{file.read_text()}bootstrap.servers={secured.mutual}\n")
+    env = {"CORDWOOD_BOOTSTRAP": None, "CORDWOOD_COMMAND_CONFIG": str(file)}
+    secured.run("users", "add", "shop", stdin="pw\n", env=env)
+    assert "shop" in secured.run("users", "list", env=env)
     file.write_text("\nsecurity.protocol=TLS")
     assert "line 2" in secured.run("topics", "list", "--command-config", file, status=2)
 

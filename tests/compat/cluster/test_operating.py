@@ -92,6 +92,7 @@ def test_elections_and_a_lost_etcd(start_cluster):
     cluster.start(3)
     wait_until(lambda: cluster.etcd.rows("positions").get("3"), "broker 3 to report its log")
     wait_for_status(run, lambda now: states(now)[3] == "running", "broker 3 to be back")
+    assert "--unclean" in run("cluster", "forget", 2, status=1)
     run("cluster", "elect", "--unclean", "--topic", f"{topic}:0")
     cluster.wait_for(topic, leader=3)
 
