@@ -145,7 +145,7 @@ class Journal:
     def _forget(self, freed: list[JournalFile], spare: JournalFile | None) -> None:
         self._closed = [each for each in self._closed if each not in freed]
         if spare is not None:
-            spare.first_segments = {}
+            spare.first_segments, spare.is_copy = {}, False
             self._replace_spare(spare)
 
 

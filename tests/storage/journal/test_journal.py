@@ -107,6 +107,14 @@ def test_the_entries_of_a_log_that_cannot_be_flushed_move_to_a_file_of_their_own
     assert values(rig.start()) == [b"kept"]
 
 
+def test_that_file_goes_in_the_end_although_it_was_kept_as_the_spare_one(rig):
+    committed(rig, b"kept")
+    checkpoint(rig.directory, [], kept=[rig.log.id])
+    checkpoint(rig.directory, [rig.log], keep_spare=True)
+    checkpoint(rig.directory, [rig.log])
+    assert not journal_paths(rig.root)
+
+
 def test_a_checkpoint_that_has_no_room_for_that_file_frees_nothing(start):
     rig = start(files := FullDisk())
     committed(rig, b"kept")
