@@ -15,8 +15,8 @@ from broker.kafka_import.replay import (
 )
 from broker.kafka_import.settings import Defaults
 from broker.kafka_import.source import Source, SourcePartition
-from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.image import BROKER_CONFIGS, GROUP_CONFIGS
+from broker.metadata.producer_ids import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.quotas import QUOTAS, Quota
 from broker.metadata.topics import TOPICS, PartitionState, Topic, check_name
 from broker.quotas.entities import check_entity, check_rate

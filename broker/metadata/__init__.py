@@ -9,5 +9,5 @@ Those functions are in `controller` (topics, settings and producer ids, with `pl
 to many partitions). `copies` compares a broker's own copy of the metadata with etcd's.
 `balancing` plans moves of replicas, and `forgetting` removes a broker that has left.
 `restoring` and `cleanup_pause` record what a restored backup must not do. `features` says
-which protocol levels all brokers have.
+which protocol levels all brokers have, and `producer_ids` how old a producer is.
 """

@@ -10,9 +10,14 @@ from msgspec.structs import replace
 from broker.metadata import placement
 from broker.metadata.image import BROKER_CONFIGS, GROUP_CONFIGS, Image
 from broker.metadata.internal_topics import internal_topic_layout
+from broker.metadata.producer_ids import (
+    COUNTERS,
+    FIRST_ID_SINCE_DELETION,
+    NEXT_PRODUCER_ID,
+    note_deletion,
+)
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
-from broker.metadata.table import Table
 from broker.metadata.topics import (
     DELETED_TOPICS,
     INTERNAL_TOPICS,
@@ -37,8 +42,6 @@ DEFAULT = -1
 MAX_NEW_PARTITIONS = 10_000  # in one request
 PRODUCER_ID_BLOCK = 1000
 PRODUCER_ID_SECONDS = 3  # how long a client is kept waiting for etcd
-COUNTERS = Table("counters", int)
-NEXT_PRODUCER_ID = "next-producer-id"
 
 # From the overrides now in force to those that should be. May raise KafkaError.
 ConfigEdit = Callable[[Mapping[str, str]], dict[str, str]]
@@ -57,6 +60,7 @@ class Controller:
         self._metadata = metadata
         self._producer_ids = iter(range(0))
         self._reserving_ids: asyncio.Task[KafkaError | None] | None = None
+        metadata.listeners.append(self._drop_older_ids)
 
     async def create_topic(self, new: NewTopic, *, validate_only: bool = False) -> Topic:
         topic = _plan_topic(self._metadata.image, new)
@@ -92,9 +96,13 @@ class Controller:
             if topic.id not in image.topics_by_id:
                 raise unknown_topic()
             deletion = Deletion(topic.name, tuple(image.members))
-            return TOPICS.delete(topic.name) | DELETED_TOPICS.put(uuid_to_text(topic.id), deletion)
+            return {
+                **TOPICS.delete(topic.name),
+                **DELETED_TOPICS.put(uuid_to_text(topic.id), deletion),
+                **note_deletion(image, [topic.name]),
+            }
 
-        await self._metadata.change(decide)
+        await self._metadata.change(decide, reading=[COUNTERS.key(NEXT_PRODUCER_ID)])
         log.info("topic deleted", topic=topic.name)
 
     async def grow_topic(
@@ -157,6 +165,11 @@ class Controller:
             if failure:
                 raise failure
         return producer_id
+
+    def _drop_older_ids(self, previous: Image, image: Image) -> None:
+        """So that a producer's id shows that it came after a topic's deletion."""
+        if image.differs(previous, FIRST_ID_SINCE_DELETION):
+            self._producer_ids = iter(range(0))
 
     async def _reserve_producer_ids(self) -> KafkaError | None:
         """Returns its failure, since everybody may have stopped waiting for it."""

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from broker.metadata.brokers import CONTROLLER, REGISTRATIONS
 from broker.metadata.bucket import ROUNDS, STEPS
-from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.image import Image
+from broker.metadata.producer_ids import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.reports import CLEANED, POSITIONS
 from broker.metadata.restoring import unused_epoch, unused_producer_id
 from broker.metadata.store import Changes

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from broker.metadata.bucket import LINEAGE, ROW, Lineage
 from broker.metadata.cleanup_pause import Pause, set_pause
-from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
+from broker.metadata.producer_ids import COUNTERS, FIRST_ID_SINCE_RESTORE, NEXT_PRODUCER_ID
 from broker.metadata.store import Changes
 from broker.metadata.topics import TOPICS, Topic
 
-FIRST_ID_SINCE_RESTORE = "first-producer-id-since-restore"  # a row of COUNTERS
 PRODUCER_IDS_PER_MS = 1000  # which stays below 2**53, for clients that hold an id in a double
 EPOCH_ZERO_MS = 1_735_689_600_000  # from 2025, an epoch a second fits 31 bits until 2093
 # How far each moves if the clock is behind what is stored.

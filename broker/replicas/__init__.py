@@ -4,6 +4,6 @@
 each replica that the metadata puts here, by `opening` its log unless that is `missing`. Writes go
 through the directory's `writer`, and wait in `purgatory` for the sync or for `followers`.
 `journal_checkpoints` frees the journal by syncing logs with `flusher`. Fetches go through
-`fetch_sessions` and `reading`. `housekeeping` has the periodic jobs. `former_producers` outlasts a
-deleted partition. `health` says what is unavailable, and `ends` how far behind a reader is.
+`fetch_sessions` and `reading`. `housekeeping` has the periodic jobs. `health` says what is
+unavailable, and `ends` how far behind a reader is.
 """

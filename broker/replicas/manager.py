@@ -9,9 +9,9 @@ from functools import partial
 import structlog
 
 from broker.metadata.image import Image
+from broker.metadata.producer_ids import knows_all_writes
 from broker.metadata.topics import Topic, unknown_topic
 from broker.replicas.flusher import Flusher
-from broker.replicas.former_producers import FormerProducers
 from broker.replicas.journal_checkpoints import JournalCheckpoints
 from broker.replicas.missing import find_missing, known_beside
 from broker.replicas.opening import Wanted, open_logs, report_recovery
@@ -61,7 +61,6 @@ class Partitions:
         self._prepared: Mapping[str, Topic] = {}
         self._stale: set[str] = set()  # topics whose partitions have yet to adopt their state
         self._changing = asyncio.Lock()
-        self._former_producers = FormerProducers()
         # Such a directory may be a mount point without its disk.
         self._doubted_paths = {os.path.dirname(had.folder) for had in self.missing.values()}
 
@@ -234,7 +233,6 @@ class Partitions:
         for partition in candidates:
             if not self._belongs(image, partition.key, partition.topic_id):
                 await partition.retire()
-                self._former_producers.add(partition.key, partition.log.producers)
                 siblings = self._by_topic[partition.topic]
                 del siblings[partition.index]
                 if not siblings:
@@ -328,12 +326,15 @@ class Partitions:
         self._unopened.pop(key, None)
         self.failures.pop(key, None)
         report_recovery(str(key), log)
-        log.producers.former = self._former_producers.of(key)
+        log.knows_all_writes = partial(self._knows_all_writes, topic.name)
         partition = Partition(topic, index, log, self.writers[volume], self._journals[volume])
         partition.on_damage = self._note_damage
         self._by_topic.setdefault(topic.name, {})[index] = partition
         if log.wants_flush:
             partition.request_flush()
+
+    def _knows_all_writes(self, topic: str, producer_id: int) -> bool:
+        return knows_all_writes(self._image, topic, producer_id)
 
     def _note_damage(self) -> None:
         self.on_damage()

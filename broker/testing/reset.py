@@ -1,8 +1,9 @@
 """Makes a running broker as it was at its first start."""
 
 from broker.config.loading import StaticConfig
-from broker.metadata.controller import COUNTERS, Controller, NewTopic
+from broker.metadata.controller import Controller, NewTopic
 from broker.metadata.image import Image
+from broker.metadata.producer_ids import COUNTERS, FIRST_ID_SINCE_DELETION, note_deletion
 from broker.metadata.service import Metadata
 from broker.metadata.store import Changes
 from broker.metadata.topics import DELETED_TOPICS, Deletion
@@ -14,7 +15,7 @@ from broker.security.tables import CREDENTIALS
 from protocol.uuids import uuid_to_text
 
 # A producer id is never given twice, and a deletion stays on record until its files are gone.
-_KEPT = (COUNTERS.key(""), DELETED_TOPICS.key(""))
+_KEPT = (COUNTERS.key(""), FIRST_ID_SINCE_DELETION.key(""), DELETED_TOPICS.key(""))
 
 
 async def reset(metadata: Metadata, controller: Controller, fetch_sessions: FetchSessions) -> None:
@@ -47,4 +48,4 @@ def _emptying(image: Image) -> Changes:
     for topic in image.topics.values():
         deletion = Deletion(topic.name, tuple(image.members))
         changes |= DELETED_TOPICS.put(uuid_to_text(topic.id), deletion)
-    return changes
+    return {**changes, **note_deletion(image, image.topics)}

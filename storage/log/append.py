@@ -102,10 +102,11 @@ def _check(log: Log, batch: ValidBatch) -> KafkaError | Appended | None:
         return KafkaError(ErrorCode.RECORD_LIST_TOO_LARGE, message)
     if header.producer_id < 0:
         return None
+    is_new = not log.end_offset and log.knows_all_writes(header.producer_id)
     try:
         if header.attributes & CONTROL:
             log.producers.check_marker(header, read_marker(batch.data))
-        elif first := log.producers.check(header, batch.origin is FROM_CLIENT, log.end_offset):
+        elif first := log.producers.check(header, batch.origin is FROM_CLIENT, is_new):
             # Kafka reports the original's timestamp here, whatever its type.
             return Appended(first.first_offset, first.last_offset + 1, first.timestamp, True)
     except KafkaError as error:

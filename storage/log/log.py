@@ -65,6 +65,8 @@ class Log:
         self.manifest = Manifest(folder, Listing())
         self.roll_rule = RollRule(config, timeline)
         self.rolls: list[Roll] = []  # for the owner to take. Each calls for a flush
+        # By a producer's id. If not, it may be counting on from a deleted log of the same name.
+        self.knows_all_writes: Callable[[int], bool] = lambda producer_id: True
         # Its directory sets these two, for the journal.
         self.id = b""
         self.on_write: Callable[[Log, list[Bytes], int], None] = lambda log, batches, size: None

@@ -1,7 +1,6 @@
 """What a log remembers of idempotent and transactional producers."""
 
 from collections import deque
-from collections.abc import Container
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -67,17 +66,19 @@ class ProducerSummary(NamedTuple):
 class Producers:
     """`check` decides and changes nothing; `record` follows once the batch is written."""
 
-    __slots__ = ("_ending", "by_id", "former", "open_transactions")
+    __slots__ = ("_ending", "by_id", "open_transactions")
 
     def __init__(self) -> None:
         self.by_id: dict[int, Producer] = {}
-        self.former: Container[int] = ()  # who wrote to a deleted partition of the same name
         self.open_transactions: dict[int, int] = {}  # first offsets by producer id, oldest first
         # The first and marker offsets of transactions whose markers may not be committed yet.
         self._ending: deque[tuple[int, int]] | None = None
 
-    def check(self, header: BatchHeader, from_client: bool, end_offset: int) -> RecentBatch | None:
-        """Raises if the data batch must be refused. Returns the original of a duplicate."""
+    def check(self, header: BatchHeader, from_client: bool, is_new: bool) -> RecentBatch | None:
+        """Raises if the data batch must be refused. Returns the original of a duplicate.
+
+        An unknown producer may go on at any sequence, unless it `is_new` here for certain.
+        """
         producer_id, epoch = header.producer_id, header.producer_epoch
         producer = self.by_id.get(producer_id)
         expected = 0
@@ -92,8 +93,7 @@ class Producers:
                         return batch
         transactional = header.attributes & TRANSACTIONAL
         if producer is None:
-            # Unless it cannot have written here before, any sequence may be its next.
-            if end_offset or producer_id in self.former:
+            if not is_new:
                 return None
         elif epoch < producer.epoch:
             raise _stale_epoch(header, producer)

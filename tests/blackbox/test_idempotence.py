@@ -87,6 +87,19 @@ def test_a_producer_may_go_on_in_a_topic_that_was_made_anew(client, topic, send)
     assert [send(1), send(2)] == [0, 1]
 
 
+@pytest.mark.cordwood_only("Kafka 4.4 stores the second batch, and then never the first")
+def test_a_producer_that_came_after_the_deletion_starts_at_0(client, topic, send):
+    assert send(0) == 0
+    client.delete_topic(topic)
+    client.create_topic(name=topic)
+    send = sender(client, topic, client.new_producer_id())
+    assert [send(1), send(0), send(1)] == [OUT_OF_ORDER, 0, 1]
+
+
+def test_a_producer_may_go_on_with_an_id_from_a_cluster_that_was_wiped(client, topic):
+    assert sender(client, topic, 2**62)(41) == 0
+
+
 def test_a_new_epoch_starts_at_0_and_fences_the_old_one(send):
     assert send(0) == 0
     assert send(1, epoch=1) == OUT_OF_ORDER

@@ -55,6 +55,18 @@ def test_confluent_kafka_writes_and_reads(broker, client, group):
     assert committed_offset(client, group, topic) == len(VALUES)
 
 
+def test_confluent_kafka_goes_on_in_a_topic_that_was_made_anew(broker, client, topic):
+    producer = confluent_kafka.Producer(
+        {"bootstrap.servers": broker.bootstrap, "enable.idempotence": True}
+    )
+    for _ in range(2):
+        producer.produce(topic, b"one")
+        assert producer.flush(DEADLINE) == 0
+        assert client.end_offset(topic) == 1
+        client.delete_topic(topic)
+        client.create_topic(name=topic)
+
+
 async def test_aiokafka_transacts_and_is_fenced(broker, client, topic, group):
     address = {"bootstrap_servers": broker.bootstrap}
     async with aiokafka.AIOKafkaProducer(transactional_id=group, **address) as zombie:

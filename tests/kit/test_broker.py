@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 from http.client import HTTPConnection
 
+import confluent_kafka
 import pytest
 from aiokafka import AIOKafkaConsumer
 
@@ -13,7 +14,7 @@ from harness.batches import Record, batch, now_ms
 from harness.client import produce_request, succeeded
 from harness.quotas import quotas, set_quota
 from harness.transactions import Transactor, committed_offset
-from harness.waiting import wait_until
+from harness.waiting import DEADLINE, wait_until
 from protocol.errors import ErrorCode
 from protocol.messages.describe_configs import DescribeConfigsRequest, DescribeConfigsResource
 from protocol.messages.incremental_alter_configs import (
@@ -123,6 +124,19 @@ async def test_waiting_for_a_group_on_the_event_loop(kit):
             kit.wait_until_stable("g", members=3, timeout=0)
         assert "_async" in late.value.__notes__[0]
     await kit.wait_until_stable_async("g", members=0)
+
+
+def test_an_idempotent_producer_outlasts_a_reset_and_a_restart(kit):
+    """It goes on counting in the new topic, and would take a refusal as fatal."""
+    producer = confluent_kafka.Producer(
+        {"bootstrap.servers": kit.bootstrap_servers, "enable.idempotence": True}
+    )
+    for value in (b"before", b"after"):
+        kit.reset()
+        kit.restart()
+        producer.produce("initial", value, partition=0)
+        assert producer.flush(DEADLINE) == 0
+        assert [record.value for record in kit.records("initial")] == [value]
 
 
 def test_reset_leaves_nothing_of_a_test(kit, connect):

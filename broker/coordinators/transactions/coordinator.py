@@ -11,9 +11,8 @@ from broker.coordinators.runtime.shard import Shard
 from broker.coordinators.transactions.machine import TransactionMachine
 from broker.coordinators.transactions.markers import LocalMarkerWriter, MarkerWriter
 from broker.coordinators.transactions.state import MAX_EPOCH
-from broker.metadata.controller import COUNTERS
 from broker.metadata.image import Image
-from broker.metadata.restoring import FIRST_ID_SINCE_RESTORE
+from broker.metadata.producer_ids import COUNTERS, FIRST_ID_SINCE_RESTORE
 from broker.metadata.topics import TRANSACTIONS_TOPIC
 from broker.replicas.partition import Partition
 from broker.runtime.rate_limited_log import RateLimitedLog

@@ -1,6 +1,6 @@
 """Where producer ids and leader epochs go on from after a restore."""
 
-from broker.metadata.controller import COUNTERS, NEXT_PRODUCER_ID
+from broker.metadata.producer_ids import COUNTERS, NEXT_PRODUCER_ID
 from broker.metadata.restoring import changes_on_restore, topics_in
 from broker.metadata.topics import TOPICS, PartitionState, Topic
 
