@@ -1,12 +1,13 @@
 """Whether one Protobuf schema reads all that another writes, with no value lost or changed.
 
-Fields go by number, so they may be added, removed and renamed.
+Fields go by number, so they may be added, removed and renamed, but a name does not move to
+another number unless one of the two is reserved.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
-from google.protobuf.descriptor_pb2 import FieldDescriptorProto
+from google.protobuf.descriptor_pb2 import DescriptorProto, FieldDescriptorProto
 
 from broker.registry.formats.schema import Steps
 
@@ -56,6 +57,13 @@ def _message_problems(reader: Any, writer: Any, pending: list[tuple[Any, Any]]) 
         where = f"field {field.number} ({field.full_name})"
         if field.is_required and not (source and source.is_required):
             yield f"{where} is required, and is not always written"
+        namesake = writer.fields_by_name.get(field.name)
+        if (
+            namesake
+            and namesake.number != field.number
+            and not (_reserves(reader, namesake.number) or _reserves(writer, field.number))
+        ):
+            yield f"{where} is written as field {namesake.number}, which is not reserved"
         if not source:
             continue
         if problem := _type_problem(field, source):
@@ -84,6 +92,11 @@ def _type_problem(reader: Any, writer: Any) -> str | None:
         ):
             return f"the closed enum {reader.enum_type.name} lacks the number {min(lacking)}"
     return None
+
+
+def _reserves(message: Any, number: int) -> bool:
+    message.CopyToProto(proto := DescriptorProto())
+    return any(each.start <= number < each.end for each in proto.reserved_range)
 
 
 def _type(field: Any) -> str:

@@ -25,6 +25,9 @@ def test_rules():
         ("map<string, int64> m = 1;", "map<string, int32> n = 1;", None),
         ("map<string, int32> m = 1;", "map<string, string> m = 1;", "string cannot be read"),
         ("M8 next = 1; optional int32 a = 2;", "M8 next = 1; int32 a = 2;", None),
+        ("int32 a = 2;", "int32 a = 1;", "is written as field 1"),
+        ("string a = 2; reserved 1;", "int32 a = 1;", None),
+        ("int32 a = 1;", "string a = 2; reserved 1;", None),
     ]
     reader, writer = (
         proto("".join(f"message M{i} {{ {case[side]} }}" for i, case in enumerate(cases)))
