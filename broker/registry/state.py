@@ -28,7 +28,7 @@ class State:
         """Raises ValueError for a record that makes no sense."""
         key = msgspec.json.decode(raw_key, type=Key)
         value: Any = None
-        if raw_value is not None and key.keytype in VALUES:
+        if raw_value and key.keytype in VALUES:  # Karapace deletes with an empty value
             value = msgspec.json.decode(raw_value, type=VALUES[key.keytype])
         if (key.subject or "").startswith(CONTEXT_PREFIX):
             self.last_id = max(self.last_id, getattr(value, "id", 0))

@@ -53,6 +53,8 @@ def test_another_registrys_topic_keeps_its_ids_through_compaction_and_a_crash(st
         stored("kept", 1, 40, json.dumps(json.loads(record("a")), sort_keys=True)),
         Record(b"no JSON", b"at all"),
         stored(":.context:kept", 1, 40, '"string"'),
+        stored("emptied", 1, 39, '"long"', deleted=True),
+        Record(stored("emptied", 1, 39, "").key, b""),
         stored("gone", 3, 41, '"int"', deleted=True),
         Record(b'{"keytype":"CONFIG","subject":null,"magic":0}', b'{"compatibilityLevel":"FULL"}'),
     )
