@@ -51,7 +51,10 @@ _WORDS = {
         "A record's timestamp is too far from now.",
         "See the topic's message.timestamp.before.max.ms and message.timestamp.after.max.ms.",
     ),
-    ErrorCode.INVALID_RECORD: ("A record was refused.", "A compacted topic needs a --key."),
+    ErrorCode.INVALID_RECORD: (
+        "A record was refused.",
+        "A compacted topic needs a --key, and one that validates schemas needs a --subject.",
+    ),
     ErrorCode.MESSAGE_TOO_LARGE: _TOO_LARGE,
     ErrorCode.RECORD_LIST_TOO_LARGE: ("A record is larger than a segment.", "Raise segment.bytes."),
     ErrorCode.LEADER_NOT_AVAILABLE: _NO_LEADER,

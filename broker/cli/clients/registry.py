@@ -91,6 +91,8 @@ class Registry:
         def encode(text: bytes | None) -> bytes | None:
             try:
                 value = None if text is None else schema.encode(msgspec.json.decode(text))
+            except (msgspec.DecodeError, UnicodeError):
+                raise ValueError(f"{subject} takes JSON, in which text has double quotes") from None
             except (Invalid, RecursionError) as error:
                 raise ValueError(f"it does not fit {subject}: {error}") from None
             return None if value is None else framed(latest["id"], value)

@@ -79,6 +79,8 @@ class Parsed(Schema):
 
     def encode(self, value: Any) -> bytes:
         """As the file's first message."""
+        if not isinstance(value, dict):  # the library would take "" or [] for an empty one
+            raise Invalid("a message must be a JSON object")
         with as_invalid(*_FAULTS):
             message = json_format.ParseDict(value, self._message([0]), descriptor_pool=self._pool)
             return b"\0" + bytes(message.SerializeToString())

@@ -141,7 +141,7 @@ def as_invalid(*kinds: type[Exception]) -> Iterator[None]:
         cause: BaseException = error
         while cause.__context__:  # the outer ones quote whole schemas
             cause = cause.__context__
-        raise Invalid(str(cause)[:500]) from None
+        raise Invalid(" ".join(str(cause)[:500].split())) from None
 
 
 def load_json(text: str) -> Any:

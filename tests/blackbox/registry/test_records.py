@@ -84,6 +84,7 @@ def test_commands(broker, rest, topic, tmp_path):
     run("produce", topic, "--subject", subject, "--key", "k", '[{"n": 1}]')
     refusal = run("produce", topic, "--subject", subject, '[{"n": "x"}]', status=1)
     assert 'at /0/n, "x" is not a valid int' in refusal
+    assert "takes JSON" in run("produce", topic, "--subject", subject, "plain", status=1)
     run("produce", topic, "plain")
     assert run("consume", topic) == '0\t0\tk\t[{"n":1}]\n0\t1\tnull\tplain\n'
     lines = run("consume", topic, "--json")

@@ -75,11 +75,12 @@ def test_text_and_descriptor_are_the_same_schema():
     value = {"lines": {"a": {"sku": "x"}}, "base": {"n": 1}, "states": ["DONE"]}
     assert from_descriptor.decode(from_text.encode(value)) == value
     assert from_text.decode(b"\x04\x00\x00" + b"\n\x01y") == {"sku": "y"}  # message [0, 0]
+    with pytest.raises(Invalid, match="must be a JSON object"):
+        from_text.encode([])
 
 
-@pytest.mark.parametrize("module", [struct_pb2], ids=lambda module: module.__name__)
-def test_a_generated_module_is_stored_as_text(module):
-    encoded = base64.b64encode(module.DESCRIPTOR.serialized_pb).decode()
+def test_a_generated_module_is_stored_as_text():
+    encoded = base64.b64encode(struct_pb2.DESCRIPTOR.serialized_pb).decode()
     assert parse("PROTOBUF", encoded, {}).text(False).startswith('syntax = "proto3";\npackage')
 
 
