@@ -258,7 +258,9 @@ class Compaction:
         tally: Tally | None = None,
     ) -> None:
         began = time.monotonic()
-        short_of_room = partition.disk_pressed or partition.free_bytes() < 2 * partition.log.size
+        short_of_room = (
+            partition.volume.full or partition.volume.free_bytes() < 2 * partition.log.size
+        )
         if short_of_room:
             await self._require_room(partition, plan)
         if self._expiry.paused:
@@ -296,10 +298,10 @@ class Compaction:
         """One group's new segment is on disk beside the old ones. It may be far smaller."""
         groups = group_segments(plan.segments, partition.log.config)
         needed = max(sum(plan.segments[slot].size for slot in group) for group in groups)
-        if needed > partition.free_bytes():
+        if needed > partition.volume.free_bytes():
             sizes = await self._rewriter.on_thread(self._round(partition, plan).rehearse)
             needed = max((after for _, after in sizes), default=0)
-        if needed > (free := partition.free_bytes()):
+        if needed > (free := partition.volume.free_bytes()):
             raise OSError(errno.ENOSPC, f"a round needs {needed} bytes, and {free} are free")
 
     def _note_failure(self, partition: Partition, error: Exception) -> None:

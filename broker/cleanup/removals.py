@@ -77,7 +77,7 @@ class Removals:
     async def unlink_due(self) -> None:
         now_ms = self._clock.now_ms()
         for partition, waiting in list(self._waiting.items()):
-            at_once = partition.disk_pressed or partition.log.deleted
+            at_once = partition.volume.full or partition.log.deleted
             if at_once or any(each.due_ms <= now_ms for each in waiting):
                 due = [each for each in waiting if at_once or each.due_ms <= now_ms]
                 due = [each for each in due if partition.log.deleted or not self._is_held(each)]

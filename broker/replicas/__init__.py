@@ -1,7 +1,7 @@
 """The partitions that this broker holds, as the event loop sees them.
 
 `data_directories` claims the directories, each a `volume`, and `manager` opens a `partition` for
-each replica that the metadata puts here, by `opening` its log unless that is `missing`. Writes go
+each `replica` that the metadata puts here, by `opening` its log unless that is `missing`. Writes go
 through the directory's `writer`, and wait in `purgatory` for the sync or for `followers`.
 `journal_checkpoints` frees the journal by syncing logs with `flusher`. Fetches go through
 `fetch_sessions` and `reading`. `housekeeping` has the periodic jobs. `health` says what is

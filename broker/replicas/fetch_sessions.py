@@ -8,7 +8,8 @@ import secrets
 from collections.abc import Callable
 from time import monotonic
 
-from broker.replicas.partition import Partition, Watcher
+from broker.replicas.partition import Partition
+from broker.replicas.purgatory import Watcher
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchPartition, FetchRequest
 

@@ -1,85 +1,45 @@
-"""This broker's replica of one partition: its log, its high watermark, and who waits on them."""
+"""A replica in its role: whether it leads, what it appends, and when that is acknowledged."""
 
 import asyncio
-import errno
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Protocol
-
-import structlog
 
 from broker.metadata.topics import PartitionState, Topic
 from broker.replicas.followers import Followers
 from broker.replicas.journal_checkpoints import JournalCheckpoints
 from broker.replicas.purgatory import Done, Purgatory
+from broker.replicas.replica import Replica
 from broker.replicas.verifications import Verifications
 from broker.replicas.writer import MAX_QUEUED_BYTES, Writer
 from protocol.errors import ErrorCode, KafkaError
-from protocol.topic_partition import TopicPartition
 from storage.config import UNLIMITED, LogConfig
-from storage.directory.directory import LogDirectory
-from storage.fs.files import Bytes, is_disk_full
+from storage.fs.files import Bytes
 from storage.log.append import Appended, append
 from storage.log.log import Log
-from storage.log.rolling import RollReason
 from storage.log.validation import ValidBatch, validate_own
 
-logger = structlog.get_logger()
-
 ANY_EPOCH = -1
-_PASSING_ERRORS = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
-class Watcher(Protocol):
-    def notice(self) -> None:
-        """The partition has changed. To hear of the next change, watch it again."""
-
-
-class Partition:
+class Partition(Replica):
     def __init__(
         self, topic: Topic, index: int, log: Log, writer: Writer, journal: JournalCheckpoints
     ) -> None:
-        self.topic = topic.name
-        self.topic_id = topic.id
-        self.index = index
-        self.key = TopicPartition(topic.name, index)
-        self.name = str(self.key)
-        self.log = log
-        self.writer = writer
-        self.volume = writer.volume
-        self.journal = journal
+        super().__init__(topic, index, log, writer, journal)
         self.state = topic.partitions[index]
         self.leader_epoch = -1
         self.leading = False
         self.term = 0  # rises whenever it stops leading
-        self.online = self.may_flush = True
-        self.closing = False
         self.cutting = False  # a thread is cutting the log back, and nothing else may use it
-        self.missing_from: int | None = None  # where a replica lost records that its leader has
         self.followers: Followers | None = None  # while it leads other replicas
         self.safe_to_forget_below = UNLIMITED  # tombstones that every replica has acted on
-        self.maintenance = asyncio.Lock()  # one job at a time may change the closed segments
         self.on_append: Callable[[Bytes], None] | None = None
-        self.on_damage: Callable[[], None] = lambda: None  # a read has met some
-        self.watchers: set[Watcher] = set()  # of the high watermark, the start and the state
-        self.end_watchers: set[Watcher] = set()  # of the log's end and the state
         self.verifications = Verifications()
         self._elected = False
         self._queued: list[ValidBatch] = []
         self._queued_by: list[Callable[[Appended | KafkaError], None]] = []
         self._awaiting_sync = Purgatory()
         self._awaiting_commit = Purgatory()
-
-    @property
-    def directory(self) -> LogDirectory:
-        return self.volume.directory
-
-    @property
-    def disk_pressed(self) -> bool:
-        return self.volume.full
-
-    def free_bytes(self) -> int:
-        return self.volume.free_bytes()
 
     @property
     def min_in_sync(self) -> int:
@@ -95,7 +55,7 @@ class Partition:
         if self.leading and not leads:
             self._step_down()
         if leads and (state.leader_epoch != self.leader_epoch or not self.leading):
-            log.assign_epoch(state.leader_epoch)
+            log.epochs.assign(state.leader_epoch, log.end_offset)
             self.followers = None
         if state.replicas != self.state.replicas or self.leader_epoch < 0:
             self.safe_to_forget_below = 0 if state.replicas[1:] else UNLIMITED
@@ -117,12 +77,6 @@ class Partition:
             raise KafkaError(
                 ErrorCode.FENCED_LEADER_EPOCH if stale else ErrorCode.UNKNOWN_LEADER_EPOCH
             )
-
-    def refusal(self) -> KafkaError:
-        """Why it does not lead."""
-        if self.online or self.log.deleted:
-            return KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
-        return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, f"Partition {self.name} is offline.")
 
     def queue(self, batch: ValidBatch, then: Callable[[Appended | KafkaError], None]) -> None:
         """For a producer's batch, which is appended with the others of this turn."""
@@ -173,7 +127,7 @@ class Partition:
         if self.log.config.write_caching:
             self.advance()
         if self.end_watchers:
-            _notify(self.end_watchers)
+            self.end_watchers.notify()
         return outcomes
 
     @asynccontextmanager
@@ -198,19 +152,6 @@ class Partition:
             message = f"{count} replica(s) are in sync, and {self.min_in_sync} are required."
             raise KafkaError(ErrorCode.NOT_ENOUGH_REPLICAS, message)
 
-    @property
-    def acknowledged_offset(self) -> int:
-        """Up to where this replica's own copy is as durable as the topic's settings ask."""
-        log = self.log
-        synced = log.durability.synced_offset
-        if log.config.write_caching and log.end_offset - synced < log.config.flush_messages:
-            return log.end_offset
-        return synced
-
-    @property
-    def owes_sync(self) -> bool:
-        return self.acknowledged_offset < self.log.end_offset
-
     def advance(self) -> None:
         """Moves the high watermark as far as it can go, and tells those who wait."""
         offset = self.acknowledged_offset
@@ -221,13 +162,8 @@ class Partition:
         if offset > self.log.high_watermark and self.leading:
             self.log.high_watermark = offset
             if self.watchers:
-                _notify(self.watchers)
+                self.watchers.notify()
             self._awaiting_commit.complete(offset)
-
-    def announce(self) -> None:
-        """Makes every waiting reader look again."""
-        _notify(self.watchers)
-        _notify(self.end_watchers)
 
     def when_acknowledged(self, offset: int, by_all: bool, done: Done) -> None:
         """Tells `done` when the leader, or every in-sync replica, has the log up to `offset`."""
@@ -255,82 +191,6 @@ class Partition:
             with suppress(KafkaError):
                 await self._awaiting_sync.wait(self.log.end_offset)
 
-    def request_flush(self) -> None:
-        self.writer.flusher.request(self)
-
-    async def flush(self) -> None:
-        """Syncs all that has been appended, in the log's own files."""
-        if self.online:
-            await self.writer.flusher.flush(self)
-        if not self.online:
-            raise self.refusal()
-
-    def roll(self, reason: RollReason = RollReason.REQUESTED) -> bool:
-        """False if the active segment was empty."""
-        try:
-            rolled = self.log.roll(reason)
-        except OSError as error:
-            raise self.storage_error(error) from error
-        self._report_rolls()
-        return rolled
-
-    def storage_error(self, error: OSError) -> KafkaError:
-        """Acts on a failed read or write, and returns what the client is told."""
-        if is_disk_full(error):
-            self.volume.ran_out()
-        elif error.errno not in _PASSING_ERRORS:
-            self.fail(error)
-        return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, error.strerror)
-
-    def fail(self, error: BaseException) -> None:
-        """Stop serving until the next start, whose recovery finds out what is on disk."""
-        if self.online and not self.log.deleted:
-            logger.error("partition offline", partition=self.name, cause=str(error))
-        self._stop()
-
-    async def retire(self) -> None:
-        """Stops serving for good. Returns when no job is using the files."""
-        self.log.deleted = True
-        self._stop()
-        async with self.maintenance:
-            await self.writer.flusher.idle(self)
-
-    async def close(self) -> bool:
-        """Stops serving, and syncs. Returns whether the next start can skip recovery."""
-        self._step_down()
-        self.closing = True
-        await self.writer.flusher.flush(self)
-        return self.online
-
-    def _request_sync(self, batches: int = 0) -> None:
-        log = self.log
-        if log.durability.synced_offset >= log.end_offset or not self.may_flush:
-            return
-        if not log.config.write_caching:
-            self.writer.sync_later(self, batches)
-        elif self.owes_sync:
-            self.request_flush()
-        elif log.config.flush_ms < UNLIMITED:
-            self.writer.flusher.request_within(self, log.config.flush_ms / 1000)
-
-    def _report_rolls(self) -> None:
-        for roll in self.log.rolls:
-            logger.info(
-                "segment rolled",
-                partition=self.name,
-                reason=str(roll.reason),
-                closed_offset=roll.closed_base_offset,
-                closed_bytes=roll.closed_size,
-                new_offset=roll.base_offset,
-            )
-            self.request_flush()
-        self.log.rolls.clear()
-
-    def _stop(self) -> None:
-        self.online = self.may_flush = False
-        self._step_down()
-        self.announce()
-
     def _step_down(self) -> None:
         self.leading, self.followers = False, None
         self.term += 1
@@ -342,8 +202,3 @@ class Partition:
 
 def disk_full() -> KafkaError:
     return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR, "The broker's disk is full.")
-
-
-def _notify(watchers: set[Watcher]) -> None:
-    while watchers:
-        watchers.pop().notice()

@@ -1,11 +1,25 @@
-"""Those who wait for a partition to get as far as an offset."""
+"""Those who wait for a partition to change, or to get as far as an offset."""
 
 import asyncio
 from collections.abc import Callable
+from typing import Protocol
 
 from protocol.errors import KafkaError
 
 Done = Callable[[KafkaError | None], None]
+
+
+class Watcher(Protocol):
+    def notice(self) -> None:
+        """The partition has changed. To hear of the next change, watch it again."""
+
+
+class Watchers(set[Watcher]):
+    __slots__ = ()
+
+    def notify(self) -> None:
+        while self:
+            self.pop().notice()
 
 
 class Purgatory(list[tuple[int, Done]]):

@@ -21,17 +21,6 @@ FIRST_VERSION_WITH_STORAGE_ERROR = 6
 
 
 class DelayedFetch(Delayed):
-    __slots__ = (
-        "_call",
-        "_epoch",
-        "_patient",
-        "_reading",
-        "_replica",
-        "_request",
-        "_session",
-        "_waits",
-    )
-
     def __init__(self, request: FetchRequest, call: Call, session: FetchSession) -> None:
         super().__init__()
         self._request = request

@@ -173,7 +173,7 @@ class LogDirectory:
                 folder.erase()
             raise
         timeline = Timeline(self._clock)
-        log = Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), Durability(0))
+        log = Log(folder, config, timeline, [segment], Producers(), LeaderEpochs(), Durability())
         log.id, log.on_write = log_id(topic_id, partition.partition), self.journal.note_write
         return log
 

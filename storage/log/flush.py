@@ -8,6 +8,8 @@ is synced, and recovery builds on that.
 from collections.abc import Callable
 from functools import partial
 
+from msgspec import Struct
+
 from storage.fs.files import unless_disk_full
 from storage.fs.folder import File, Folder
 from storage.log.epochs import EPOCHS_FILE, EpochStart, LeaderEpochs, format_epochs
@@ -25,35 +27,20 @@ LARGE_SNAPSHOT_BYTES = 64 * 1024
 KEPT_SNAPSHOTS = 2
 
 
-class Durability:
+class Durability(Struct):
     """What of one log is known to be on disk, and what the next flush owes."""
 
-    __slots__ = (
-        "fresh",
-        "indexed_point",
-        "loose_snapshots",
-        "recovery_point",
-        "repairs",
-        "rolled",
-        "saved_epochs",
-        "snapshot_offset",
-        "snapshot_position",
-        "synced_offset",
-        "unsaved_snapshots",
-    )
-
-    def __init__(self, offset: int) -> None:
-        self.synced_offset = offset  # batches below it are synced, if only in the journal
-        self.recovery_point = offset  # below this one, in their segments
-        self.indexed_point = offset  # and below this one, their index entries too
-        self.snapshot_offset = offset  # of the newest snapshot
-        self.snapshot_position = 0  # of the same, in the active segment
-        self.unsaved_snapshots: tuple[tuple[int, Callable[[], bytes]], ...] = ()
-        self.loose_snapshots: tuple[int, ...] = ()  # at no segment's base; a newer one ends them
-        self.saved_epochs: tuple[EpochStart, ...] = ()
-        self.rolled = False  # or repaired, since the last flush was prepared
-        self.repairs = 0  # counts rewritten indexes, which a flush in progress does not cover
-        self.fresh = True  # not yet flushed by this process, so even its folder may be unsynced
+    synced_offset: int = 0  # batches below it are synced, if only in the journal
+    recovery_point: int = 0  # below this one, in their segments
+    indexed_point: int = 0  # and below this one, their index entries too
+    snapshot_offset: int = 0  # of the newest snapshot
+    snapshot_position: int = 0  # of the same, in the active segment
+    unsaved_snapshots: tuple[tuple[int, Callable[[], bytes]], ...] = ()
+    loose_snapshots: tuple[int, ...] = ()  # at no segment's base; a newer one ends them
+    saved_epochs: tuple[EpochStart, ...] = ()
+    rolled: bool = False  # or repaired, since the last flush was prepared
+    repairs: int = 0  # counts rewritten indexes, which a flush in progress does not cover
+    fresh: bool = True  # not yet flushed by this process, so even its folder may be unsynced
 
     def note_roll(self, producers: Producers, base_offset: int) -> None:
         self.rolled = True

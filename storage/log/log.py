@@ -18,12 +18,7 @@ from storage.log.rolling import Roll, RollReason, RollRule
 from storage.log.summary import Consumed, LogSummary, summarize_segment
 from storage.segment.reading import Job, aborted_between, read_batches, read_range
 from storage.segment.seek import slot_of
-from storage.segment.segment import (
-    SNAPSHOT,
-    AbortedTransaction,
-    Segment,
-    file_name,
-)
+from storage.segment.segment import SNAPSHOT, AbortedTransaction, Segment, file_name
 
 
 def log_id(topic_id: bytes, partition: int) -> bytes:
@@ -175,9 +170,6 @@ class Log:
             recovery_point=self.recovery_point,
             cleaner_offset=self.cleaner_offset,
         )
-
-    def assign_epoch(self, leader_epoch: int) -> None:
-        self.epochs.assign(leader_epoch, self.end_offset)
 
     def end_of_epoch(self, leader_epoch: int) -> tuple[int, int]:
         """The newest epoch up to this one, and its end offset. (-1, -1) for an unknown one."""

@@ -35,11 +35,7 @@ from protocol.records.compression import (
     compress,
     decompress,
 )
-from protocol.records.kernel import (
-    encode_records,
-    header_if_valid,
-    scan_records,
-)
+from protocol.records.kernel import encode_records, header_if_valid, scan_records
 from protocol.records.record import RecordReader
 from storage.clock import Clock
 from storage.config import LogConfig

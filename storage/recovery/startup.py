@@ -84,7 +84,12 @@ class _Recovery:
         self.synced, self._producers = self._files.newest_snapshot(_NO_LIMIT)
         audit.durable = max(audit.durable, self.synced)
         audit.snapshot = audit.snapshot or (self.synced, dict(self._producers.open_transactions))
-        self._state = Durability(self.synced)
+        self._state = Durability(
+            synced_offset=self.synced,
+            recovery_point=self.synced,
+            indexed_point=self.synced,
+            snapshot_offset=self.synced,
+        )
         self._epochs = LeaderEpochs()
         self.bases = self._files.bases
         self.has_had_transactions = any(name.endswith(TXN_INDEX) for name in names) or any(

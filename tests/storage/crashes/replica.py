@@ -68,7 +68,7 @@ class Replica:
         self._promise(lowest_start=min(model.lowest_start, log.start_offset))
         log.high_watermark = log.end_offset
         rig.epoch = max((entry.epoch for entry in model.entries), default=-1) + 1
-        log.assign_epoch(rig.epoch)
+        log.epochs.assign(rig.epoch, log.end_offset)
 
     def append(self, keys, producer_id=-1, tombstone=False, codec=0):
         """One record for each letter of `keys`."""
