@@ -22,6 +22,8 @@ from protocol.messages.share_fetch import (
 )
 
 RECORD_LIMIT_MODE = 1
+# They stay in the session, because the client may only be ahead of this broker's metadata.
+MAX_REFUSED_PARTITIONS = 10_000
 _UNKNOWN = (ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, ErrorCode.UNKNOWN_TOPIC_ID)
 
 
@@ -121,12 +123,12 @@ class _Fetch:
                 self._exchange.lead(key)
             except KafkaError as error:
                 self._refuse(key, error)
-                if error.code in _UNKNOWN:  # so that a session cannot grow without bound
-                    manager.forget(session, [key])
                 continue
             led.append(key)
             if not (loaded := manager.get(key)) or session.member_id not in loaded.members:
                 joins.append(join(key))
+        if len(session.keys) - len(led) > MAX_REFUSED_PARTITIONS:
+            manager.close_session(session)
         if joins:
             await asyncio.gather(*joins)
         found = map(manager.get, led)
@@ -137,8 +139,9 @@ class _Fetch:
         return wanted <= 1 or sum(each.ready_bytes(wanted) for each in partitions) >= wanted
 
     def _acquire(self, partitions: list[SharePartition], demand: Demand) -> None:
+        throttle = self._call.throttle
         for each in partitions:
-            if demand.is_met or demand.jobs:
+            if demand.is_met or demand.jobs or (throttle and throttle.holds_back(each.partition)):
                 break
             try:
                 if (acquisition := each.acquire(demand)).acquired:

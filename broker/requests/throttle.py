@@ -22,7 +22,9 @@ from protocol.api_keys import ApiKey
 from protocol.codec import Response
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.fetch import FetchResponse
+from protocol.messages.share_fetch import ShareFetchResponse
 
+_FETCHES = (ApiKey.FETCH, ApiKey.SHARE_FETCH)
 # From these versions on, a change is refused while the client is over its quota.
 _KNOWS_REFUSAL = {ApiKey.CREATE_TOPICS: 6, ApiKey.CREATE_PARTITIONS: 3, ApiKey.DELETE_TOPICS: 5}
 
@@ -63,7 +65,7 @@ class Throttle:
             self._take(PRODUCED, self._size)
             if request.acks == 0:  # as in Kafka, since it could not be told
                 self._used.remove(REQUEST_TIME)
-        elif self._route.api is ApiKey.FETCH and (bucket := self._bucket(CONSUMED)):
+        elif self._route.api in _FETCHES and (bucket := self._bucket(CONSUMED)):
             request.max_bytes = math.ceil(min(request.max_bytes, bucket.burst))
             if bucket.delay():
                 request.max_wait_ms = 0
@@ -100,7 +102,7 @@ class Throttle:
         outer.complete(outcome if isinstance(outcome, Exception) else self._finish(outcome))
 
     def _finish(self, response: Response | None) -> Response | None:
-        if isinstance(response, FetchResponse):
+        if isinstance(response, FetchResponse | ShareFetchResponse):
             answers = (each for topic in response.responses for each in topic.partitions)
             self._take(CONSUMED, sum(len(each.records or b"") for each in answers))
         if bucket := self._bucket(REQUEST_TIME):

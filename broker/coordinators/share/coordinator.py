@@ -1,5 +1,6 @@
 """The share coordinator, and the way to share groups' other parts, which load on first use."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.runtime.coordinator import Coordinator
 from broker.metadata.topics import SHARE_STATE_TOPIC
 from broker.services import Services
+from protocol.errors import KafkaError
 
 if TYPE_CHECKING:
     from broker.coordinators.share.leaders import Leaders
@@ -24,6 +26,22 @@ class ShareCoordinator(Coordinator["ShareMachine"]):
         super().__init__(services, SHARE_STATE_TOPIC, self._new_machine)
         self.groups = groups
         self._ask_peer = ask_peer
+
+    async def sweep(self) -> None:
+        await super().sweep()
+        await self._compact_kafkas_topic()
+
+    async def _compact_kafkas_topic(self) -> None:
+        """An imported one is not compacted, since it has updates that share their keys."""
+        image = self.services.metadata.image
+        topic = image.topics.get(self.topic)
+        if topic and not image.config.log_config(topic.config).compact:
+            with suppress(KafkaError):
+                for shard in [await self._shard(index) for index in range(len(topic.partitions))]:
+                    await shard.commit(shard.machine.snapshot_all(shard.now()))
+                await self.services.controller.set_topic_config(
+                    self.topic, lambda config: {**config, "cleanup.policy": "compact"}
+                )
 
     @cached_property
     def leaders(self) -> "Leaders":

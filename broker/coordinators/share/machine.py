@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from broker.coordinators.groups.records import change, decode_value
 from broker.coordinators.runtime.machine import Change, Now, Outcome
-from broker.coordinators.share.records import NO_OFFSET, Snapshot, SnapshotKey
+from broker.coordinators.share.records import NO_OFFSET, Snapshot, SnapshotKey, Update
 from broker.metadata.image import Image
 from protocol.codec import decoder
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
@@ -105,14 +105,21 @@ class ShareMachine:
         changes = [_tombstone(key)] if key in self._states else []
         return Outcome(delete.PartitionResult(key.partition), changes)
 
+    def snapshot_all(self, now: Now) -> Outcome[None]:
+        changes = [_stored(key, state, now) for key, state in self._states.items()]
+        return Outcome(None, changes, divisible=True)
+
     def replay(self, record: Record, producer_id: int) -> None:
         stored_key = record.key or b""
-        if int.from_bytes(stored_key[:2]) != SnapshotKey.TYPE:
+        if (kind := int.from_bytes(stored_key[:2])) not in (SnapshotKey.TYPE, Update.TYPE):
             return
         try:
             named = decoder(SnapshotKey, 0)(memoryview(stored_key), 2)
             key = ShareKey(named.group_id, named.topic_id, named.partition)
-            if record.value is None:
+            if kind == Update.TYPE:
+                if record.value and (state := self._states.get(key)):
+                    self._states[key] = decode_value(Update, record.value).applied_to(state)
+            elif record.value is None:
                 self._states.pop(key, None)
             else:
                 self._states[key] = decode_value(Snapshot, record.value)

@@ -5,7 +5,9 @@ We write only snapshots, each of which replaces the last, so that the topic can 
 
 # ruff: noqa: RUF012  (msgspec gives each instance its own empty list)
 
-from typing import Annotated
+from typing import Annotated, ClassVar
+
+from msgspec.structs import replace
 
 from broker.coordinators.groups.records import Key, Value
 from protocol.codec import Int32, Int64, Tag, Uuid
@@ -34,3 +36,32 @@ class SnapshotKey(Key):
 
     topic_id: Uuid
     partition: Int32
+
+
+class Update(Value):
+    """Kafka writes these between its snapshots."""
+
+    snapshot_epoch: Int32 = 0
+    leader_epoch: Int32 = 0
+    start_offset: Int64 = NO_OFFSET
+    delivery_complete_count: Annotated[Int32, Tag(0)] = -1
+    state_batches: list[StateBatch] = []
+
+    TYPE: ClassVar[int] = 1  # of its key, which is otherwise a snapshot's
+
+    def applied_to(self, state: Snapshot) -> Snapshot:
+        start = max(self.start_offset, state.start_offset)
+        batches = [each for each in state.state_batches if each.last_offset >= start]
+        for new in self.state_batches:
+            before = [
+                replace(each, last_offset=min(each.last_offset, new.first_offset - 1))
+                for each in batches
+                if each.first_offset < new.first_offset
+            ]
+            after = [
+                replace(each, first_offset=max(each.first_offset, new.last_offset + 1))
+                for each in batches
+                if each.last_offset > new.last_offset
+            ]
+            batches = [*before, new, *after]
+        return replace(state, start_offset=start, state_batches=batches)

@@ -3,7 +3,8 @@
 import pytest
 
 from harness.batches import Record, now_ms
-from harness.client import succeeded
+from harness.client import succeeded, unique_name
+from harness.quotas import set_quota
 from harness.share import (
     ACCEPT,
     REJECT,
@@ -235,3 +236,11 @@ def test_a_topic_that_is_created_anew_is_read_from_its_start(client, topic, join
     client.produce(topic, b"new")
     assert before.acknowledge((1, 1, ACCEPT)) == ErrorCode.UNKNOWN_TOPIC_ID
     assert join().take() == {0: 1}
+
+
+def test_a_member_is_held_to_its_consumer_quota(client, topic, join):
+    member = join()
+    member.client.client_id = unique_name("slow")
+    set_quota(client, {"client-id": member.client.client_id}, consumer_byte_rate=1000)
+    client.produce(topic, bytes(100_000))
+    wait_until(lambda: member.client.call(member.fetch_request()).throttle_time_ms, "a throttle")
