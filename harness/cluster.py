@@ -17,7 +17,9 @@ CLUSTER_SETTINGS = {
     "min.insync.replicas": 2,
     "offsets.topic.replication.factor": 3,
     "transaction.state.log.replication.factor": 3,
+    "share.coordinator.state.topic.replication.factor": 3,
     "transaction.state.log.min.isr": 2,
+    "share.coordinator.state.topic.min.isr": 2,
 }
 
 

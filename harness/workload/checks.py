@@ -129,6 +129,26 @@ def replicas_differ(history):
                 yield f"brokers {one} and {other} differ in {place}: {sorted(odd)[:4]}"
 
 
+def misqueued(history):
+    """The share group accepts every record of KEPT, and then never gets it again."""
+    confirmed = sorted((d for d in history.deliveries if d.accepted), key=lambda d: -d.accepted)
+    accepted = {(d.place, d.entry): d.accepted for d in confirmed}  # the earliest of each
+    offered = {(d.place, d.entry) for d in history.deliveries if d.offered}
+    kept = {
+        (place, entry)
+        for place, log in history.logs.items()
+        if place.topic == KEPT
+        for entry in log.entries
+    }
+    for place, entry in kept - offered:
+        yield f"the share group never got to accept {entry.id} at {entry.offset} of {place}"
+    for each in history.deliveries:
+        if (each.place, each.entry) not in kept:
+            yield f"the share group got {each.entry}, which {each.place} does not have"
+        if each.asked > accepted.get((each.place, each.entry), each.asked):
+            yield f"the share group got {each.entry.id} of {each.place} after accepting it"
+
+
 CHECKS = (
     lost,
     twice,
@@ -138,6 +158,7 @@ CHECKS = (
     torn_transactions,
     misread,
     miscopied,
+    misqueued,
     replicas_differ,
 )
 

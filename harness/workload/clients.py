@@ -2,12 +2,21 @@
 
 import random
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from itertools import count
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    AcknowledgeType,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    ShareConsumer,
+    TopicPartition,
+)
 
 from harness.waiting import DEADLINE, wait_until
 from harness.workload.history import (
@@ -15,6 +24,7 @@ from harness.workload.history import (
     COPIES,
     EXPIRING,
     KEPT,
+    Delivery,
     Entry,
     Outcome,
     Place,
@@ -309,6 +319,55 @@ class Copier(Member):
         group = self.consumer.consumer_group_metadata()
         _impatiently(producer.send_offsets_to_transaction, self.positions(), group)
         return self.dice.random() < 0.85
+
+
+class Worker(Actor):
+    """A member of a share group on KEPT. It releases some records on their first delivery."""
+
+    GROUP = "workers"
+    SETTINGS = (
+        ("share.auto.offset.reset", "earliest"),
+        ("share.isolation.level", "read_committed"),
+        ("share.delivery.count.limit", 10),
+        ("share.record.lock.duration.ms", 15_000),
+    )
+
+    def open(self):
+        own = {"group.id": self.GROUP, "share.acknowledgement.mode": "explicit"}
+        self.consumer = ShareConsumer(self.config | own | {"fetch.wait.max.ms": 200})
+        self.consumer.subscribe([KEPT])
+        self.asked = time.monotonic()
+
+    def step(self):
+        self.stopping.wait(PAUSE_SECONDS)
+        try:
+            messages = [each for each in self.consumer.poll(0.3) if not each.error()]
+            if messages:
+                self.finish(messages)
+        except KafkaException as error:
+            if error.args[0].fatal():
+                raise
+            self.setbacks.append(error.args[0].name())
+
+    def finish(self, messages):
+        deliveries = []
+        for each in messages:
+            offered = each.delivery_count() > 1 or self.dice.random() < 0.9
+            kind = AcknowledgeType.ACCEPT if offered else AcknowledgeType.RELEASE
+            self.consumer.acknowledge(each, kind)
+            place = Place(KEPT, each.partition())
+            deliveries.append(Delivery(place, entry_of(each), self.asked, offered=offered))
+        self.history.deliveries += deliveries
+        results = self.consumer.commit_sync(PATIENCE_SECONDS)
+        confirmed = {each.partition for each, error in results.items() if not error}
+        for each in deliveries:
+            if each.offered and each.place.partition in confirmed:
+                each.accepted = time.monotonic()
+        self.progress += bool(confirmed)
+        self.asked = time.monotonic()  # the client fetches again only in its next poll
+
+    def close(self):
+        self.consumer.close()
 
 
 def entry_of(message):

@@ -56,6 +56,17 @@ class Stretch:
     entries: list[Entry] = field(default_factory=list)
 
 
+@dataclass
+class Delivery:
+    """A record that a member of the share group got. Times are monotonic."""
+
+    place: Place
+    entry: Entry
+    asked: float  # not later than the broker gave it out
+    accepted: float | None = None  # when the broker confirmed that
+    offered: bool = False  # it was to be accepted, whatever came of that
+
+
 class Log(NamedTuple):
     """The committed records of a partition."""
 
@@ -67,6 +78,7 @@ class Log(NamedTuple):
 class History:
     writes: list[Write] = field(default_factory=list)
     stretches: list[Stretch] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
     logs: dict[Place, Log] = field(default_factory=dict)  # as a consumer reads them
     replicas: dict[int, dict[Place, Log]] = field(default_factory=dict)  # from each broker's files
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pprint import pformat
 
 from harness.client import new_topic, succeeded
+from harness.share import configure_group
 from harness.waiting import wait_until
 from harness.workload import checks
-from harness.workload.clients import PARTITIONS, Copier, Reader, TransactionalWriter, Writer
+from harness.workload.clients import PARTITIONS, Copier, Reader, TransactionalWriter, Worker, Writer
 from harness.workload.history import COMPACTED, COPIES, EXPIRING, KEPT, History, Place
 from harness.workload.logs import consumed_logs, stored_logs
 
@@ -38,6 +39,8 @@ BROKER_SETTINGS = {
     "log.cleaner.backoff.ms": 300,
     "log.flush.offset.checkpoint.interval.ms": 1000,
     "group.consumer.heartbeat.interval.ms": 500,
+    "group.share.heartbeat.interval.ms": 500,
+    "share.coordinator.state.topic.num.partitions": 3,
 }
 
 
@@ -67,6 +70,8 @@ class Workload:
             Reader("classic-1", *common, protocol="classic", committed=classic),
             Reader("classic-2", *common, protocol="classic", committed=classic),
             Reader("consumer-1", *common, protocol="consumer", committed={}),
+            Worker("worker-1", *common),
+            Worker("worker-2", *common),
         ]
         self._actors = [*self._writers, self._copier, *self._readers]
 
@@ -77,6 +82,7 @@ class Workload:
                     config = config | {"retention.ms": REPLICATED_RETENTION_MS}
                 topic = new_topic(name, PARTITIONS, config, len(self.brokers))
                 succeeded(client.try_create_topic(topic))
+            configure_group(client, Worker.GROUP, dict(Worker.SETTINGS))
         for actor in self._actors:
             actor.start()
         return self
@@ -126,7 +132,8 @@ class Workload:
         self._raise_failures()
         self.history.logs = consumed_logs(self._bootstrap, PLACES)
         return not any(
-            any(c(self.history)) for c in (checks.lost, checks.miscopied, checks.misread)
+            any(c(self.history))
+            for c in (checks.lost, checks.miscopied, checks.misread, checks.misqueued)
         )
 
     def _replicas_agree(self):
@@ -151,4 +158,5 @@ class Workload:
     def _summary(self):
         outcomes = Counter(write.outcome.name.lower() for write in self.history.writes)
         reads = sum(len(stretch.entries) for stretch in self.history.stretches)
+        reads += len(self.history.deliveries)
         return f"writes: {dict(outcomes)}; reads: {reads}; setbacks: {self._setbacks()}"

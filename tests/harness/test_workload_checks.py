@@ -8,6 +8,7 @@ from harness.workload.history import (
     COPIES,
     EXPIRING,
     KEPT,
+    Delivery,
     Entry,
     History,
     Log,
@@ -65,7 +66,9 @@ def sound_history():
     replicas[2][compacted].entries.insert(0, entry(8))  # its cleaner is behind
     replicas[2][expiring] = Log(0, [entry(6), entry(7)])
     writes[0].offset = writes[6].offset = None  # acknowledged by implication
-    return History(writes, stretches, sound_logs(), replicas)
+    deliveries = [Delivery(kept, entry(number), 1, 3, offered=True) for number in (0, 1, 3, 4)]
+    deliveries.insert(0, Delivery(kept, entry(0), 0))  # and released
+    return History(writes, stretches, deliveries, sound_logs(), replicas)
 
 
 def resumed_too_early(history):
@@ -103,6 +106,9 @@ DOCTORINGS = {
     "miscopied: twice": lambda h: h.logs[copies].entries.append(entry(4, 20)),
     "miscopied: never": lambda h: h.logs[copies].entries.pop(),
     "miscopied: from nothing": lambda h: h.logs[copies].entries.append(entry(5, 20)),
+    "misqueued: never": lambda h: h.deliveries.pop(),
+    "misqueued: aborted": lambda h: h.deliveries.append(Delivery(kept, entry(2), 1)),
+    "misqueued: again": lambda h: h.deliveries.append(Delivery(kept, entry(0), 4)),
     "replicas_differ: a record": lambda h: h.replicas[1][kept].entries.append(entry(5, 8)),
     "replicas_differ: a key": lambda h: h.replicas[1][compacted].entries.append(entry(10)),
 }

@@ -9,6 +9,9 @@
     BOOTSTRAP transact TOPIC GROUP commit|abort
         In one transaction, whose id is GROUP, write the last argument as a key and value, and set
         the group's offset in partition 0 of TOPIC to 1. Then end the transaction that way.
+    BOOTSTRAP share TOPIC GROUP
+        As `consume`, in a share group. Release each record on its first delivery, and print and
+        accept it on its second. Only Java and franz-go have this.
 
 Whatever the command line does not mention keeps the client's default.
 """

@@ -1,7 +1,9 @@
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import org.apache.kafka.clients.consumer.AcknowledgeType;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.KafkaShareConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -18,6 +20,7 @@ public class Client {
         switch (args[1]) {
             case "produce" -> produce(bootstrap, topic, args[3], List.of(args).subList(4, args.length));
             case "consume" -> consume(bootstrap, topic, args[3]);
+            case "share" -> share(bootstrap, topic, args[3]);
             case "transact" -> transact(bootstrap, topic, args[3], args[4]);
             default -> throw new IllegalArgumentException(args[1]);
         }
@@ -39,6 +42,24 @@ public class Client {
                 for (var record : consumer.poll(Duration.ofMillis(100))) {
                     String value = record.value() == null ? "NULL" : record.value();
                     System.out.println(record.partition() + " " + record.offset() + " " + record.key() + " " + value);
+                }
+            }
+        }
+    }
+
+    static void share(String bootstrap, String topic, String group) {
+        Signal.handle(new Signal("TERM"), signal -> stopped = true);
+        Map<String, Object> settings = Map.of(
+            "bootstrap.servers", bootstrap, "group.id", group, "share.acknowledgement.mode", "explicit");
+        try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+            consumer.subscribe(List.of(topic));
+            while (!stopped) {
+                for (var record : consumer.poll(Duration.ofMillis(100))) {
+                    boolean isFirst = record.deliveryCount().get() == 1;
+                    consumer.acknowledge(record, isFirst ? AcknowledgeType.RELEASE : AcknowledgeType.ACCEPT);
+                    if (!isFirst) {
+                        System.out.println(record.partition() + " " + record.offset() + " " + record.key() + " " + record.value());
+                    }
                 }
             }
         }

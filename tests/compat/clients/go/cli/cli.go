@@ -23,12 +23,17 @@ func Run(
 			produce(bootstrap, topic, rest[0], codec)
 		}
 	case "consume":
-		running, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-		defer stop()
-		consume(running, bootstrap, topic, rest[0])
+		Consume(consume)
 	case "transact":
 		transact(bootstrap, topic, rest[0], rest[1])
 	}
+}
+
+// Consume runs a consumer of the command line's topic and group until SIGTERM.
+func Consume(consume func(running context.Context, bootstrap, topic, group string)) {
+	running, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	consume(running, os.Args[1], os.Args[3], os.Args[4])
 }
 
 func Check(err error) {

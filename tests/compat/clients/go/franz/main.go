@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"clients/cli"
@@ -18,7 +19,11 @@ var codecs = map[string]kgo.CompressionCodec{
 }
 
 func main() {
-	cli.Run(produce, consume, transact)
+	if os.Args[2] == "share" {
+		cli.Consume(share)
+	} else {
+		cli.Run(produce, consume, transact)
+	}
 }
 
 func produce(bootstrap, topic, value, codec string) {
@@ -46,6 +51,31 @@ func consume(running context.Context, bootstrap, topic, group string) {
 		}
 		cli.Check(fetches.Err())
 		fetches.EachRecord(func(r *kgo.Record) { cli.Show(r.Partition, r.Offset, r.Key, r.Value) })
+	}
+}
+
+func share(running context.Context, bootstrap, topic, group string) {
+	client := cli.Must(kgo.NewClient(
+		kgo.SeedBrokers(bootstrap),
+		kgo.ShareGroup(group),
+		kgo.ConsumeTopics(topic),
+		kgo.FetchMaxWait(500*time.Millisecond), // acknowledgements wait for the fetch in flight
+	))
+	defer client.Close()
+	for {
+		fetches := client.PollFetches(running)
+		if running.Err() != nil {
+			return
+		}
+		cli.Check(fetches.Err())
+		fetches.EachRecord(func(r *kgo.Record) {
+			if r.DeliveryCount() == 1 {
+				r.Ack(kgo.AckRelease)
+			} else {
+				r.Ack(kgo.AckAccept)
+				cli.Show(r.Partition, r.Offset, r.Key, r.Value)
+			}
+		})
 	}
 }
 
