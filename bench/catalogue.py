@@ -19,7 +19,7 @@ from bench.measure import (
     Metric,
     Round,
 )
-from bench.workloads import java, lifecycle, mixed, python_clients
+from bench.workloads import java, lifecycle, mixed, python_clients, queues
 from bench.workloads.compaction import compaction
 from bench.workloads.fetching import cached_fetches
 
@@ -60,6 +60,7 @@ ALL_FOUR = (CORDWOOD, CACHING, KAFKA, KAFKA_SYNCED)
 WRITERS = (CORDWOOD, KAFKA, KAFKA_SYNCED)
 DEFAULTS = (CORDWOOD, KAFKA)
 WITH_BASELINE = (*DEFAULTS, BASELINE)
+_AS_KAFKA = [Target(REQUEST_RATE, 1, [KAFKA])]
 
 
 def _no_worse(*metrics: Metric) -> list[Target]:
@@ -105,6 +106,12 @@ WORKLOADS = {
     "fetch": Workload("cached fetches", cached_fetches, WITH_BASELINE, _no_worse(BYTE_RATE), 4),
     "consumer": Workload("Java consumer", partial(java.consumers, members=1), DEFAULTS, (), 4),
     "group": Workload("Java group of 4", partial(java.consumers, members=4), DEFAULTS),
+    "queue": Workload(
+        "share group of 1", partial(queues.share_group, workers=1), DEFAULTS, _AS_KAFKA, 30
+    ),
+    "queue8": Workload(
+        "share group of 8", partial(queues.share_group, workers=8), DEFAULTS, _AS_KAFKA, 10
+    ),
     "transactions": Workload("transactions of 10 records", java.transactions, DEFAULTS, (), 12),
     "cleaner": Workload("compaction", compaction, WITH_BASELINE, _no_worse(BYTE_RATE)),
     "memory": Workload(

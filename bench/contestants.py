@@ -25,6 +25,10 @@ SERVER_JVM = (
 # These only shorten waits. Validation and durability keep their defaults.
 SETTINGS = {
     "group.initial.rebalance.delay.ms": 0,
+    # Kafka assigns to a share group's member at its second heartbeat, and its tool's clock runs.
+    "group.share.heartbeat.interval.ms": 100,
+    "group.share.min.heartbeat.interval.ms": 100,
+    "group.share.assignment.interval.ms": 0,
     "log.cleaner.backoff.ms": 50,
     "log.segment.delete.delay.ms": 50,
 }
