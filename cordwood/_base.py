@@ -59,7 +59,7 @@ class Base(ABC):
     def wait_until_caught_up(
         self, group: str, *, topic: str | None = None, timeout: Duration = WAIT_SECONDS
     ) -> None:
-        """Waits until the group has committed past every record of its topics, or of `topic`."""
+        """Waits until the group has finished every record of its topics, or of `topic`."""
         waiting.wait(waiting.has_caught_up(self._api, group, topic), timeout)
 
     def wait_for_records(

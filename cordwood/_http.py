@@ -29,6 +29,9 @@ class Api:
     def group(self, name: str) -> dict[str, Any]:
         return self.get(f"/groups/{quote(name, safe='')}")
 
+    def queue(self, name: str) -> dict[str, Any]:
+        return self.get(f"/queues/{quote(name, safe='')}")
+
     def page(self, topic: str, partition: int, offset: int, limit: int) -> dict[str, Any]:
         path = f"{topic_path(topic)}/partitions/{partition}/records"
         return self.get(f"{path}?offset={offset}&limit={limit}")

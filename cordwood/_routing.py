@@ -23,6 +23,9 @@ class Router:
     def topic(self, name: str) -> dict[str, Any]:
         return next(filter(None, self._views(name)))
 
+    def queue(self, name: str) -> dict[str, Any]:
+        return self.apis()[0].queue(name)
+
     def group(self, name: str) -> dict[str, Any]:
         for api in self.apis():
             try:

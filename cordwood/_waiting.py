@@ -35,6 +35,8 @@ class Source(Protocol):
 
     def group(self, name: str) -> dict[str, Any]: ...
 
+    def queue(self, name: str) -> dict[str, Any]: ...
+
     def page(self, topic: str, partition: int, offset: int, limit: int) -> dict[str, Any]: ...
 
 
@@ -88,7 +90,7 @@ def _check(condition: Condition) -> str | None:
 
 def is_stable(source: Source, group: str, members: int | None) -> Condition:
     def condition() -> str | None:
-        found = source.group(group)
+        found = _group_or_queue(source, group)
         state, count = found["state"], len(found["members"])
         if state == ("Empty" if members == 0 else "Stable") and members in (None, count):
             return None
@@ -99,7 +101,9 @@ def is_stable(source: Source, group: str, members: int | None) -> Condition:
 
 def has_caught_up(source: Source, group: str, topic: str | None) -> Condition:
     def condition() -> str | None:
-        found = source.group(group)
+        found = _group_or_queue(source, group)
+        if "offsets" not in found:
+            return _unfinished_in(found, topic)
         committed = {(o["topic"], o["partition"]): o["offset"] for o in found["offsets"]}
         assigned = {name for member in found["members"] for name in member["partitions"] or ()}
         topics = {topic} if topic else assigned | {name for name, _ in committed}
@@ -112,6 +116,27 @@ def has_caught_up(source: Source, group: str, topic: str | None) -> Condition:
         return None if topics else f"Group {group!r} has neither partitions nor offsets."
 
     return condition
+
+
+def _group_or_queue(source: Source, group: str) -> dict[str, Any]:
+    try:
+        return source.group(group)
+    except BrokerError as error:
+        if error.code == "GROUP_ID_NOT_FOUND":
+            with suppress(BrokerError):
+                return source.queue(group)
+        raise
+
+
+def _unfinished_in(queue: dict[str, Any], topic: str | None) -> str | None:
+    partitions = [each for each in queue["partitions"] if topic in (None, each["topic"])]
+    for each in partitions:
+        if (each["waiting"], each["in_flight"], each["backing_off"]) != (0, 0, 0):
+            return (
+                "Group {id!r} has {waiting} record(s) waiting, {in_flight} in flight and"
+                " {backing_off} backing off in {topic}-{partition}."
+            ).format(id=queue["id"], **each)
+    return None if partitions else f"Group {queue['id']!r} has yet to be assigned a partition."
 
 
 def has_records(source: Source, topic: str, count: int) -> Condition:

@@ -32,6 +32,7 @@ ROUTE_MODULES = (
     "broker.admin.routes.damage",
     "broker.admin.routes.backup",
     "broker.admin.routes.groups",
+    "broker.admin.routes.queues",
     "broker.admin.routes.schemas",
     "broker.admin.routes.metrics",
     "broker.admin.routes.console",

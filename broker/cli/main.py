@@ -13,6 +13,7 @@ SUBCOMMANDS = {
     "health": "broker.cli.commands.health",
     "topics": "broker.cli.commands.topics",
     "groups": "broker.cli.commands.groups",
+    "queues": "broker.cli.commands.queues",
     "transactions": "broker.cli.commands.transactions",
     "produce": "broker.cli.commands.produce",
     "consume": "broker.cli.commands.consume",

@@ -13,9 +13,9 @@ _NAMED_EXAMPLE = re.compile(r"^```\w+\n(# ([\w/]+\.(?:py|ini))\n.*?)^```", re.DO
 PLUGINS = ("cordwood.pytest_plugin", "pytest_asyncio.plugin")
 
 
-def recipes(project=""):
+def recipes(project="", page_name="testing"):
     """The manual's files whose names begin with that folder, or with none."""
-    page = (REPOSITORY / "docs/testing.md").read_text()
+    page = (REPOSITORY / f"docs/{page_name}.md").read_text()
     examples = {path: code for code, path in _NAMED_EXAMPLE.findall(page)}
     assert page.count("```python") == sum(path.endswith(".py") for path in examples)
     return {

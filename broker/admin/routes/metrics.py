@@ -1,5 +1,6 @@
 """Prometheus metrics. Nothing is kept for them: each scrape reads the broker's own state."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from broker.admin.exchange import part
+from broker.admin.queues.overview import Queue, QueuePartition, Queues
 from broker.cleanup.cleanup import Cleanup
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.groups.lag import add_lag
@@ -23,6 +25,7 @@ from broker.quotas.switch import Quotas
 from broker.replicas.ends import Ends
 from broker.replicas.health import offline
 from broker.replicas.manager import Partitions
+from broker.requests.any_broker import AnyBroker
 from broker.runtime.health import Health
 from broker.runtime.metrics import Family, Metrics, family, histogram, lazy_family, single
 from broker.runtime.stalls import Stalls
@@ -38,6 +41,7 @@ from storage.clock import Clock
 
 routes = web.RouteTableDef()
 
+QUEUE_SECONDS = 5  # a broker that hangs must not take the other metrics with it
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 LINES_PER_WRITE = 200
 
@@ -54,6 +58,7 @@ async def metrics(request: web.Request) -> web.StreamResponse:
     groups = await part(request, GroupCoordinator).overview()
     await add_lag(groups, part(request, Ends), clock)
     transactions = await _transactions(part(request, TransactionCoordinator), clock)
+    queues = await _own_queues(request)
     process = await part(request, Workers).run(_process)
     families = chain(
         _broker(part(request, BrokerIdentity), part(request, ConnectionPool), replicas),
@@ -67,6 +72,7 @@ async def metrics(request: web.Request) -> web.StreamResponse:
         *(source() for source in part(request, Metrics).sources),
         transactions,
         _groups(groups),
+        _queues(queues),
     )
     response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
     await response.prepare(request)
@@ -251,3 +257,30 @@ def _groups(groups: list[GroupOverview]) -> Iterator[Family]:
     yield by_offset("group_lag", "From there to the high watermark.", lambda each: each.lag)
     doc = "The age of the next batch that it has to read."
     yield by_offset("group_lag_seconds", doc, lambda each: each.lag_ms and each.lag_ms / 1000)
+
+
+async def _own_queues(request: web.Request) -> list[Queue]:
+    queues = Queues(part(request, AnyBroker), part(request, GroupCoordinator))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(QUEUE_SECONDS):
+            return (await queues.of_brokers([part(request, BrokerIdentity).node_id]))[0]
+    return []
+
+
+def _queues(queues: list[Queue]) -> Iterator[Family]:
+    def each(name: str, doc: str, read: Callable[[QueuePartition], float | None]) -> Family:
+        rows = ((q.id, p.topic, p.partition, read(p)) for q in queues for p in q.partitions)
+        return lazy_family(f"queue_{name}", doc, "group topic partition", rows)
+
+    def age(partition: QueuePartition) -> float | None:
+        return None if partition.waiting is None else (partition.oldest_age_ms or 0) / 1000
+
+    members = ((queue.id, len(queue.members)) for queue in queues)
+    yield lazy_family("queue_members", "A share group's members.", "group", members)
+    yield each("waiting", "Records that could be delivered now.", lambda p: p.waiting)
+    yield each("in_flight", "Records that members hold.", lambda p: p.in_flight)
+    yield each("backing_off", "Records that wait for another attempt.", lambda p: p.backing_off)
+    yield each("dead_total", "Records that were given up.", lambda p: p.dead)
+    yield each("oldest_seconds", "The age of the first unfinished record.", age)
+    letters = ((queue.id, queue.dead_letters) for queue in queues)
+    yield lazy_family("queue_dead_letters", "Those not yet sent back.", "group", letters)

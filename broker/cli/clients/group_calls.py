@@ -58,7 +58,9 @@ class Group(Struct):
 async def group_ids(client: Client) -> list[str]:
     ids = set[str]()
     for broker in (await client.brokers()).values():
-        response = await client.call(ListGroupsRequest(), broker)
+        response = await client.call(
+            ListGroupsRequest(types_filter=["classic", "consumer"]), broker
+        )
         check(response)
         ids.update(each.group_id for each in response.groups)
     return sorted(ids)

@@ -25,6 +25,10 @@ class Admin:
         self.url = url if "://" in url else f"http://{url}"
         self._headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
 
+    def get(self, path: str) -> Any:
+        with self.exchange(path, None, "application/json", "GET") as response:
+            return json.load(response)
+
     def post(self, path: str, body: object) -> Any:
         with self.exchange(path, body, "application/json") as response:
             return json.load(response)
@@ -41,14 +45,17 @@ class Admin:
         raise Failure(f"The broker at {self.url} stopped before it had finished.", Exit.UNREACHABLE)
 
     @contextmanager
-    def exchange(self, path: str, body: object, accept: str) -> Iterator[HTTPResponse]:
+    def exchange(
+        self, path: str, body: object, accept: str, method: str = "POST"
+    ) -> Iterator[HTTPResponse]:
         headers = {"Accept": accept, "Content-Type": "application/json", **self._headers}
         try:
             connection, prefix = self._connection()
             with closing(connection):
                 connection.connect()
                 connection.sock.settimeout(SILENCE_SECONDS)
-                connection.request("POST", f"{prefix}/api/v1{path}", json.dumps(body), headers)  # type: ignore[arg-type]
+                text = None if method == "GET" else json.dumps(body)
+                connection.request(method, f"{prefix}/api/v1{path}", text, headers)  # type: ignore[arg-type]
                 response = connection.getresponse()
                 if response.status >= 300:
                     raise _refusal(response)

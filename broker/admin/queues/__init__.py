@@ -1,0 +1,1 @@
+"""Share groups as an operator sees them, from any broker: an `overview`, and `redrive`."""
