@@ -2,7 +2,7 @@
 
 import gzip
 import json
-import tarfile
+import shutil
 from pathlib import Path
 
 import pytest
@@ -42,8 +42,7 @@ def restore(source, directory, *options, status=0):
 @pytest.fixture
 def backup(tmp_path):
     """As `cordwood backup` wrote it."""
-    with tarfile.open(RELEASED) as archive:
-        archive.extractall(tmp_path / "backup", filter="data")
+    shutil.unpack_archive(RELEASED, tmp_path / "backup")
     return tmp_path / "backup"
 
 

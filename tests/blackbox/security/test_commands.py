@@ -11,11 +11,19 @@ from tests.blackbox.security.secured import (
     PASSWORD,
     SHA256,
     SHA512,
+    Secured,
     login_for,
     may_describe,
     try_log_in,
 )
 from tests.broker.cli.running import Commands
+
+
+@pytest.fixture(scope="module")
+def _secured(broker_starter, broker_kind, tmp_path_factory):
+    """Not the shared one, where other tests leave rules for every user and every topic."""
+    with broker_starter(broker_kind) as start:
+        yield Secured(start, tmp_path_factory.mktemp("certificates"))
 
 
 @pytest.fixture

@@ -92,7 +92,10 @@ def test_errors_are_counted_for_each_partition(api, client, topic):
     }
 
 
-def test_an_open_transaction_shows(api, client, topic):
+def test_an_open_transaction_shows(start_broker):
+    broker = start_broker()  # other tests leave transactions open on the shared one
+    api, client = Api(broker), broker.connect()
+    topic = client.create_topic()
     client.produce(topic, b"plain")
     began = time.time()
     transactor = Transactor(client).init().send(topic, b"open")
@@ -106,6 +109,7 @@ def test_an_open_transaction_shows(api, client, topic):
     found = api.metrics()
     assert found["log_last_stable_offset", "0", topic] == 3
     assert found["open_transactions",] == found["oldest_open_transaction_seconds",] == 0
+    client.close()
 
 
 def test_a_loop_that_was_held_shows(api, broker):

@@ -25,6 +25,8 @@ from tests.broker.config.edges import (
 )
 
 pytestmark = pytest.mark.cordwood_only("reads our own table of settings")
+# A security setting that no listener uses only gets a warning.
+ALL_IN_USE = {"listeners": "SASL_SSL://:1", "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER"}
 
 
 def quickly_workable(edge):
@@ -38,7 +40,7 @@ def test_a_value_out_of_range_is_refused_by_name(edge):
     config = EffectiveConfig(load(None, {}, {}), {}, {})
     for key, text in at_edge(BROKER_KINDS, edge)[1].items():
         with pytest.raises(StartupError, match=f"{key} must be"):
-            load(None, {key: text, "listeners": "SASL_SSL://:1"}, {})
+            load(None, ALL_IN_USE | {key: text}, {})
         with pytest.raises(KafkaError, match=key):
             edit_broker(config, {}, [Edit(key, text)], cluster=False)
     for key, text in at_edge(TOPIC_KINDS, edge)[1].items():

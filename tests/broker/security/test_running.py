@@ -106,7 +106,7 @@ def test_our_commands_log_in_with_a_token(secured, issuer, tmp_path):
     variable = {"CORDWOOD_SASL_TOKEN": issuer.token("admin")}
     assert run("consume", topic, "--values", env=variable) == "v\n"
     assert "invalid_token" in run("topics", "list", "--sasl-token", issuer.token(aud="x"), status=4)
-    assert "cannot read" in run("topics", "list", "--sasl-token-file", tmp_path / "no", status=2)
+    assert "does not exist" in run("topics", "list", "--sasl-token-file", tmp_path / "no", status=2)
 
 
 def test_failed_logins_and_refusals_are_counted(secured, issuer):

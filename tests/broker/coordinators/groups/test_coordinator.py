@@ -7,6 +7,7 @@ import pytest
 
 from broker import server
 from broker.config.loading import load
+from broker.config.reloading import Reloader
 from broker.coordinators.groups import commits, membership
 from broker.coordinators.groups.table import Caller
 from broker.metadata.topics import OFFSETS_TOPIC
@@ -40,7 +41,8 @@ def running(tmp_path, monkeypatch):
             "group.initial.rebalance.delay.ms": "0",
         }
         async with AsyncExitStack() as stack:
-            await server._start(load(None, settings, {}), Workers(), stack)
+            static = load(None, settings, {})
+            await server._start(static, Reloader(static, lambda: static), Workers(), stack)
             await started[-1].groups.start()
             yield started[-1]
 

@@ -172,10 +172,10 @@ def test_an_offset_does_not_pass_to_a_new_topic_of_the_same_name(rig):
 
 
 @KINDS
-def test_the_overview_is_the_same_for_both_protocols(rig, kind):
+async def test_the_overview_is_the_same_for_both_protocols(rig, kind):
     member = settled(kind, rig, instance="a")
     rig.commit(5, epoch=member.epoch, member_id=member.id)
-    (group,) = overview_of([rig.table])
+    (group,) = await overview_of([rig.table], None)
     assert (group.id, group.state, group.protocol_type) == (GROUP, "Stable", "consumer")
     assert group.members == [
         MemberOverview(member.id, "a", "client", "127.0.0.1", {"t": [0, 1, 2, 3]})
