@@ -3,7 +3,7 @@
 import asyncio
 
 from broker.coordinators.groups.coordinator import GroupCoordinator
-from broker.metadata.topics import OFFSETS_TOPIC
+from broker.metadata.topics import OFFSETS_TOPIC, SHARE_STATE_TOPIC
 from broker.requests.any_broker import AnyBroker, check
 from protocol.errors import KafkaError
 from protocol.messages.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
@@ -27,6 +27,12 @@ class GroupOffsets:
         if OFFSETS_TOPIC not in self._metadata.image.topics:  # asking would create it
             return {}
         coordinator = await self._groups.leader_for(group_id)
+        offsets = await self._committed(coordinator, group_id)
+        if offsets or SHARE_STATE_TOPIC not in self._metadata.image.topics:
+            return offsets
+        return await self._share_start_offsets(coordinator, group_id)
+
+    async def _committed(self, coordinator: int, group_id: str) -> dict[TopicPartition, int]:
         request = OffsetFetchRequest(groups=[OffsetFetchRequestGroup(group_id, topics=None)])
         (group,) = (await self._brokers.ask(coordinator, request, OffsetFetchResponse)).groups
         check(group.error_code)
@@ -36,6 +42,26 @@ class GroupOffsets:
             for each in topic.partitions
             if each.committed_offset >= 0
         }
+
+    async def _share_start_offsets(
+        self, coordinator: int, group_id: str
+    ) -> dict[TopicPartition, int]:
+        from protocol.messages import describe_share_group_offsets as messages
+
+        wanted = messages.DescribeShareGroupOffsetsRequestGroup(group_id, topics=None)
+        request = messages.DescribeShareGroupOffsetsRequest([wanted])
+        kind = messages.DescribeShareGroupOffsetsResponse
+        (group,) = (await self._brokers.ask(coordinator, request, kind)).groups
+        check(group.error_code)
+        offsets = {}
+        for topic in group.topics:
+            for each in topic.partitions:
+                check(each.error_code)
+                if each.start_offset >= 0:
+                    offsets[TopicPartition(topic.topic_name, each.partition_index)] = (
+                        each.start_offset
+                    )
+        return offsets
 
     async def active_groups(self) -> list[str]:
         image = self._metadata.image

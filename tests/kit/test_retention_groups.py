@@ -9,6 +9,7 @@ import pytest
 
 from cordwood import Broker
 from harness.brokers import log_entries
+from harness.share import ACCEPT, RELEASE, ShareMember, new_share_group
 from harness.transactions import Transactor, committed_offset
 from protocol.messages.offset_commit import (
     OffsetCommitRequest,
@@ -72,6 +73,21 @@ def test_no_limit_takes_what_a_group_has_not_finished(kit, client, limit):
         commit(client, "audit", "orders", audit)
         kit.advance_time(HOUR)
         assert client.start_offset("orders") == start
+
+
+def test_a_share_group_holds_what_it_has_not_accepted(kit, client):
+    group = new_share_group(client)
+    fill(kit, client, {"cordwood.retention.groups": group})
+    member = ShareMember(client, group, "orders").join()
+    kit.advance_time(8 * DAY)
+    assert list(member.take()) == list(range(6))
+    assert not member.acknowledge((0, 2, ACCEPT), (3, 3, RELEASE), (4, 5, ACCEPT))
+    kit.advance_time(HOUR)
+    assert client.start_offset("orders") == 2
+    assert member.take() == {3: 2}
+    assert not member.acknowledge((3, 3, ACCEPT))
+    kit.advance_time(HOUR)
+    assert client.start_offset("orders") == 6
 
 
 def test_offsets_on_other_topics_still_expire(kit, client, topic):
