@@ -269,6 +269,8 @@ def _backup(
     services: Services, transactions: TransactionCoordinator, cleanup: Cleanup, cluster_id: str
 ) -> "Backup | None":
     if not services.metadata.image.config.settings.cordwood_bucket_url:
+        if tiered := [each.name for each in services.partitions.all() if each.log.has_tiered]:
+            raise StartupError(f"{tiered[0]} has segments in a bucket: set cordwood.bucket.url")
         return None
     from broker.bucket.building import build_backup
 

@@ -20,6 +20,10 @@ class LogConfig(Struct, frozen=True, kw_only=True):
     retention_bytes: int
     retention_groups: tuple[str, ...]  # cordwood.retention.groups
     retention_consumed_ms: int  # cordwood.retention.consumed.ms
+    tiered: bool  # remote.storage.enable, with a bucket, and not remote.log.copy.disable
+    drops_tiered: bool  # remote.log.delete.on.disable, and not remote.storage.enable
+    local_retention_ms: int  # never -2, which stands for retention.ms
+    local_retention_bytes: int  # likewise
     file_delete_delay_ms: int
     delete_retention_ms: int
     min_cleanable_dirty_ratio: float

@@ -147,10 +147,21 @@ def _partition_state(partition: Partition) -> dict[str, bytes]:
 def _segment_files(folder: str, segment: Segment) -> Iterator[Member]:
     # Retention goes by this time where records have none.
     stem, modified_ms = f"{folder}/{file_name(segment.base_offset, '')}", segment.file.modified_ms()
+    if segment.is_tiered:  # its batches stay in the bucket
+        yield from _tiered_files(stem, segment)
+        return
     yield Member(stem + LOG, segment.size, _batches(segment), modified_ms)
     for suffix, index in zip((INDEX, TIME_INDEX, TXN_INDEX), segment.indexes, strict=True):
         if index.count or suffix != TXN_INDEX:
             yield Member(stem + suffix, index.size, [_entries(index)], modified_ms)
+
+
+def _tiered_files(stem: str, segment: Segment) -> Iterator[Member]:
+    from storage.remote.tiered import TieredFile, files_of_copy
+
+    if isinstance(file := segment.file, TieredFile):
+        for suffix, content in files_of_copy(file.copy).items():
+            yield Member(stem + suffix, len(content), [content], file.modified_ms())
 
 
 def _batches(segment: Segment) -> Iterator[bytes]:

@@ -29,6 +29,7 @@ def topic_summary(config: EffectiveConfig, partitions: Partitions, topic: Topic)
         "replication_factor": len(topic.partitions[0].replicas),
         "replicas_here": len(here),
         "size": sum(each.log.size for each in here),
+        "local_size": sum(each.log.local_size for each in here),
     }
 
 

@@ -37,7 +37,7 @@ def _describe(volume: Volume, partitions: list[Partition]) -> DescribeLogDirsRes
     for each in partitions:
         if each.volume is volume:
             lag = max(each.log.high_watermark - each.log.end_offset, 0)
-            described = DescribeLogDirsPartition(each.index, each.log.size, lag)
+            described = DescribeLogDirsPartition(each.index, each.log.local_size, lag)
             by_topic.setdefault(each.topic, []).append(described)
     topics = [DescribeLogDirsTopic(name, described) for name, described in by_topic.items()]
     return DescribeLogDirsResult(ErrorCode.NONE, path, topics, usage.total, usage.free)

@@ -62,6 +62,8 @@ async def _snapshot(partition: Partition, offset: int, call: Call) -> bytes:
         if not log.start_offset <= offset <= log.end_offset:
             raise KafkaError(ErrorCode.OFFSET_OUT_OF_RANGE)
         try:
-            return await call.parts.workers.run(prepare_snapshot(log, offset))
+            return await call.parts.workers.read(
+                prepare_snapshot(log, offset), tiered=log.has_tiered
+            )
         except OSError as error:
             raise partition.storage_error(error) from error

@@ -1,6 +1,8 @@
 """ListOffsets: a partition's first or last offset, or the offset for a time."""
 
 from collections import Counter
+from functools import partial
+from itertools import takewhile
 
 from broker.replicas.partition import Partition
 from broker.replicas.reading import READ_COMMITTED
@@ -16,6 +18,7 @@ from protocol.messages.list_offsets import (
     ListOffsetsTopicResponse,
 )
 from protocol.records.batch import NO_TIMESTAMP
+from storage.log.log import Log
 from storage.log.lookup import Found, find_max_timestamp, find_time
 
 LATEST, EARLIEST, MAX_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED = -1, -2, -3, -4, -5
@@ -53,9 +56,11 @@ async def _look_up(
     partition = call.parts.partitions.lead(topic, asked.partition_index, asked.current_leader_epoch)
     log = partition.log
     if time in (EARLIEST, EARLIEST_LOCAL):
-        return log.start_offset, NO_TIMESTAMP, log.epochs.epoch_at(log.start_offset)
+        offset = log.start_offset if time == EARLIEST else log.local_start_offset
+        return offset, NO_TIMESTAMP, log.epochs.epoch_at(offset)
     if time == LATEST_TIERED:
-        return None
+        offset = _tiered_end(call, log) - 1
+        return (offset, NO_TIMESTAMP, log.epochs.epoch_at(offset)) if offset >= 0 else None
     bound = log.end_offset
     if request.replica_id == CONSUMER:
         committed_only = request.isolation_level == READ_COMMITTED
@@ -73,8 +78,18 @@ async def _look_up(
     return (bound, NO_TIMESTAMP, partition.leader_epoch) if time == LATEST else None
 
 
+def _tiered_end(call: Call, log: Log) -> int:
+    """As in Kafka, only closed segments count, whether or not they are still on the disk."""
+    if not (bucket := call.parts.partitions.bucket) or not (log.config.tiered or log.has_tiered):
+        return 0
+    copied = takewhile(lambda each: not each.size or bucket.has_copy(each), log.segments[:-1])
+    count = len(list(copied))
+    return log.segments[count].base_offset if count else 0
+
+
 async def _search(call: Call, partition: Partition, time: int, bound: int) -> Found:
-    log, on_thread = partition.log, call.parts.workers.run
+    log = partition.log
+    on_thread = partial(call.parts.workers.read, tiered=log.has_tiered)
     try:
         if time == MAX_TIMESTAMP:
             return await find_max_timestamp(log, bound, on_thread)

@@ -20,6 +20,7 @@ from protocol.messages.share_fetch import (
     ShareFetchRequest,
     ShareFetchResponse,
 )
+from storage.segment.segment import Download
 
 RECORD_LIMIT_MODE = 1
 # They stay in the session, because the client may only be ahead of this broker's metadata.
@@ -94,7 +95,8 @@ class _Fetch:
                 return
             if demand.jobs:
                 # What fails there fails again in the read, which knows what to do about it.
-                jobs = map(self._call.parts.workers.run, demand.jobs)
+                read = self._call.parts.workers.read
+                jobs = (read(job, tiered=isinstance(job, Download)) for job in demand.jobs)
                 await asyncio.gather(*jobs, return_exceptions=True)
                 demand.jobs, demand.may_prefetch = [], False
             elif left <= 0:

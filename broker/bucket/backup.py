@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -24,7 +24,9 @@ from broker.services import Services
 from protocol.errors import KafkaError
 from storage.log.log import log_id
 from storage.remote.bucket import Bucket
+from storage.remote.errors import BucketError, DamagedObject
 from storage.remote.history import History
+from storage.remote.points import LogCopy
 from storage.segment.segment import DamagedSegment
 
 logger = structlog.get_logger()
@@ -73,8 +75,7 @@ class Backup:
         self._job.stop()
         if self._rounds is None:
             await wait_at_most(LAST_POINT_SECONDS, self._save_if_due())
-        self.bucket.close()
-        self._threads.shutdown(cancel_futures=True)
+        self.bucket.close()  # which ends whatever the threads are doing
 
     def on_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """For work that waits for the bucket, which must not take up the common threads."""
@@ -82,6 +83,20 @@ class Backup:
 
     def begin_chain(self) -> None:
         self._wants_chain = True
+
+    def hurry(self) -> None:
+        """Has the next point taken without a pause, unless the last attempt failed."""
+        if not self.status.problem:
+            self._hurries = True
+            self._job.wake()
+
+    async def logs_of(self, node_id: int) -> Mapping[bytes, LogCopy]:
+        """In another broker's newest point. Raises BucketError."""
+        while self.history is None and not self.status.problem:
+            await self._attempted.wait()
+        if (history := self.history) is None:
+            raise BucketError(str(self.status.problem))
+        return await self.on_thread(partial(history.peer, node_id))
 
     async def next_point(self, *, new_chain: bool = False) -> History:
         """Has a whole point taken now. Waits for as long as that fails."""
@@ -119,6 +134,8 @@ class Backup:
                 self._log.warning("no point saved", cause=str(error))
                 if isinstance(error, DamagedSegment):
                     self._partitions.on_damage()
+                if isinstance(error, DamagedObject) and error.pack:
+                    self.missing.add(error.pack)
             self._announce()
 
     async def _open(self) -> History:

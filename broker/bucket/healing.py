@@ -28,7 +28,8 @@ async def heal(backup: Backup, partition: Partition) -> None:
     log = partition.log
     async with partition.maintenance:
         for segment in log.damaged_segments:
-            if partition.online and (copy := _copy_of(history, log.id, segment)):
+            copy = None if segment.is_tiered else _copy_of(history, log.id, segment)
+            if partition.online and copy:
                 is_active = segment is log.segments[-1]
                 if not segment.file.exists() and (is_active or copy.size < segment.size):
                     continue  # appends still reach the file, by its descriptor

@@ -14,6 +14,7 @@ from storage.remote.bucket import Bucket, read_ahead
 from storage.remote.errors import DamagedObject
 from storage.remote.pieces import SegmentCopy
 from storage.remote.points import LogCopy, LogEnd, PointName, list_points, read_point, read_state
+from storage.remote.tiered import TieredSegment, files_of_copy
 from storage.segment.index import ABORT_ENTRY
 from storage.segment.segment import SNAPSHOT, AbortedTransaction, Segment, file_name
 
@@ -70,13 +71,25 @@ def download(bucket: Bucket, cluster_id: str, copies: Iterable[SegmentCopy]) -> 
 
 
 def files_of(
-    end: LogEnd, log: LogCopy, pieces: Callable[[], bytes], index_interval: int
+    end: LogEnd, log: LogCopy, pieces: Callable[[], bytes] | None, index_interval: int
 ) -> Iterator[Member]:
-    """Of a partition's folder. `pieces` gives the next one of this log's."""
-    segments, nowhere = [], Folder("", Files(), OpenFiles(0))
-    for copy in log.segments.values():
+    """Of a partition's folder. `pieces` gives the log's next one. Without it, all stay tiered."""
+    copies = list(log.segments.values())
+    if pieces is None and copies[-1].size:
+        copies.append(SegmentCopy(end.end_offset))
+    segments, nowhere = list[Segment](), Folder("", Files(), OpenFiles(0))
+    for copy in copies:
+        if pieces is None and copy.size:
+            segments.append(TieredSegment(nowhere, copy))
+            for suffix, content in files_of_copy(copy).items():
+                yield file_name(copy.base_offset, suffix), [content], None
+            continue
         segments.append(segment := Segment(nowhere, copy.base_offset))
-        yield segment.file.name, _batches(segment, copy, pieces, index_interval), copy.modified_ms
+        yield (
+            segment.file.name,
+            _batches(segment, copy, pieces, index_interval) if pieces else [],
+            copy.modified_ms or None,
+        )
         segment.index_max_timestamp()
         for entry in ABORT_ENTRY.iter_unpack(copy.aborts):
             segment.add_aborted(AbortedTransaction(*entry[1:]))
@@ -86,19 +99,13 @@ def files_of(
                 index.pending.clear()
     if segments[-1].next_offset != end.end_offset:
         raise DamagedObject("of the point", f"lacks a log's records below offset {end.end_offset}")
-    yield from ((name, [content], None) for name, content in state_files(end, segments).items())
-
-
-def state_files(end: LogEnd, segments: list[Segment]) -> dict[str, bytes]:
-    """The snapshot is last, because it vouches for the rest."""
     epochs = tuple(EpochStart(*each) for each in end.epochs)
-    files = {EPOCHS_FILE: format_epochs(epochs)}
+    yield EPOCHS_FILE, [format_epochs(epochs)], None
     if end.losses:
-        files[LOSSES_FILE] = end.losses
+        yield LOSSES_FILE, [end.losses], None
     if end.end_offset:
-        files[MANIFEST_FILE] = format_checksummed(Listing.of(segments, epochs))
-        files[file_name(end.end_offset, SNAPSHOT)] = end.producers
-    return files
+        yield MANIFEST_FILE, [format_checksummed(Listing.of(segments, epochs))], None
+        yield file_name(end.end_offset, SNAPSHOT), [end.producers], None
 
 
 def _batches(

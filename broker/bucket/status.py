@@ -18,6 +18,7 @@ class BucketStatus:
         self.sweep_problem: str | None = None
         self.other_histories: list[str] = []  # of this cluster, at the last sweep
         self.stored_bytes: int | None = None  # likewise
+        self.lost_packs = 0  # likewise: those that are gone, and held tiered records
         self._bucket, self._interval_ms, self._clock = bucket, interval_ms, clock
         self._current_ms = clock.real_ms()
 
@@ -61,6 +62,12 @@ class BucketStatus:
         if self.sweep_problem:
             text = f"Nothing is being removed from the bucket: {self.sweep_problem}."
             yield Reason("bucket_not_swept", text)
+        if self.lost_packs:
+            text = (
+                f"{self.lost_packs} object(s) with tiered records are gone from the bucket. Put "
+                "them back, or delete those records with `cordwood topics trim`."
+            )
+            yield Reason("bucket_lost_objects", text)
 
     def metrics(self) -> Iterator[Family]:
         doc = "Since the bucket was last known to lack nothing."

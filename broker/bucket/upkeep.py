@@ -1,17 +1,18 @@
 """Takes out of the bucket what has expired, been deleted, or been erased."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 import structlog
 from msgspec.structs import replace
 
 from broker.bucket.backup import Backup
+from broker.bucket.tiering import Tiering
 from broker.metadata.bucket import PURGES
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.runtime.periodic import PeriodicJob
 from protocol.errors import KafkaError
+from storage.remote.errors import BucketError
 from storage.remote.history import History
 from storage.remote.pieces import PackId, topic_bit, writer_of
 from storage.remote.points import PointName, points_folder
@@ -25,14 +26,14 @@ MIN_SHARE_IN_USE = 0.25
 
 
 class Upkeep:
-    def __init__(self, backup: Backup) -> None:
-        # Returns once nothing on disk relies on a pack that the last point has left.
-        self.release_packs: Callable[[], Awaitable[None]] | None = None
+    def __init__(self, backup: Backup, tiering: Tiering) -> None:
+        self._tiering = tiering
         self._backup, self._metadata = backup, backup.services.metadata
         self._node_id = backup.services.partitions.node_id
         self._keep_ms: int = backup.settings.cordwood_bucket_retention_ms
         self._pause_ms: int = backup.settings.cordwood_bucket_interval_ms
         self._job = PeriodicJob("bucket upkeep", self._run_if_due, lambda: self._pause_ms)
+        self._missed: set[bytes] = set()
         self._swept_chain_ms = 0  # when the chain began that was the newest at the last sweep
         self._expiries: list[int] = []  # when the chains began that will each make another expire
 
@@ -47,7 +48,7 @@ class Upkeep:
     async def _run_if_due(self) -> None:
         try:
             await self._purge_and_sweep()
-        except KafkaError as error:
+        except (KafkaError, OSError) as error:
             self._backup.status.sweep_problem = str(error)
             self._pause_ms = min(2 * self._pause_ms, LONGEST_PAUSE_MS)
             raise
@@ -69,8 +70,7 @@ class Upkeep:
 
     async def _sweep(self, history: History, before_ms: int) -> None:
         backup, state, last, chain_ms = self._backup, history.state, history.last, history.chain_ms
-        if self.release_packs:
-            await self.release_packs()
+        await self._tiering.follow_moves(history)
         kept, sizes = await self._remove(history, before_ms)
         self._swept_chain_ms = chain_ms
         starts = [each.time_ms for each in kept if not each.number]
@@ -88,10 +88,13 @@ class Upkeep:
 
         members = self._metadata.image.members
         sparse, missing = await backup.on_thread(survey)
-        if missing:
-            logger.error("packs are missing from the bucket", count=len(missing))
+        # What is on the disk is sent again. So a pack that is missed twice held tiered records.
+        backup.status.lost_packs = len(missing & self._missed)
+        if news := missing - self._missed:
+            logger.error("packs are missing from the bucket", count=len(news))
+        self._missed = missing
         backup.leaving |= sparse
-        backup.missing |= missing
+        backup.missing |= news
 
     async def _purge(self, topics: int) -> None:
         """Leaves each pack that may have bytes of those topics which no log holds any more."""
@@ -106,11 +109,14 @@ class Upkeep:
 
         history = await backup.next_point()
         since_ms = history.last_ms + 1
+        left: set[bytes] = set()
         while packs := await backup.on_thread(tainted):
+            if packs == left:
+                raise BucketError("what else lies in the packs of an erased key was not moved")
+            left = packs
             backup.leaving |= packs
             await backup.next_point()
-        if self.release_packs:
-            await self.release_packs()
+        await self._tiering.follow_moves(history)
         await backup.next_point(new_chain=True)
         await self._remove(history, backup.status.last_point_ms or 0)
         logger.info("bucket purged", history=history.name)

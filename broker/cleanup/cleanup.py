@@ -47,7 +47,7 @@ class Cleanup:
         self._services = services
         self._reclaimed = Counter(dict.fromkeys(("retention", "budget", "compaction", "erase"), 0))
         self.removals = Removals(services)
-        self._rewriter = Rewriter(self.removals)
+        self._rewriter = Rewriter(self.removals, services.partitions)
         self._expiry = Expiry(services, self.removals, self._reclaimed)
         self._compaction = Compaction(services, self._rewriter, self._expiry, self._reclaimed)
         self.erasing = Erasing(services, self._rewriter, self.removals, self._reclaimed)

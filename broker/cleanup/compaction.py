@@ -144,9 +144,12 @@ class Compaction:
     async def readable_horizons(
         self, partitions: list[Partition]
     ) -> dict[Partition, dict[int, int]]:
-        """The same for many logs at once, as far as damage lets it be read."""
+        """The same for many logs at once, as far as it is on the disk and sound."""
         known = {each: self._horizons.setdefault(each, Horizons()) for each in partitions}
-        unread = [(horizons, horizons.unread(each.log)) for each, horizons in known.items()]
+        unread = [
+            (horizons, [segment for segment in horizons.unread(each.log) if not segment.is_tiered])
+            for each, horizons in known.items()
+        ]
 
         def learn() -> None:
             for horizons, segments in unread:

@@ -22,7 +22,9 @@ from storage.cleanup.retention import (
     Frontier,
     Retirement,
     budget_order,
+    budgeted_size,
     find_frontier,
+    gives_way,
     may_expire,
     plan_budget,
     plan_retention,
@@ -106,7 +108,7 @@ class Expiry:
         if budget < 0 or self.paused:
             return
         partitions = list(self._services.partitions.all())
-        excess = sum(partition.log.size for partition in partitions) - budget
+        excess = sum(budgeted_size(partition.log) for partition in partitions) - budget
         if excess <= 0:
             self._budget_is_met = True
             return
@@ -115,7 +117,7 @@ class Expiry:
         logs = {
             each: self.followed.summary(each, positions)
             for each in partitions
-            if each.online and each.log.config.delete and each.log.size
+            if each.online and each.log.size and gives_way(each.log, each.log.config)
         }
         # A log that is being rewritten cannot give way, so the others must.
         starts = plan_budget({p: s for p, s in logs.items() if not p.maintenance.locked()}, excess)
@@ -159,7 +161,8 @@ class Expiry:
             raise
         outcome.segments = count
         outcome.freed_bytes = sum(segment.size for segment in job.segments)
-        self._removals.add(partition, removal, outcome.freed_bytes)
+        local_bytes = sum(segment.size for segment in job.segments if not segment.is_tiered)
+        self._removals.add(partition, removal, local_bytes)
         for reason, run in groupby(job.segments, key=lambda each: reasons[each.base_offset]):
             segments = list(run)
             logger.info(
@@ -183,7 +186,9 @@ class Expiry:
         if start >= bound or (known and known.holds(start, oldest_ms)):
             return
         search = partial(find_frontier, log.snapshot(start), log.timeline, start, bound, oldest_ms)
-        frontier = self._frontiers[partition] = await self._services.workers.run(search)
+        frontier = self._frontiers[partition] = await self._services.workers.read(
+            search, tiered=log.has_tiered
+        )
         if frontier.start_offset > start:
             async with self.unread.counting(partition, positions):
                 self._raise_start(partition, frontier.start_offset)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from broker.cleanup.outcomes import Outcome, Tally
 from broker.cleanup.removals import Removals
+from broker.replicas.manager import Partitions
 from broker.replicas.partition import Partition
 from storage.cleanup.cleaner.pace import Interrupted, Pace
 from storage.cleanup.cleaner.rewrite import Rewrite
@@ -19,8 +20,9 @@ PROGRESS_SECONDS = 0.1
 
 
 class Rewriter:
-    def __init__(self, removals: Removals) -> None:
+    def __init__(self, removals: Removals, partitions: Partitions) -> None:
         self.pace = Pace()
+        self._partitions = partitions
         self._removals = removals
         self._threads = ThreadPoolExecutor(MAX_THREADS, "cleaner")
 
@@ -60,6 +62,8 @@ class Rewriter:
             self._removals.add(partition, removal, new.replaced_bytes)
             if unlink_at_once:
                 await self._removals.unlink_now(partition)
+            if partition.log.config.tiered and self._partitions.bucket:
+                await self._partitions.bucket.make_room(partition, new.segment)
         job.finish()
         outcome.segments += job.segments_replaced
         outcome.freed_bytes += job.bytes_before - job.bytes_after

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 import structlog
@@ -47,10 +47,11 @@ class UnreadRecords:
         if not (behind := {g: first for g, first in firsts.items() if first < log.start_offset}):
             return
         count = partial(count_records, segments, set(behind.values()), log.start_offset)
-        try:
-            counts = await self._services.workers.run(count)
-        except (OSError, KafkaError):  # the bytes were damaged, but their offsets are known
-            counts = {first: log.start_offset - first for first in behind.values()}
+        # Where the bytes are damaged or in the bucket, their offsets have to do.
+        counts = {first: log.start_offset - first for first in behind.values()}
+        if not any(each.is_tiered for each in segments):
+            with suppress(OSError, KafkaError):
+                counts = await self._services.workers.run(count)
         for group, first in behind.items():
             if counts[first]:
                 self._counts[partition.topic_id][group] += counts[first]

@@ -18,13 +18,14 @@ from broker.cli.output import Exit, Failure, joined, print_table, progress_bar, 
 from broker.cluster.identity import IDENTITY, SOURCE
 from broker.config.areas.bucket import URL_FORMS, URL_PATTERN
 from broker.config.settings import DECLARED
+from broker.config.topic_keys import TOPIC_KEYS
 from broker.metadata.brokers import MEMBERS
 from broker.metadata.bucket import LINEAGE, ROW, Lineage
 from broker.metadata.copies import COPY_FILE
 from broker.metadata.restoring import changes_on_restore, topics_in
 from broker.metadata.sqlite import SqliteStore
 from broker.metadata.store import Changes
-from broker.metadata.topics import DELETED_TOPICS, TOPICS, PartitionState, Topic
+from broker.metadata.topics import DELETED_TOPICS, INTERNAL_TOPICS, TOPICS, PartitionState, Topic
 from protocol.topic_partition import TopicPartition
 from storage.clock import Clock
 from storage.directory.checkpoints import checkpoint_files
@@ -42,6 +43,7 @@ class Wanted(NamedTuple):
     history: str | None
     at_ms: int | None
     node_id: int | None  # one broker of a cluster. Without it, a single node gets everything
+    download_all: bool  # tiered topics too
 
 
 def copy_point(url: str, wanted: Wanted, copy: DirectoryCopy) -> int:
@@ -55,7 +57,8 @@ def copy_point(url: str, wanted: Wanted, copy: DirectoryCopy) -> int:
             node_id = _node_id(point, wanted.node_id)
             rows = _rows_for(point, history.name, node_id if wanted.node_id is None else None)
             held = _held_by(topics_in(rows), node_id)
-            _write_logs(bucket, history.cluster_id, node_id, point, held, copy)
+            tiered = set() if wanted.download_all else _tiered(topics_in(rows))
+            _write_logs(bucket, history.cluster_id, node_id, point, held, tiered, copy)
     except BucketError as error:
         status = Exit.DAMAGED if isinstance(error, DamagedObject) else Exit.UNREACHABLE
         raise Failure(f"Nothing was restored: {error}.", status) from None
@@ -144,17 +147,27 @@ def _held_by(topics: list[Topic], node_id: int) -> dict[TopicPartition, bytes]:
     }
 
 
+def _tiered(topics: list[Topic]) -> set[str]:
+    def is_enabled(topic: Topic) -> bool:
+        key = "remote.storage.enable"
+        return bool(TOPIC_KEYS[key].kind.parse(topic.config.get(key, "false")))
+
+    return {topic.name for topic in topics if is_enabled(topic)} - INTERNAL_TOPICS
+
+
 def _write_logs(
     bucket: Bucket,
     cluster_id: str,
     node_id: int,
     point: Restorable,
     held: Mapping[TopicPartition, bytes],
+    tiered: set[str],
     copy: DirectoryCopy,
 ) -> None:
     if lacking := [key for key, id_ in held.items() if id_ not in point.logs]:
         raise DamagedObject(f"of {time_text(point.time_ms)}", f"lacks {lacking[0]}")
-    segments = [each for id_ in held.values() for each in point.logs[id_][1].segments.values()]
+    logs = [point.logs[id_][1] for key, id_ in held.items() if key.topic not in tiered]
+    segments = [each for log in logs for each in log.segments.values()]
     total, offsets = sum(each.size for each in segments), {}
     with progress_bar("restore") as progress:
 
@@ -168,9 +181,8 @@ def _write_logs(
         for key, id_ in held.items():
             end, log = point.logs[id_]
             copy.add(f"{key}/{METADATA_FILE}", [format_topic_id(id_[:16])])
-            for name, chunks, modified_ms in restoring.files_of(
-                end, log, next_piece, INDEX_INTERVAL
-            ):
+            source = None if key.topic in tiered else next_piece
+            for name, chunks, modified_ms in restoring.files_of(end, log, source, INDEX_INTERVAL):
                 copy.add(f"{key}/{name}", chunks, modified_ms)
             ends, folder = [end.end_offset] * 4, str(copy.path.absolute() / str(key))
             offsets[key] = Offsets._make(

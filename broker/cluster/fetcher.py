@@ -157,12 +157,13 @@ class Fetcher:
     def _is_ready(self, partition: Partition) -> bool:
         if partition not in self._following or partition in self._retry_at or not partition.online:
             return False
-        throttle = self._services.quotas.follower
+        throttle, bucket = self._services.quotas.follower, self._services.partitions.bucket
         # Nobody waits for a replica that is out of sync, so it need not copy a key that must go.
         if (
             partition.cutting
             or partition.owes_sync  # a fetch acknowledges all that lies before it
             or partition.missing_from is not None
+            or (bucket and bucket.holds_back(partition))
             or self._producers.holds_back(partition)
             or (throttle and throttle.holds_back(partition, self._identity.replica_id))
             or (

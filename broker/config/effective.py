@@ -62,7 +62,9 @@ class EffectiveConfig:
         self.settings = validated({**static.texts, **dynamic}) if dynamic else static.settings
         self._log_config = lru_cache(CACHED_LOG_CONFIGS)(
             lambda overrides: log_config_of(
-                self._topic_values(dict(overrides)), self.settings.cordwood_fsync
+                self._topic_values(dict(overrides)),
+                self.settings.cordwood_fsync,
+                bool(self.settings.cordwood_bucket_url),
             )
         )
 
@@ -96,9 +98,21 @@ class EffectiveConfig:
             message = "min.compaction.lag.ms is above max.compaction.lag.ms."
             raise KafkaError(ErrorCode.INVALID_CONFIG, message)
         if values["remote.storage.enable"]:
-            message = "remote.storage.enable cannot be true: this broker has no tiered storage."
-            raise KafkaError(ErrorCode.INVALID_CONFIG, message)
+            self._check_tiering(values)
         return checked
+
+    def _check_tiering(self, values: Mapping[str, Any]) -> None:
+        if not self.settings.cordwood_bucket_url:
+            message = "remote.storage.enable cannot be true: cordwood.bucket.url is not set."
+            raise KafkaError(ErrorCode.INVALID_CONFIG, message)
+        for key in ("retention.ms", "retention.bytes"):
+            local, total = values[f"local.{key}"], values[key]
+            if (
+                total >= 0
+                and (local == -1 or local > total)
+                and "delete" in values["cleanup.policy"]
+            ):
+                raise KafkaError(ErrorCode.INVALID_CONFIG, f"local.{key} is above {key}.")
 
     def describe_topic(self, overrides: Mapping[str, str]) -> list[Entry]:
         entries = []

@@ -46,6 +46,10 @@ def _with_broker_defaults() -> dict[str, TopicKey]:
     return topic_keys
 
 
+def _switch(doc: str) -> TopicKey:
+    return TopicKey(Boolean(), doc, fixed_default=False)
+
+
 def _schema_validation(part: str) -> TopicKey:
     doc = f"Refuse a record whose {part} has no schema id of the subject TOPIC-{part}."
     return TopicKey(Boolean(), doc, fixed_default=False, hidden=True)
@@ -77,17 +81,25 @@ TOPIC_KEYS: Mapping[str, TopicKey] = _with_broker_defaults() | {
     "leader.replication.throttled.replicas": TopicKey(
         _REPLICAS, "The leaders that are throttled, as partition:broker or *.", fixed_default=()
     ),
-    "local.retention.bytes": _inert(Long(-2), -2),
-    "local.retention.ms": _inert(Long(-2), -2),
+    "local.retention.bytes": TopicKey(
+        Long(-2),
+        "How much of a tiered partition stays on disk; -2 for retention.bytes.",
+        fixed_default=-2,
+    ),
+    "local.retention.ms": TopicKey(
+        Long(-2),
+        "The age at which a tiered segment leaves the disk; -2 for retention.ms.",
+        fixed_default=-2,
+    ),
     "remote.copy.lag.bytes": _inert(Long(-1), -1),
     "remote.copy.lag.ms": _inert(Long(-1), 0),
-    "remote.log.copy.disable": _inert(Boolean(), False),
-    "remote.log.delete.on.disable": _inert(Boolean(), False),
-    "remote.storage.enable": _inert(Boolean(), False),
+    "remote.log.copy.disable": _switch("Move no more segments to the bucket."),
+    "remote.log.delete.on.disable": _switch("Delete the tiered records once tiering is off."),
+    "remote.storage.enable": _switch("Let segments leave the disk once they are in the bucket."),
 }
 
 
-def log_config_of(values: Mapping[str, Any], syncs: bool) -> LogConfig:
+def log_config_of(values: Mapping[str, Any], syncs: bool, has_bucket: bool) -> LogConfig:
     """`values` has a value for every topic key. `syncs` is the broker's cordwood.fsync."""
     fields = {key.replace(".", "_"): value for key, value in values.items()}
     fields |= {
@@ -103,4 +115,10 @@ def log_config_of(values: Mapping[str, Any], syncs: bool) -> LogConfig:
             part for part in ("key", "value") if values[f"cordwood.{part}.schema.validation"]
         ),
     }
+    is_enabled = values["remote.storage.enable"]
+    fields["tiered"] = is_enabled and has_bucket and not values["remote.log.copy.disable"]
+    fields["drops_tiered"] = values["remote.log.delete.on.disable"] and not is_enabled
+    for unit in ("ms", "bytes"):
+        if fields[f"local_retention_{unit}"] == -2:
+            fields[f"local_retention_{unit}"] = fields[f"retention_{unit}"]
     return LogConfig(**{name: fields[name] for name in LogConfig.__struct_fields__})

@@ -44,8 +44,12 @@ class Repairs:
         async with self._working:
             if prepare_repair(log):
                 await self._rebuild_indexes(partition)
-            if log.damaged_segments and self._partitions.heal:
-                await self._partitions.heal(partition)
+            if (
+                log.damaged_segments
+                and self._partitions.bucket
+                and not partition.state.replicas[1:]
+            ):
+                await self._partitions.bucket.heal(partition)
             # On a full disk there is no room for the damaged bytes, so reads go on failing there.
             if log.damaged_segments and partition.online and not partition.volume.full:
                 await self._set_aside(partition)

@@ -64,7 +64,7 @@ class Scrub:
     async def run_now(self, progress: Callable[[int, int], None] | None) -> Scrubbed:
         """A whole pass, at full speed. It returns once all that it found has been acted on."""
         found, partitions = Scrubbed(), list(self._partitions.all())
-        total = sum(each.log.size for each in partitions)
+        total = sum(each.log.local_size for each in partitions)
         for partition in partitions:
             found.partitions += 1
             async for _, size in self._steps(partition, 0, found):
@@ -85,7 +85,7 @@ class Scrub:
                 return
             position = Position(now_ms, "")
         found, partitions = Scrubbed(), sorted(self._partitions.all(), key=lambda each: each.name)
-        needed = sum(each.log.size for each in partitions) * 1000 / PASS_MS
+        needed = sum(each.log.local_size for each in partitions) * 1000 / PASS_MS
         for partition in [each for each in partitions if each.name >= (position.partition or "")]:
             if partition.name != position.partition:
                 position.partition, position.offset = partition.name, 0
@@ -121,6 +121,9 @@ class Scrub:
             segment = log.segments[slot].snapshot()
             later = log.segments[slot + 1 : slot + 2]
             offset = later[0].base_offset if later else end_offset
+            if segment.is_tiered:  # each read checks its pieces
+                aborts = AbortFinder()
+                continue
             steps = scrub_segment(segment, log.epochs.entries, aborts)
             try:
                 while size := await self._workers.run(partial(next, steps, 0)):

@@ -131,6 +131,8 @@ class Plan:
     def _topic(self, name: str, topic_id: bytes) -> Topic:
         given = self._kafka.configs[TOPIC_RESOURCE, name]
         self.left_out += (f"the setting {key} of {name}" for key in given if key not in TOPIC_KEYS)
+        if given.get("remote.storage.enable", "").strip().lower() == "true":
+            raise ImportRefused(f"Cannot import topic {name}: it has tiered storage")
         check = self._defaults.live.check_topic
         try:
             check_name(name)

@@ -83,6 +83,9 @@ def _timestamps(segment: Segment, offsets: Sequence[int], start: int, bound: int
 
 def _batches(segment: Segment, offset: int, bound: int) -> Iterator[tuple[int, int]]:
     """The last offset and the timestamp of each batch that has records for a reader."""
+    if segment.is_tiered:  # a scrape must not wait for the bucket
+        yield from segment.timestamps_from(offset)
+        return
     headers = segment.headers(position_of(segment, offset), segment.size)
     for skipped, (_, header) in enumerate(headers):
         if header.base_offset >= bound:

@@ -11,6 +11,7 @@ import structlog
 from broker.metadata.image import Image
 from broker.metadata.producer_ids import knows_all_writes
 from broker.metadata.topics import Topic, unknown_topic
+from broker.replicas.bucket_hooks import BucketHooks
 from broker.replicas.flusher import Flusher
 from broker.replicas.journal_checkpoints import JournalCheckpoints
 from broker.replicas.missing import find_missing, known_beside
@@ -40,8 +41,7 @@ class Partitions:
         self.on_damage: Callable[[], None] = lambda: None  # a read has met some
         # In a cluster: returns once nobody relies on what a repair has found to be lost.
         self.on_repaired: Callable[[Partition], Awaitable[None]] | None = None
-        # With a bucket: mends what it can of the damaged segments. Raises KafkaError.
-        self.heal: Callable[[Partition], Awaitable[None]] | None = None
+        self.bucket: BucketHooks | None = None
         self.missing = find_missing(volumes, found)
         self.failures: dict[TopicPartition, str] = {}  # why partitions could not be opened
         self.withheld: set[Partition] = set()  # from leading, while they are being repaired

@@ -1,6 +1,8 @@
 """Reads the partitions of a Fetch request once, to find what there is to send now."""
 
+import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from broker.replicas.fetch_sessions import Interest
 from broker.replicas.partition import Partition
@@ -16,13 +18,15 @@ from storage.fs import platform
 from storage.fs.files import FileRange
 from storage.log.log import Log
 from storage.segment.reading import prefetch
-from storage.segment.segment import DamagedSegment
+from storage.segment.segment import DamagedSegment, Download
 
 READ_COMMITTED = 1
 # Up to this size, a copy costs less than sending from the file, which is a second system call.
 COPIED_BYTES = 16 << 10
 # Each range keeps a file open until it is sent.
 MAX_RANGES = 64
+# More would push each other out of the cache before they are read.
+MAX_DOWNLOADS = 8
 # A reader this close to the end is taken to read from the page cache, which saves asking.
 NEAR_THE_END_OFFSETS = 100
 
@@ -30,6 +34,7 @@ NEAR_THE_END_OFFSETS = 100
 class Reading:
     # Set where a quota applies. It says whether a partition's records must wait.
     holds_back: Callable[[Partition], bool] | None = None
+    refuses_downloads = False  # records that the bucket has yet to send are an error
 
     def __init__(self, request: FetchRequest, max_bytes: int, replica: int) -> None:
         """`replica` is the follower that asks, or negative for a consumer."""
@@ -45,6 +50,7 @@ class Reading:
         self.urgent = False  # waiting would not improve the reply
         # Jobs that check records or bring them into the page cache. Run any, and start over.
         self.prefetches: list[Callable[[], object]] = []
+        self.downloads = 0  # pieces that are on their way from the bucket
         self._may_prefetch = may_prefetch
         self._room = self._max_bytes
         self._ranges = 0
@@ -82,7 +88,7 @@ class Reading:
             bound = log.end_offset
         if self.holds_back and log.start_offset <= offset < bound and self.holds_back(partition):
             return answer, False
-        if (found := self._read_file(log, asked, bound)) is None:
+        if (found := self._read_file(partition, asked, bound)) is None:
             # A follower is not woken by the high watermark, so it stays due until that settles.
             return answer, offset >= bound and log.high_watermark >= bound
         if self._committed_only:
@@ -93,8 +99,12 @@ class Reading:
         self.urgent |= found.next_offset < bound
         return answer, False
 
-    def _read_file(self, log: Log, asked: FetchPartition, bound: int) -> FileRange | None:
-        offset = asked.fetch_offset
+    def _read_file(
+        self, partition: Partition, asked: FetchPartition, bound: int
+    ) -> FileRange | None:
+        log, offset = partition.log, asked.fetch_offset
+        if self.downloads >= MAX_DOWNLOADS and log.start_offset <= offset < log.local_start_offset:
+            return None
         room = min(asked.partition_max_bytes, self._room - self.size)
         room = room if self._ranges < MAX_RANGES else 0
         is_behind = log.start_offset <= offset < bound - NEAR_THE_END_OFFSETS
@@ -112,16 +122,31 @@ class Reading:
             offset, room, bound, not self.size, verbatim=verbatim, checks=self.prefetches
         )
         if len(self.prefetches) > jobs:
-            self._room -= max(room, 0)
+            if isinstance(job := self.prefetches[-1], Download):  # the other partitions go on
+                self.downloads += 1
+                self.prefetches.pop()
+                if self.refuses_downloads:
+                    raise KafkaError(ErrorCode.KAFKA_STORAGE_ERROR)
+                asyncio.wrap_future(job.future).add_done_callback(partial(_announce, partition))
+            else:
+                self._room -= max(room, 0)
         return found
 
     def _portable(self, found: FileRange, is_newest: bool) -> bytes | FileRange:
+        if not found.is_on_disk:
+            self.urgent = True
+            return found.read()
         if found.size <= COPIED_BYTES and (
             is_newest or platform.is_cached(found.file.fd, found.position, found.size)
         ):
             return found.read()
         self._ranges += 1
         return found
+
+
+def _announce(partition: Partition, download: asyncio.Future[bytes]) -> None:
+    download.exception()  # which the next read meets
+    partition.announce()
 
 
 def _aborted_in(log: Log, found: FileRange) -> list[AbortedTransaction]:

@@ -18,6 +18,9 @@ from protocol.messages.fetch import (
 )
 
 FIRST_VERSION_WITH_STORAGE_ERROR = 6
+DOWNLOAD_WAIT_MS = 500  # for tiered records, as in Kafka, even if the reader wants no wait
+# A reader that asks for no bytes takes an empty reply for the end. It gets records or an error.
+LONG_DOWNLOAD_WAIT_MS = 5_000
 
 
 class DelayedFetch(Delayed):
@@ -41,6 +44,8 @@ class DelayedFetch(Delayed):
         """None if it waits, for records or for the disk. It then completes by itself."""
         try:
             self._read()
+            if self._reading.downloads and not self._waits:
+                self._patient = True
             if jobs := self._reading.prefetches:
                 # What fails there fails again in the read, which knows what to do about it.
                 reads = asyncio.gather(
@@ -61,6 +66,7 @@ class DelayedFetch(Delayed):
 
     def expire(self) -> None:
         self._patient = False
+        self._reading.refuses_downloads = not self._request.min_bytes
         if self._session.on_news == self._wake:
             self._session.wake()
 
@@ -81,7 +87,10 @@ class DelayedFetch(Delayed):
         self._session.on_news = self._wake
         if not self._waits:
             self._waits = True
-            self.expire_after(self._request.max_wait_ms / 1000)
+            least_ms = 0
+            if self._reading.downloads:
+                least_ms = DOWNLOAD_WAIT_MS if self._request.min_bytes else LONG_DOWNLOAD_WAIT_MS
+            self.expire_after(max(self._request.max_wait_ms, least_ms) / 1000)
             self._call.session.on_close.add(self.expire)
             self._call.parts.fetch_sessions.waiting.add(self.expire)
 
@@ -104,7 +113,7 @@ class DelayedFetch(Delayed):
 
     def _should_wait(self) -> bool:
         return (
-            self._reading.size < self._request.min_bytes
+            self._reading.size < (self._request.min_bytes or bool(self._reading.downloads))
             and self._patient
             and not self._reading.urgent
             and bool(self._session.interests)

@@ -33,12 +33,17 @@ class Workers:
         self._general = ThreadPoolExecutor(GENERAL_THREADS, "worker")
         self._syncing = ThreadPoolExecutor(SYNC_THREADS, "fsync")
         self._serial = ThreadPoolExecutor(1, "decompress")
+        self._patient = ThreadPoolExecutor(GENERAL_THREADS, "tiered")
         self.failed = False
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def run(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """On a thread: for anything that can block or burn CPU."""
         return self._loop.run_in_executor(self._general, work)
+
+    def read(self, work: Callable[[], T], *, tiered: bool) -> asyncio.Future[T]:
+        """For reading a log. What may wait for a bucket holds up nothing else."""
+        return self._loop.run_in_executor(self._patient if tiered else self._general, work)
 
     def sync(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """On a thread kept for fsync, which acknowledgements may be waiting for."""
@@ -78,7 +83,7 @@ class Workers:
     async def stop(self) -> None:
         """Cancel every task, and wait for the threads to finish what they have begun."""
         await self.cancel_tasks()
-        for threads in (self._general, self._syncing, self._serial):
+        for threads in (self._general, self._syncing, self._serial, self._patient):
             threads.shutdown(cancel_futures=True)
 
     def _reap(self, task: asyncio.Task[Any]) -> None:

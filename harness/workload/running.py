@@ -107,8 +107,8 @@ class Workload:
             wait_until(lambda: not stuck())
         assert not stuck(), f"{stuck()} got no further; setbacks: {self._setbacks()}"
 
-    def check(self):
-        """Call once all faults are healed. Prints what was done."""
+    def check(self, *, disks=True):
+        """Call once all faults are healed. Prints what was done. Tiered topics need `disks` off."""
         self.wait_for_progress()
         self._stop(self._writers)
         with self.brokers[0].connect() as client:
@@ -120,7 +120,7 @@ class Workload:
         self._stop(self._actors)
         self.history.logs = consumed_logs(self._bootstrap, PLACES)
         with suppress(TimeoutError):
-            wait_until(self._replicas_agree)
+            wait_until(lambda: not disks or self._replicas_agree())
         print(self._summary())
         found = checks.violations(self.history)
         assert not found, f"broken promises:\n{pformat(found, width=200)}"

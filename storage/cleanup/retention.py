@@ -138,6 +138,16 @@ def may_expire(log: Log, now_ms: int) -> bool:
     )
 
 
+def budgeted_size(log: Log, config: LogConfig | None = None) -> int:
+    """Nothing is deleted to make up for a tiered log, which can move to the bucket instead."""
+    return 0 if (config or log.config).tiered else log.local_size
+
+
+def gives_way(log: Log, config: LogConfig) -> bool:
+    """Whether the disk budget may delete from it."""
+    return config.delete and not (config.tiered or log.has_tiered)
+
+
 def plan_budget(logs: Mapping[K, LogSummary], excess_bytes: int) -> dict[K, int]:
     """Where each log should start in order to free `excess_bytes`, if that much can be freed."""
     starts = {}

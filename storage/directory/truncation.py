@@ -29,6 +29,8 @@ def truncate_to(
         return restart_at(directory, partition, log, offset)
     slot = slot_of(log.segments, offset)
     segment = log.segments[slot]
+    if segment.is_tiered:  # committed, so only an unclean election or damage asks for this
+        return restart_at(directory, partition, log, log.segments[0].base_offset)
     position = position_of(segment, offset)
     if first_removed := segment.header_at(position):
         offset = min(offset, first_removed.base_offset)

@@ -50,6 +50,21 @@ class OpenFile:
         return os.fstat(self.fd).st_size
 
 
+class InMemory(OpenFile):
+    """A part of a file that is not on the disk, and so has no descriptor."""
+
+    __slots__ = ("_data", "_start")
+
+    def __init__(self, data: bytes, start: int) -> None:
+        self.fd, self._data, self._start = -1, data, start
+
+    def __del__(self) -> None:  # type: ignore[override]
+        pass
+
+    def read(self, position: int, size: int) -> bytes:
+        return self._data[position - self._start : position - self._start + size]
+
+
 class FileRange(Struct, gc=False):
     """Whole batches in a segment file. It stays readable whatever becomes of the segment."""
 
@@ -62,6 +77,11 @@ class FileRange(Struct, gc=False):
 
     def __len__(self) -> int:
         return self.size
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Only then can it be sent from its file."""
+        return self.file.fd >= 0
 
     def read(self) -> bytes:
         data = self.file.read(self.position, self.size)

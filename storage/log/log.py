@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise
 
 from protocol.errors import ErrorCode, KafkaError
 from storage.clock import Timeline
@@ -16,9 +17,15 @@ from storage.log.notes import Note
 from storage.log.producers import Producers
 from storage.log.rolling import Roll, RollReason, RollRule
 from storage.log.summary import Consumed, LogSummary, summarize_segment
-from storage.segment.reading import Job, aborted_between, read_batches, read_range
+from storage.segment.reading import aborted_between, read_batches, read_range
 from storage.segment.seek import slot_of
-from storage.segment.segment import SNAPSHOT, AbortedTransaction, Segment, file_name
+from storage.segment.segment import (
+    SNAPSHOT,
+    AbortedTransaction,
+    Job,
+    Segment,
+    file_name,
+)
 
 
 def log_id(topic_id: bytes, partition: int) -> bytes:
@@ -69,6 +76,21 @@ class Log:
     @property
     def size(self) -> int:
         return sum(segment.size for segment in self.segments)
+
+    @property
+    def local_size(self) -> int:
+        return sum(segment.size for segment in self.segments if not segment.is_tiered)
+
+    @property
+    def has_tiered(self) -> bool:
+        """Whether a read may have to wait for the bucket."""
+        return any(segment.is_tiered for segment in self.segments)
+
+    @property
+    def local_start_offset(self) -> int:
+        """From where all is on the disk."""
+        ends = (later.base_offset for each, later in pairwise(self.segments) if each.is_tiered)
+        return max([self.start_offset, *ends])
 
     @property
     def recovery_point(self) -> int:

@@ -72,7 +72,7 @@ def largest_time_of(segment: Segment, timeline: Timeline) -> tuple[int, int]:
     last_offset = max(segment.next_offset - 1, segment.base_offset)
     if timestamp < 0:
         return timeline.time_of(segment.file.modified_ms(), last_offset), last_offset
-    if not timeline.moved_between(offset, last_offset):
+    if segment.is_tiered or not timeline.moved_between(offset, last_offset):
         return timeline.time_of(timestamp, offset), offset
     # A batch written after the clock moved can be the youngest without the largest timestamp.
     return max(

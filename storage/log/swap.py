@@ -34,7 +34,7 @@ class Replacement:
         """`group` is consecutive closed segments, or their snapshots. Call on a thread."""
         self._log = log
         self._group = group
-        self.replaced_bytes = sum(segment.size for segment in group)
+        self.replaced_bytes = sum(each.size for each in group if not each.is_tiered)
         self._index_interval = log.config.index_interval_bytes
         self.segment = Segment(log.folder, group[0].base_offset, CLEANED)
         self.segment.txn_index.file.unlink()  # a failed attempt may have left one

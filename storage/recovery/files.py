@@ -1,5 +1,7 @@
 """The files that recovery finds in a partition's folder, once it has cleared up there."""
 
+import os
+
 from protocol.records.batch import INT64_MAX
 from storage.fs.folder import DELETED, TEMPORARY, File, Folder
 from storage.log.checkpoint_format import Offsets
@@ -11,6 +13,7 @@ from storage.recovery.audit import Audit
 from storage.segment.segment import (
     INDEX,
     LOG,
+    REMOTE,
     SNAPSHOT,
     TIME_INDEX,
     TXN_INDEX,
@@ -23,6 +26,7 @@ from storage.segment.segment import (
 class LogFiles:
     def __init__(self, folder: Folder, names: list[str], saved: Offsets, audit: Audit) -> None:
         self._folder, self._saved, self._note = folder, saved, audit.note
+        self.tiered: dict[int, Segment] = {}  # by base offset
         self.bases, self.snapshots = self._tidy(names)
 
     def _tidy(self, names: list[str]) -> tuple[list[int], list[int]]:
@@ -35,6 +39,8 @@ class LogFiles:
         parsed = {name: parts for name in names if (parts := parse_file_name(name))}
         parsed = {name: parts for name, parts in parsed.items() if parts[0] < INT64_MAX}
         bases = [offset for offset, suffix in parsed.values() if suffix == LOG]
+        if remote := [offset for offset, suffix in parsed.values() if suffix == REMOTE]:
+            bases = self._with_tiered(bases, remote)
         if not bases:
             ends = [offset for offset, suffix in parsed.values() if suffix == SNAPSHOT]
             bases = [max(self._saved.start or 0, self._saved.recovery_point or 0, *ends)]
@@ -43,11 +49,33 @@ class LogFiles:
         for name, (offset, suffix) in parsed.items():
             if suffix == SNAPSHOT and offset >= bases[0]:
                 snapshots.append(offset)
-            elif name.endswith((DELETED, TEMPORARY, SNAPSHOT)) or (
-                suffix in (INDEX, TIME_INDEX, TXN_INDEX) and offset not in known
+            elif (
+                name.endswith((DELETED, TEMPORARY, SNAPSHOT))
+                or (suffix in (INDEX, TIME_INDEX, TXN_INDEX) and offset not in known)
+                or (suffix in (INDEX, TIME_INDEX) and offset in self.tiered)
             ):
                 File(folder, name).unlink()
         return bases, snapshots
+
+    def _with_tiered(self, local: list[int], remote: list[int]) -> list[int]:
+        from storage.remote.tiered import TieredSegment
+
+        folder = self._folder
+        # A `.log` wins. If it is empty, a new replica was interrupted in taking all of these over.
+        if local[-1:] == remote[:1] and not os.path.getsize(Segment(folder, remote[0]).file.path):
+            void = remote
+        else:
+            void = [base for base in remote if base in local]
+        for base in reversed(void):
+            File(folder, file_name(base, REMOTE)).unlink()
+        self.tiered = {
+            base: TieredSegment.load(folder, base) for base in remote if base not in void
+        }
+        bases = sorted([*local, *self.tiered])
+        if last := self.tiered.get(bases[-1]):  # the active segment is gone
+            Segment(folder, last.next_offset).create_files()
+            bases.append(last.next_offset)
+        return bases
 
     def newest_snapshot(self, limit: int) -> tuple[int, Producers]:
         for offset in [offset for offset in reversed(self.snapshots) if offset <= limit]:

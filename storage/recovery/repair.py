@@ -8,7 +8,7 @@ from storage.segment.segment import DamagedSegment, Segment
 
 
 def prepare_repair(log: Log) -> "Repair | None":
-    faulty = [segment for segment in log.segments if segment.index_faults]
+    faulty = [segment for segment in log.segments if segment.index_faults and not segment.is_tiered]
     return Repair(log, faulty) if faulty else None
 
 

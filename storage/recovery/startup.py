@@ -107,6 +107,9 @@ class _Recovery:
             limit = waiting[-1] if waiting else _NO_LIMIT
             if base > self.synced:
                 self._state.note_roll(self._producers, base)
+            if tiered := self._files.tiered.get(base):
+                self.segments.append(tiered)
+                continue
             segment = self._load_synced_part(base, limit, base in suspects)
             self._scan(segment, limit)
             is_whole = (segment.next_offset, segment.size) == (limit, segment.file.open().size())
@@ -217,7 +220,7 @@ class _Recovery:
 
     def _rebuild_epochs(self) -> None:
         self._epochs = LeaderEpochs()
-        for segment in self.segments:
+        for segment in [each for each in self.segments if not each.is_tiered]:
             with suppress(DamagedSegment):
                 for _, header in segment.headers(0, segment.size):
                     self._epochs.assign(header.leader_epoch, header.base_offset)
@@ -230,7 +233,7 @@ class _Recovery:
         earlier = self.segments[slot_of(self.segments, offset) : self.segments.index(segment) + 1]
         index = segment.txn_index = Index(segment.txn_index.file, ABORT_ENTRY)
         segment.aborts_crc = 0
-        for source in earlier:
+        for source in [each for each in earlier if not each.is_tiered]:
             for header, chunk, at in sound_batches(source.file, 0):
                 aborted = header.base_offset >= offset and producers.replay(header, chunk, at)
                 if aborted and source is segment:

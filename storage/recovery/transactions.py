@@ -30,7 +30,7 @@ def batches_from(
     segments: Sequence[Segment], offset: int
 ) -> Iterator[tuple[BatchHeader, memoryview, int]]:
     for segment in segments[slot_of(segments, offset) :]:
-        for header, chunk, at in sound_batches(segment.file, 0):
+        for header, chunk, at in () if segment.is_tiered else sound_batches(segment.file, 0):
             if header.base_offset >= offset:
                 yield header, chunk, at
 

@@ -80,6 +80,10 @@ class Bucket:
             for name in names if len(names) > 1 else ():
                 self.delete([name])
 
+    @property
+    def is_closed(self) -> bool:
+        return self._closed.done()
+
     def close(self) -> None:
         """Fails all calls, those that are waiting too."""
         if not self._closed.done():

@@ -15,6 +15,7 @@ from storage.fs.folder import File
 from storage.remote.bucket import Bucket, read_ahead
 from storage.remote.pieces import PIECE_BYTES, PackId, Piece, SegmentCopy, pack_name, topic_bit
 from storage.remote.points import LogCopy, LogEnd
+from storage.remote.tiered import TieredFile
 from storage.segment.checking import sound_chunks
 from storage.segment.seek import position_of
 from storage.segment.segment import Segment
@@ -73,7 +74,7 @@ class Copier:
             for file, segment in source.segments:
                 if segment and file not in self.copies:
                     self.copies[file] = _part_in_common(had.get(segment.base_offset), segment)
-                if segment:
+                if segment and not segment.is_tiered:
                     self._extend(source, segment, offer)
         if leaving:
             self._send_pack()
@@ -88,7 +89,8 @@ class Copier:
     def forget(self, packs: Collection[bytes]) -> None:
         """For packs that are gone. Their pieces are sent again, with all that follows them."""
         for file, copy in list(self.copies.items()):
-            self.copies[file] = before_packs(copy, packs)
+            if not isinstance(file, TieredFile):  # of which there is nothing to send
+                self.copies[file] = before_packs(copy, packs)
 
     def _extend(self, source: Source, segment: Segment, offer: LogCopy | None) -> None:
         copy = self.copies[segment.file]
@@ -151,6 +153,8 @@ def before_packs(copy: SegmentCopy, packs: Collection[bytes]) -> SegmentCopy:
 
 def _part_in_common(copy: SegmentCopy | None, segment: Segment) -> SegmentCopy:
     """The last piece tells for all: whatever removes a record shifts the bytes that follow it."""
+    if isinstance(file := segment.file, TieredFile):  # whose pieces may have moved since
+        return copy if copy and copy.has_batches_of(file.copy) else file.copy
     if copy and (count := copy.slot_at(segment.size)):
         last = copy.piece(count - 1)
         if last.matches(segment.file.open().read(last.start, last.size)):

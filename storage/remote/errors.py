@@ -12,5 +12,7 @@ class BucketError(KafkaError):
 
 
 class DamagedObject(BucketError):
+    pack: bytes | None = None  # its id, if it is one
+
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(f"the object {name} {problem}")

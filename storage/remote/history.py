@@ -54,13 +54,16 @@ class History:
             write_point(self.bucket, first, State(logs=self.state.logs).since(State()))
 
     def peer(self, node_id: int) -> Mapping[bytes, LogCopy]:
-        """The logs in another broker's newest point."""
+        """The logs in another broker's newest point. Any thread may ask."""
         known, folder = self._peers.get(node_id), points_folder(self.cluster_id, self.name, node_id)
         if names := list_points(self.bucket, folder, known[0] if known else None):
-            self._peers.pop(node_id, None)
-            with suppress(DamagedObject):
-                self._peers[node_id] = names[-1], read_state(self.bucket, names[-1], names, known)
-        return self._peers[node_id][1].logs if node_id in self._peers else {}
+            try:
+                known = names[-1], read_state(self.bucket, names[-1], names, known)
+            except DamagedObject:
+                self._peers.pop(node_id, None)
+                return {}
+            self._peers[node_id] = known
+        return known[1].logs if known else {}
 
     def save(
         self,

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from protocol.records.batch import NO_TIMESTAMP, crc32c, read_header
@@ -81,8 +81,12 @@ class Piece(NamedTuple):
     def read(self, bucket: "Bucket", cluster_id: str) -> bytes:
         """Blocks. Raises BucketError."""
         name = pack_name(cluster_id, self.pack)
-        if not self.matches(data := bucket.get_range(name, self.position, self.size)):
-            raise DamagedObject(name, f"is damaged after byte {self.position}")
+        try:
+            if not self.matches(data := bucket.get_range(name, self.position, self.size)):
+                raise DamagedObject(name, f"is damaged after byte {self.position}")
+        except DamagedObject as error:
+            error.pack = self.pack
+            raise
         return data
 
 
@@ -122,6 +126,10 @@ class SegmentCopy(Struct, frozen=True, array_like=True, gc=False):
         slots = range(self.count)
         return bisect_right(slots, offset, key=lambda slot: self.piece(slot).next_offset)
 
+    def has_batches_of(self, other: "SegmentCopy") -> bool:
+        """In whichever packs."""
+        return [each[2:] for each in self.pieces()] == [each[2:] for each in other.pieces()]
+
     def first(self, count: int) -> "SegmentCopy":
         return replace(self, packed_pieces=self.packed_pieces[: count * _PIECE.size])
 
@@ -131,3 +139,18 @@ class SegmentCopy(Struct, frozen=True, array_like=True, gc=False):
         for slot, piece in by_slot:
             packed[slot * _PIECE.size : (slot + 1) * _PIECE.size] = _PIECE.pack(*piece)
         return replace(self, packed_pieces=bytes(packed))
+
+
+def format_copy(copy: SegmentCopy) -> bytes:
+    """A `.remote` file: a CRC-32C, and then MessagePack."""
+    body = msgpack.encode(copy)
+    return crc32c(body).to_bytes(4) + body
+
+
+def parse_copy(content: bytes, base_offset: int) -> SegmentCopy:
+    """Raises ValueError."""
+    if len(content) <= 4 or content[:4] != crc32c(content[4:]).to_bytes(4):
+        raise ValueError("its CRC is wrong")
+    if (copy := msgpack.decode(content[4:], type=SegmentCopy)).base_offset != base_offset:
+        raise ValueError(f"it describes the segment at offset {copy.base_offset}")
+    return copy

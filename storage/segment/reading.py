@@ -1,6 +1,6 @@
 """Reading a log's segments: file ranges for consumers, and batches for threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from protocol.records.batch import HEADER_SIZE, iter_batches
@@ -8,14 +8,12 @@ from storage.fs import platform
 from storage.fs.files import FileRange
 from storage.segment.checking import check, needs_check, sound_chunks
 from storage.segment.seek import boundary_near, position_of, remember, slot_of
-from storage.segment.segment import AbortedTransaction, Segment
+from storage.segment.segment import AbortedTransaction, Job, Segment
 
 _PREFETCH_BYTES = 4 * 1024 * 1024
 # This much after a cold range goes to a thread unasked. Asking sets off the system's read-ahead,
 # and whoever sets that off spends up to a millisecond on it.
 _PRESUMED_COLD_BYTES = 64 * 1024 * 1024
-
-Job = Callable[[], object]
 
 
 def read_range(
@@ -39,6 +37,14 @@ def read_range(
         segment = segments[slot]
         if segment.base_offset >= bound:
             break
+        if segment.is_tiered:
+            part, is_all = segment.read_cached(
+                offset, max_bytes, bound, at_least_one, verbatim, checks
+            )
+            if is_all:
+                return part
+            only_empty = part or only_empty
+            continue
         start, end = position_of(segment, offset), position_of(segment, bound)
         may_be_unchecked = segment.checks.unchecked and start < segment.checks.trusted_bytes
         if may_be_unchecked and _must_wait(segment, start, max_bytes, checks):
@@ -75,7 +81,7 @@ def prefetch(segments: Sequence[Segment], offset: int, max_bytes: int) -> Job | 
     """A job for a thread, if a reader that goes on from its last read would wait for the disk."""
     segment = segments[slot_of(segments, offset)]
     position = 0 if offset == segment.base_offset else segment.known_positions.get(offset)
-    if position is None:
+    if position is None or segment.is_tiered:
         return None
     size = min(max_bytes + HEADER_SIZE, segment.size - position)
     if size <= 0:

@@ -1,9 +1,10 @@
 """One segment: a `.log` file of batches and the three indexes that go with it."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import (
@@ -14,12 +15,13 @@ from protocol.records.batch import (
     crc32c,
     read_header,
 )
-from storage.fs.files import Bytes
+from storage.fs.files import Bytes, FileRange
 from storage.fs.folder import File, Folder
 from storage.segment.index import ABORT_ENTRY, OFFSET_ENTRY, TIME_ENTRY, Index
 
 LOG, INDEX, TIME_INDEX, TXN_INDEX = ".log", ".index", ".timeindex", ".txnindex"
 SNAPSHOT = ".snapshot"
+REMOTE = ".remote"  # in place of the `.log` and two of the indexes, if the batches are in a bucket
 MAX_RELATIVE_OFFSET = 2**31 - 1
 
 _INDEX_BUFFER_BYTES = 512
@@ -43,6 +45,19 @@ class AbortedTransaction(NamedTuple):
     first_offset: int
     marker_offset: int
     stable_offset: int  # every transaction that began below it had ended by the marker
+
+
+Job = Callable[[], object]  # what a thread has to do before the loop can read
+
+
+class Download:
+    """A job that only waits for the bucket, and so needs no thread."""
+
+    def __init__(self, future: Future[bytes]) -> None:
+        self.future = future
+
+    def __call__(self) -> object:
+        return self.future.result()
 
 
 class DamagedSegment(KafkaError):
@@ -86,6 +101,8 @@ class Segment:
         "txn_index",
     )
 
+    is_tiered: ClassVar[bool] = False  # see storage/remote/tiered.py
+
     def __init__(self, folder: Folder, base_offset: int, suffix: str = "") -> None:
         """Describes an empty segment, and touches no file."""
         stem = file_name(base_offset, "")
@@ -119,7 +136,7 @@ class Segment:
             raise
 
     @property
-    def indexes(self) -> tuple[Index, Index, Index]:
+    def indexes(self) -> tuple[Index, ...]:
         return self.offset_index, self.time_index, self.txn_index
 
     def files(self) -> list[File]:
@@ -220,6 +237,22 @@ class Segment:
             if header.magic == MAGIC and HEADER_SIZE <= header.size <= self.size - position:
                 return header
         return None
+
+    def read_cached(
+        self,
+        offset: int,
+        max_bytes: int,
+        bound: int,
+        at_least_one: bool,
+        verbatim: bool,
+        jobs: list[Job] | None,
+    ) -> tuple[FileRange | None, bool]:
+        """A tiered segment's part of `read_range`, and whether that is the answer."""
+        raise NotImplementedError
+
+    def timestamps_from(self, offset: int) -> Iterator[tuple[int, int]]:
+        """Of a tiered segment: the last offset and greatest timestamp of each piece, unread."""
+        raise NotImplementedError
 
     def snapshot(self) -> "Segment":
         """A copy that another thread can read while this one grows, or is deleted."""

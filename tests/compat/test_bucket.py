@@ -12,19 +12,24 @@ from broker.cli.output import Exit, time_text
 from harness import s3
 from harness.batches import Record
 from harness.cluster import running_cluster
-from harness.transactions import Transactor, committed_offset
+from harness.segments import stored_bytes
+from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import wait_until
 from harness.workload import checks, faults
-from harness.workload.history import COPIES, KEPT, History, Outcome
+from harness.workload.history import COMPACTED, COPIES, KEPT, History, Outcome
 from harness.workload.logs import consumed_logs
 from harness.workload.running import BROKER_SETTINGS, PLACES, Workload, chosen_seed
+from protocol.errors import ErrorCode
+from protocol.messages.find_coordinator import FindCoordinatorRequest
 from tests.blackbox.test_restore import restore
 from tests.broker.admin.api import Api
 from tests.broker.bucket.backing_up import (
+    TIERED,
     files_in,
     holds,
     restore_json,
     settings_for,
+    tier_all,
     wait_for_point,
 )
 from tests.broker.cli.running import Commands
@@ -32,6 +37,13 @@ from tests.broker.cli.running import Commands
 pytestmark = pytest.mark.cordwood_only("our own feature")
 
 FEW_PARTITIONS = {"offsets_topic_num_partitions": 3, "transaction_state_log_num_partitions": 3}
+TWO = {
+    "min.insync.replicas": 1,
+    "default.replication.factor": 2,
+    "offsets.topic.replication.factor": 2,
+    "transaction.state.log.replication.factor": 2,
+    "transaction.state.log.min.isr": 1,
+}
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +87,65 @@ def test_a_bad_link_delays_points_and_nothing_else(start_broker, link, tmp_path)
     assert broker.start().connect().values(topic)[: len(values)] == values
 
 
+def test_tiered_reads_outlast_a_bad_link(start_broker, link):
+    broker = start_broker(settings_for(f"s3://{s3.BUCKET}/tiered"))
+    client, values = broker.connect(), [bytes([number]) * 50_000 for number in range(3)]
+    topic, other = client.create_topic(1, TIERED), client.create_topic()
+    for value in values:
+        client.produce(topic, value)
+        tier_all(broker, topic)
+    client.produce(other, b"local")
+    for offset, fault in enumerate(("fail", "stall", "cut")):
+        with link.spoil(fault):
+            answer = client.try_fetch(topic, offset)
+            assert not answer.records and answer.error_code in (0, ErrorCode.KAFKA_STORAGE_ERROR)
+            assert client.values(other) == [b"local"]
+        wait_until(lambda offset=offset: client.try_fetch(topic, offset).records)
+    assert client.values(topic) == values
+
+
+def transactor_at(broker):
+    """One that this broker coordinates."""
+    client = broker.connect()
+    while True:
+        request = FindCoordinatorRequest(key=(found := Transactor(client)).name, key_type=1)
+        if client.call(request, 3).node_id == broker.node_id:
+            return found
+
+
+def test_a_new_replica_serves_tiered_history_that_it_never_copied(start_broker, tmp_path):
+    settings = settings_for((tmp_path / "bucket").as_uri(), cordwood_bucket_interval_ms=200)
+    with running_cluster(start_broker, tmp_path, 2, settings | TWO, cuttable=False) as cluster:
+        topic, (first, second) = (
+            cluster.create_topic([1, 2], config=TIERED),
+            cluster.brokers.values(),
+        )
+        client = first.connect()
+        sent = {"producer_id": client.new_producer_id(), "producer_epoch": 0, "base_sequence": 0}
+        client.produce(topic, b"once", **sent)
+        transactor_at(first).init().send(topic, b"aborted").abort().send(topic, b"kept").commit()
+        cluster.wait_for_agreement(topic)
+        for broker in (first, second):
+            tier_all(broker, topic)
+        cluster.wipe(2)
+        cluster.wait_for(topic, in_sync={1})
+        cluster.start(2)
+        client.produce(topic, b"later")
+        cluster.wait_for(topic, in_sync={1, 2})
+        assert second.events("log begun from the bucket")
+        assert b"kept" not in stored_bytes(second.partition_dir(topic))
+        first.stop()
+        cluster.wait_for(topic, leader=2)
+        client = second.restart().connect()
+        client.wait_for_leaders(topic)
+        assert client.produce(topic, b"once", **sent) == 0
+        assert [each.value for each in read_committed(client, topic)] == [
+            b"once",
+            b"kept",
+            b"later",
+        ]
+
+
 def promised_now(workload):
     return {each.id for each in list(workload.history.writes) if each.outcome is Outcome.PROMISED}
 
@@ -93,6 +164,7 @@ def check_restored(brokers, workload, promised):
     logs = consumed_logs(",".join(each.bootstrap for each in brokers), PLACES)
     found = checks.violations(History(writes, logs=logs))
     found.pop("miscopied", None)  # the copier was under way, so it is checked against its commits
+    found.pop("misqueued", None)  # and so was the share group
     assert not found
     for place in PLACES:
         end = client.end_offset(*place)
@@ -109,6 +181,9 @@ def lose_everything(brokers, folder, start):
     """Runs the workload, and gives it with what a point had promised when all brokers died."""
     dice = random.Random(seed := chosen_seed())
     with Workload(brokers, seed) as workload:
+        workload.wait_for_progress()
+        brokers[0].connect().alter_topic(KEPT, TIERED | {"segment.ms": 500})
+        brokers[0].connect().alter_topic(COMPACTED, TIERED)
         for _ in range(2):
             workload.wait_for_progress()
             dice.choice(brokers).kill()
@@ -120,8 +195,9 @@ def lose_everything(brokers, folder, start):
         for broker in brokers:
             broker.kill()
         shutil.copytree(folder, folder.with_name("left"))
-        start()  # only so that the clients can finish
-        workload.check()
+        start()  # so that the clients can finish, and read across both tiers
+        workload.check(disks=False)
+    assert workload.count("segment tiered") > 10
     for broker in brokers:
         broker.stop(signal.SIGKILL)
         shutil.rmtree(broker.data_dir)

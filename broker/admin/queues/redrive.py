@@ -109,7 +109,9 @@ class Redrive:
         for (name, index), some in records.items():
             topic = image.topics[name]
             batches = fitting_batches(some, image.config.log_config(topic.config).max_message_bytes)
-            for batch in await self._services.workers.run_serially(partial(list[bytearray], batches)):
+            for batch in await self._services.workers.run_serially(
+                partial(list[bytearray], batches)
+            ):
                 await self._shares.leaders.append(topic, index, batch)
             self._report.sent += len(some)
 

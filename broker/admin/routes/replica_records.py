@@ -44,8 +44,8 @@ async def records(request: web.Request) -> web.Response:
     start, end = log.start_offset, log.last_stable_offset if asked.committed else log.high_watermark
     first = max(min(asked.offset if asked.offset >= 0 else end + asked.offset, end), start)
     try:
-        page, next_offset = await part(request, Workers).run(
-            partial(_read, log.snapshot(first), first, end, asked)
+        page, next_offset = await part(request, Workers).read(
+            partial(_read, log.snapshot(first), first, end, asked), tiered=log.has_tiered
         )
     except (OSError, ValueError) as error:
         message = f"Cannot read {partition.name} from offset {first}: {error}"

@@ -11,6 +11,7 @@ from broker.cleanup.explain.caveats import during_a_round, while_paused
 from broker.cleanup.explain.explanation import (
     DeletedFiles,
     Explanation,
+    Location,
     PartitionExplanation,
     Reason,
     SegmentExplanation,
@@ -31,6 +32,7 @@ from storage.cleanup.explain.records import find_key
 from storage.cleanup.retention import Verdict
 from storage.log.rolling import RollRule
 from storage.log.summary import LogSummary
+from storage.segment.segment import Segment
 
 MAX_VERSIONS = 1000
 TOPIC_KEYS = (
@@ -48,6 +50,7 @@ TOPIC_KEYS = (
     "segment.bytes",
     "segment.ms",
 )
+TIERING_KEYS = ("local.retention.bytes", "local.retention.ms", "remote.storage.enable")
 
 
 class Explainer:
@@ -79,7 +82,7 @@ class Explainer:
                 "supposed" if entry.name in what_if else config.topic_origin(entry.name, overrides),
             )
             for entry in config.describe_topic(overrides)
-            if entry.name in TOPIC_KEYS
+            if entry.name in TOPIC_KEYS or (self._config.tiered and entry.name in TIERING_KEYS)
         }
         self._all_partitions = services.partitions
         self._budget = config.settings.cordwood_disk_budget_bytes if self._config.delete else -1
@@ -173,6 +176,7 @@ class Explainer:
             now_ms=self._clock.now_ms(),
             log=self._summary(partition),
             segments=log.snapshot(),
+            locations={each.base_offset: self._location(each) for each in log.segments},
             config=self._config,
             settings=self._settings,
             horizons=horizons,
@@ -187,6 +191,12 @@ class Explainer:
             budget_room=self._budget_rooms.get(partition, {}),
             cleaning_below=cleaning_below,
         )
+
+    def _location(self, segment: Segment) -> Location:
+        if segment.is_tiered:
+            return "bucket"
+        bucket = self._all_partitions.bucket
+        return "both" if bucket and bucket.has_copy(segment) else "disk"
 
     def _obstacle(self, partition: Partition) -> Reason | None:
         if not partition.online:
@@ -208,6 +218,7 @@ def _describe(at: Situation, key: bytes | None, pace: Pace) -> tuple[Reasons, Pa
     segments = [_segment(at, reasons, verdict) for verdict in reasons.retention_plan.verdicts]
     return reasons, PartitionExplanation(
         size=log.size,
+        local_size=sum(each.size for each in segments if each.location != "bucket"),
         start_offset=log.start_offset,
         cleaner_offset=reasons.plan.first_dirty if at.config.compact else None,
         last_stable_offset=log.last_stable_offset,
@@ -234,6 +245,7 @@ def _segment(at: Situation, reasons: Reasons, verdict: Verdict) -> SegmentExplan
         size=segment.size,
         age_ms=at.now_ms - segment.largest_time_ms if segment.size else None,
         state=state,
+        location=at.locations[segment.base_offset],
         expired=reasons.is_expired(verdict),
         retention=reasons.retention(verdict),
         held_by=reasons.holders(verdict),

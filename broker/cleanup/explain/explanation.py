@@ -11,6 +11,8 @@ from msgspec import Struct
 
 from broker.metadata.cleanup_pause import Pause
 
+Location = Literal["disk", "both", "bucket"]  # "both" once all of it is in the bucket too
+
 
 class Setting(Struct, frozen=True):
     key: str
@@ -39,6 +41,7 @@ class SegmentExplanation(Struct, frozen=True, kw_only=True):
     size: int
     age_ms: int | None  # of its youngest record; below 0 for one dated ahead, None if it has none
     state: Literal["active", "closed", "clean", "dirty"]  # the last two if the topic is compacted
+    location: Location
     expired: bool  # the next check of retention or the disk budget deletes it
     retention: Reason  # when the whole segment goes
     held_by: list[str]  # those of cordwood.retention.groups that have yet to finish it
@@ -70,6 +73,7 @@ class PartitionExplanation(Struct, frozen=True, kw_only=True):
     partition: int = 0
     online: bool = True
     size: int
+    local_size: int  # without what is only in the bucket
     start_offset: int
     cleaner_offset: int | None  # the first dirty offset, if the topic is compacted
     last_stable_offset: int

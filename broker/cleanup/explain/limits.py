@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from broker.cleanup.expiry import PARTITIONS_A_TURN
 from broker.replicas.partition import Partition
-from storage.cleanup.retention import budget_order
+from storage.cleanup.retention import budget_order, budgeted_size, gives_way
 from storage.config import LogConfig
 from storage.log.summary import LogSummary
 
@@ -38,8 +38,9 @@ async def disk_use(
     for count, each in enumerate(partitions, 1):
         if not count % PARTITIONS_A_TURN:
             await asyncio.sleep(0)
-        total_bytes += each.log.size
-        if each.online and each.log.size and supposed.get(each, each.log.config).delete:
+        config = supposed.get(each, each.log.config)
+        total_bytes += budgeted_size(each.log, config)
+        if each.online and each.log.size and gives_way(each.log, config):
             logs[each] = summary(each)
     return DiskUse(total_bytes, logs)
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from broker.cleanup.expiry import BUDGET
-from broker.cleanup.explain.explanation import Limit, Reason, Setting
+from broker.cleanup.explain.explanation import Limit, Location, Reason, Setting
 from broker.cleanup.explain.limits import Room, room_in_partition
 from broker.cleanup.explain.wording import moment_text, size_text, span_text
 from broker.cleanup.group_positions import NoPosition
@@ -31,6 +31,7 @@ class Situation(Struct, frozen=True, kw_only=True):
     now_ms: int
     log: LogSummary
     segments: Sequence[Segment]  # snapshots
+    locations: Mapping[int, Location]  # by base offset
     config: LogConfig
     settings: Mapping[str, Setting]
     horizons: Mapping[int, int]

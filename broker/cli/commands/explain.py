@@ -63,14 +63,16 @@ def command(
 
 def _print_partition(answer: View, partition: View) -> None:
     _print_heading(answer, partition)
+    has_bucket = any(each["location"] != "disk" for each in partition["segments"])
     print_table(
-        ["offsets", ">size", ">age", "state", "why it is here"],
+        ["offsets", ">size", ">age", "state", *["where"] * has_bucket, "why it is here"],
         (
             (
                 _offsets(each),
                 size_text(each["size"]),
                 _age(each["age_ms"]),
                 "expired" if each["expired"] else each["state"],
+                *[each["location"]] * has_bucket,
                 _reasons(each),
             )
             for each in partition["segments"]
@@ -85,6 +87,8 @@ def _print_partition(answer: View, partition: View) -> None:
 
 def _print_heading(answer: View, partition: View) -> None:
     facts = [size_text(partition["size"]), f"log start {partition['start_offset']}"]
+    if partition["local_size"] != partition["size"]:
+        facts[0] += f" ({size_text(partition['local_size'])} on disk)"
     if partition["cleaner_offset"] is not None:
         facts += (f"clean below {partition['cleaner_offset']}",)
         facts += (f"dirty ratio {partition['dirty_ratio']:.2f}",)

@@ -32,6 +32,7 @@ from storage.clock import Clock
 from storage.directory.directory import LOCK_FILE
 from storage.directory.layout import META_FILE, DirectoryRefused, inspect_directory, list_partitions
 from storage.fs import platform
+from storage.segment.segment import REMOTE
 
 
 @click.command("restore")
@@ -46,6 +47,7 @@ from storage.fs import platform
 @click.option("--at", help="From a bucket: the last point by this time, such as 2026-03-01T12:00Z.")
 @click.option("--history", help="From a bucket that holds several histories: which one.")
 @click.option("--node", type=int, help="From a cluster's bucket: make this broker's directory.")
+@click.option("--download-all", is_flag=True, help="From a bucket: download tiered topics too.")
 @click.option("--allow-damage", is_flag=True, help="Keep the copy even if its logs are damaged.")
 @json_option
 def command(
@@ -54,6 +56,7 @@ def command(
     at: str | None,
     history: str | None,
     node: int | None,
+    download_all: bool,
     allow_damage: bool,
     as_json: bool,
 ) -> None:
@@ -77,7 +80,11 @@ def command(
         raise Failure(f"{directory} is inside {source}, which has to stay as it is.", Exit.USAGE)
     with copying_to(directory) as copy:
         if is_bucket:
-            was_running, topics, point_ms = False, [], _download(source, history, at_ms, node, copy)
+            _require_bucket_extra()
+            from broker.cli.bucket_copy import Wanted, copy_point
+
+            point_ms = copy_point(source, Wanted(history, at_ms, node, download_all), copy)
+            was_running, topics = False, []
         else:
             was_running = _fetch(Path(source), copy)
             topics = asyncio.run(_prepare_metadata(source, copy))
@@ -107,20 +114,16 @@ def command(
         say(f"Restore each other broker with --at {time_text(point_ms)}.")
         say("Then run `cordwood cluster recover` on each, with an empty etcd.")
     say(f"Start a broker with log.dirs={directory} and node.id={node_id}, and restart its clients.")
+    if any(directory.glob(f"*/*{REMOTE}")):
+        say("Its tiered segments are still in the bucket, so give it the same cordwood.bucket.url.")
     say("It deletes nothing until you run `cordwood cleanup resume`.")
 
 
-def _download(
-    url: str, history: str | None, at_ms: int | None, node: int | None, copy: DirectoryCopy
-) -> int:
-    """Returns the point's time."""
+def _require_bucket_extra() -> None:
     try:
         require_extra("bucket", "A restore from a bucket")
     except StartupError as error:
         raise Failure(str(error)) from None
-    from broker.cli.bucket_copy import Wanted, copy_point
-
-    return copy_point(url, Wanted(history, at_ms, node), copy)
 
 
 def _fetch(source: Path, copy: DirectoryCopy) -> bool:

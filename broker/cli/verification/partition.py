@@ -16,10 +16,12 @@ from storage.log.snapshots import parse_snapshot
 from storage.log.swap import SWAP
 from storage.log.topic_id import METADATA_FILE, read_topic_id
 from storage.recovery.scrub import AbortFinder
+from storage.remote.pieces import parse_copy
 from storage.segment.index import Entry
 from storage.segment.segment import (
     INDEX,
     LOG,
+    REMOTE,
     SNAPSHOT,
     TIME_INDEX,
     TXN_INDEX,
@@ -60,7 +62,12 @@ class PartitionCheck:
         listed_ends = {each.base_offset: each.next_offset for each in self._listing.segments}
         bases = sorted({*segments_in(folder), *(extent.base_offset for extent in self._journal)})
         ranges, problems = [], len(found.damage)
-        for base in bases:
+        tiered = segments_in(folder, REMOTE)
+        for base in sorted({*bases, *tiered}):
+            if base not in bases:
+                with found.reading(tiered[base]):
+                    ranges.append((base, self._tiered(base, tiered[base])))
+                continue
             with found.reading(path := folder / file_name(base, LOG)):
                 self._segment(base, path, durable, listed_ends.get(base))
                 ranges.append((base, self._next_offset))
@@ -113,6 +120,13 @@ class PartitionCheck:
         if not gaps and max(self._next_offset, start) < durable:
             problem = f"the log ends before offset {durable}, which was synced"
             self._found.add(self._folder, problem)
+
+    def _tiered(self, base: int, path: Path) -> int:
+        """Its batches are checked whenever they are read. Returns the offset after them."""
+        self._next_offset = parse_copy(path.read_bytes(), base).next_offset
+        self._found.segments += 1
+        self._aborts = AbortFinder()
+        return self._next_offset
 
     def _segment(self, base: int, path: Path, durable: int, listed_end: int | None) -> None:
         # Read before the log, so that a running broker's indexes are never ahead of it.

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from broker.config.declaration import Is
-from broker.config.kinds import DAY_MS, Long, Pattern
+from broker.config.kinds import DAY_MS, MIB, Long, Pattern
 
 URL_PATTERN = r"(s3|gs|az)://[\w.-]+(/[^\s?#]*)?|file:///[^\0?#]+"
 URL_FORMS = "s3://NAME/PREFIX, gs://NAME/PREFIX, az://NAME/PREFIX or file:///PATH"
@@ -20,3 +20,6 @@ class BucketSettings:
     cordwood_bucket_retention_ms: Annotated[
         int, Is(Long(0), "How far back a restore from the bucket can go.")
     ] = DAY_MS
+    cordwood_bucket_cache_bytes: Annotated[
+        int, Is(Long(16 * MIB), "Memory for tiered records that are being read.")
+    ] = 32 * MIB

@@ -13,8 +13,8 @@ from protocol.records.batch import BatchHeader
 from storage.fs import platform
 from storage.fs.files import FileRange
 from storage.log.log import Log
-from storage.segment.reading import Job
 from storage.segment.seek import remember, slot_of
+from storage.segment.segment import Job
 
 READ_BYTES = 1 << 20
 MAX_BATCHES = 2000  # looked at in one turn of the loop
@@ -67,7 +67,8 @@ class Acquisition:
     def records(self) -> Sized:
         """The batches that hold what was acquired."""
         ranges = self._ranges
-        if len(ranges) == 1 and ranges[0].size > COPIED_BYTES and self._demand.ranges:
+        is_large = len(ranges) == 1 and ranges[0].size > COPIED_BYTES
+        if is_large and ranges[0].is_on_disk and self._demand.ranges:
             self._demand.ranges -= 1
             return ranges[0]
         return b"".join(each.read() for each in ranges)
@@ -124,6 +125,7 @@ class Acquisition:
         found = self._log.read(offset, room, self._bound, demand.is_empty, checks=demand.jobs)
         if (
             found
+            and found.is_on_disk
             and demand.may_prefetch
             and not platform.is_cached(found.file.fd, found.position, found.size)
         ):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from functools import partial
 
 from broker.client.connection import AskPeer, R, Unreachable
 from broker.metadata.topics import Topic
@@ -12,8 +13,7 @@ from protocol.errors import ErrorCode, KafkaError
 from protocol.messages import produce
 from protocol.records.compression import Buffer
 from storage.log.validation import validate
-from storage.segment.reading import Job
-from storage.segment.segment import DamagedSegment
+from storage.segment.segment import DamagedSegment, Job
 
 CALLS_PER_BROKER = 8  # each takes a connection
 REPLICATION_SECONDS = 5.0
@@ -64,7 +64,8 @@ class Leaders:
 
     async def read(self, partition: Partition, offset: int) -> Buffer:
         """Some batches, from the one that holds `offset`. Nothing, if none is left."""
-        log, on_thread = partition.log, self._services.workers.run
+        log = partition.log
+        on_thread = partial(self._services.workers.read, tiered=log.has_tiered)
         try:
             while True:
                 checks: list[Job] = []

@@ -1,11 +1,15 @@
 """What the tests of brokers with a bucket share."""
 
 import json
+from contextlib import suppress
 
 from harness.batches import now_ms
 from harness.waiting import wait_until
 from tests.blackbox.test_restore import restore
 from tests.broker.admin.api import Api
+from tests.broker.cli.running import Commands
+
+TIERED = {"remote.storage.enable": True, "local.retention.bytes": 0}
 
 
 def settings_for(url, **more):
@@ -23,6 +27,21 @@ def wait_for_point(broker):
         return asked_ms - status["age_ms"] > since_ms and status["last_point_ms"]
 
     return wait_until(is_current, "a point")
+
+
+def locations(broker, topic):
+    (partition,) = Commands(broker).json("explain", topic)["partitions"]
+    return [each["location"] for each in partition["segments"]]
+
+
+def tier_all(broker, topic):
+    Commands(broker)("roll", topic)
+    wait_until(lambda: not any(map(getsize, broker.partition_dir(topic).glob("*.log"))), "tiering")
+
+
+def getsize(file):
+    with suppress(FileNotFoundError):
+        return file.stat().st_size
 
 
 def restore_json(url, directory, *options):
