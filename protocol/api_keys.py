@@ -102,7 +102,8 @@ class ApiKey(IntEnum):
 
     SYNC_SCHEMAS = 32_000
     DESCRIBE_ENDS = 32_001
+    LIST_GROUP_OVERVIEWS = 32_002
 
 
 # Ours, between brokers, with one version. ApiVersions does not list them.
-PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS, ApiKey.DESCRIBE_ENDS})
+PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS, ApiKey.DESCRIBE_ENDS, ApiKey.LIST_GROUP_OVERVIEWS})

@@ -32,6 +32,8 @@ ROUTE_MODULES = (
     "broker.admin.routes.damage",
     "broker.admin.routes.backup",
     "broker.admin.routes.groups",
+    "broker.admin.routes.group_changes",
+    "broker.admin.routes.cluster",
     "broker.admin.routes.queues",
     "broker.admin.routes.schemas",
     "broker.admin.routes.metrics",

@@ -4,7 +4,7 @@ A route refuses by raising `Refusal`, or by letting a `KafkaError` through.
 """
 
 from collections.abc import Mapping
-from typing import TypeVar, cast
+from typing import Annotated, TypeVar, cast
 
 import msgspec
 from aiohttp import web
@@ -13,8 +13,10 @@ from broker.config.effective import EffectiveConfig
 from broker.metadata.service import Metadata
 from broker.metadata.topics import Topic
 from protocol.errors import ErrorCode, KafkaError
+from protocol.records.batch import INT64_MAX
 
 T = TypeVar("T")
+Natural = Annotated[int, msgspec.Meta(ge=0, le=INT64_MAX)]
 
 API = "/api/v1"
 PARTS = web.AppKey[Mapping[type, object]]("parts")
@@ -25,6 +27,7 @@ _STATUS = {  # any other code is the caller's mistake
     ErrorCode.TOPIC_DELETION_DISABLED: 403,
     ErrorCode.TOPIC_ALREADY_EXISTS: 409,
     ErrorCode.UNKNOWN_TOPIC_ID: 409,
+    ErrorCode.NON_EMPTY_GROUP: 409,
     ErrorCode.MESSAGE_TOO_LARGE: 413,
     ErrorCode.UNKNOWN_SERVER_ERROR: 500,
     ErrorCode.CORRUPT_MESSAGE: 500,
@@ -75,9 +78,9 @@ def config_of(request: web.Request) -> EffectiveConfig:
     return part(request, Metadata).image.config
 
 
-def topic_of(request: web.Request) -> Topic:
-    """The one that the path's `{topic}` names."""
-    name = request.match_info["topic"]
+def topic_of(request: web.Request, name: str | None = None) -> Topic:
+    """By default, the one that the path's `{topic}` names."""
+    name = request.match_info["topic"] if name is None else name
     if topic := part(request, Metadata).image.topics.get(name):
         return topic
     raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic {name[:249]!r}.")

@@ -34,13 +34,16 @@ def topic_summary(config: EffectiveConfig, partitions: Partitions, topic: Topic)
 
 
 def topic_detail(config: EffectiveConfig, partitions: Partitions, topic: Topic) -> View:
+    defaults = {each.name: each.value for each in config.describe_topic({}, hidden_too=True)}
     settings = [
         {
             "key": entry.name,
             "value": entry.value,
             "origin": config.topic_origin(entry.name, topic.config),
+            "default": defaults[entry.name],
+            "doc": entry.doc,
         }
-        for entry in config.describe_topic(topic.config)
+        for entry in config.describe_topic(topic.config, hidden_too=True)
     ]
     rows = []
     for index in range(len(topic.partitions)):

@@ -114,7 +114,7 @@ class EffectiveConfig:
             ):
                 raise KafkaError(ErrorCode.INVALID_CONFIG, f"local.{key} is above {key}.")
 
-    def describe_topic(self, overrides: Mapping[str, str]) -> list[Entry]:
+    def describe_topic(self, overrides: Mapping[str, str], hidden_too: bool = False) -> list[Entry]:
         entries = []
         for key, entry in self._default_topic_entries.items():
             if key in overrides:
@@ -122,7 +122,7 @@ class EffectiveConfig:
                 value = kind.show(kind.parse(overrides[key]))
                 synonyms = (Synonym(key, value, Source.TOPIC), *entry.synonyms)
                 entries.append(Entry(key, value, Source.TOPIC, synonyms, kind.wire_type, entry.doc))
-            elif entry.source != Source.DEFAULT or not TOPIC_KEYS[key].hidden:
+            elif hidden_too or entry.source != Source.DEFAULT or not TOPIC_KEYS[key].hidden:
                 entries.append(entry)
         return entries
 

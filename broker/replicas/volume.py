@@ -6,7 +6,7 @@ import structlog
 
 from storage.directory.directory import LogDirectory
 from storage.directory.reserve import Reserve
-from storage.fs.files import is_disk_full
+from storage.fs.files import Space, is_disk_full
 
 log = structlog.get_logger()
 
@@ -23,8 +23,11 @@ class Volume:
         self._reserve = Reserve(directory.path, self._files)
         self._warned = False
 
+    def space(self) -> Space:
+        return self._files.space(self.directory.path)
+
     def free_bytes(self) -> int:
-        return self._files.space(self.directory.path).free
+        return self.space().free
 
     def ran_out(self) -> None:
         if not self.full:

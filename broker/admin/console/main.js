@@ -1,60 +1,92 @@
-// Shows the page that the address names, and keeps it fresh.
-// A page is `{ element, refresh }`, and `refresh` is given the broker's description.
+// The console: the bar at the top, and the page that the address names.
+//
+// `base/` has what every page stands on: elements, the address, the API and polling. `parts/` has
+// what pages share, such as tables and dialogs. Each other folder is one subject. Pages are Preact
+// components, as plain modules with no build step, and use only the documented HTTP API.
 
-import { get, Refusal } from "./api.js";
-import { groupPage, groupsPage } from "./groups.js";
-import { overviewPage } from "./overview.js";
-import { topicPage } from "./topic.js";
+import { path } from "./base/address.js";
+import { get } from "./base/api.js";
+import { BrokerContext } from "./base/broker.js";
+import { h, link, render, useLayoutEffect, useRef, useState } from "./base/dom.js";
+import { usePolled } from "./base/polling.js";
+import { span } from "./base/words.js";
+import { AccessPage } from "./cluster/access.js";
+import { ClusterPage } from "./cluster/cluster.js";
+import { noteTraffic } from "./cluster/traffic.js";
+import { GroupPage } from "./groups/group.js";
+import { GroupsPage } from "./groups/list.js";
+import { QueuesPage } from "./queues/list.js";
+import { QueuePage } from "./queues/queue.js";
+import { SubjectsPage } from "./schemas/list.js";
+import { SubjectPage } from "./schemas/subject.js";
+import { TopicsPage } from "./topics/list.js";
+import { TopicPage } from "./topics/topic.js";
 
-const PAUSE_MS = 1000;
-const BUSY_SHARE = 0.2; // of the time, at most, that the broker spends answering one console
+// By the address's first part: a title, the section's own page, and the page of one thing in it.
+const SECTIONS = new Map([
+  ["topics", ["Topics", TopicsPage, TopicPage]],
+  ["groups", ["Groups", GroupsPage, GroupPage]],
+  ["queues", ["Queues", QueuesPage, QueuePage]],
+  ["schemas", ["Schemas", SubjectsPage, SubjectPage]],
+  ["cluster", ["Cluster", ClusterPage]],
+  ["access", ["Access", AccessPage]],
+]);
 
-const trouble = document.querySelector("#trouble");
-let current = null;
+function Console() {
+  const [first, name] = path();
+  const section = SECTIONS.has(first) ? first : "topics";
+  const [title, ListPage, ItemPage] = SECTIONS.get(section);
+  const place = JSON.stringify([section, name]);
+  const { data: broker, error, late, at } = usePolled(describeBroker, []);
+  const [outcome, report] = useState(null);
+  const main = useRef();
 
-function show() {
-  const [section, name, ...rest] = partsOf(location.hash);
-  if (section === "topics" && name) current = topicPage(name, ...rest);
-  else if (section === "groups") current = name === undefined ? groupsPage() : groupPage(name);
-  else current = overviewPage();
-  document.querySelector("main").replaceChildren(current.element);
-  document.querySelector("#to-topics").ariaCurrent = section !== "groups";
-  document.querySelector("#to-groups").ariaCurrent = section === "groups";
-  document.title = name ? `${name} · cordwood` : "cordwood";
-  keepFresh(current);
+  useLayoutEffect(() => {
+    document.title = `${name ?? title} · cordwood`;
+    main.current.focus({ preventScroll: true });
+    scrollTo(0, 0);
+    report(null);
+  }, [place]);
+
+  const stale = Boolean(error || late);
+  const page = name !== undefined && ItemPage ? h(ItemPage, { key: place, name })
+    : h(ListPage, { key: place });
+  return [
+    h("div.top", {},
+      h("header", {},
+        h("a.brand", { href: "#/topics" }, h("img", { src: "console/logo.svg", alt: "" }), "cordwood"),
+        h("nav", { "aria-label": "Sections" }, Array.from(SECTIONS, ([id, [text]]) =>
+          (id !== "schemas" || broker?.schemas) && link(text, [id], {}, { "aria-current": id === section }))),
+        broker && identity(broker)),
+      stale && h("p.trouble", { role: "alert" }, trouble(error, at))),
+    h("main", { ref: main, tabIndex: -1, class: stale ? "stale" : "" },
+      broker && h(BrokerContext.Provider, { value: { ...broker, stale, report } }, page)),
+    h("div.outcome", { role: "status" }, outcome && h("div", { class: outcome.failed ? "bad" : "" },
+      h("span", {}, outcome.text),
+      h("button.button", { onClick: () => report(null) }, "Dismiss"))),
+  ];
 }
 
-function partsOf(hash) {
-  try {
-    return hash.split("/").slice(1).map(decodeURIComponent);
-  } catch {
-    return [];
-  }
+async function describeBroker(signal) {
+  const [broker, access] = await Promise.all([get(["broker"], {}, signal), get(["access"], {}, signal)]);
+  noteTraffic(broker.traffic);
+  return { ...broker, mayWrite: access.allows.includes("write") };
 }
 
-async function keepFresh(page) {
-  while (page === current) {
-    const began = performance.now();
-    if (!document.hidden) await refresh(page);
-    const pause = Math.max(PAUSE_MS, Math.min((performance.now() - began) / BUSY_SHARE, 10e3));
-    await new Promise((resume) => setTimeout(resume, pause));
-  }
+function identity({ node_id: id, brokers, version, unwell, mayWrite }) {
+  const running = brokers.filter((each) => each.running).length;
+  const peers = brokers.length > 1 ? ` · ${running} of ${brokers.length} running` : "";
+  return h("span.identity", {},
+    unwell.length > 0 && link("Unwell", ["cluster"], {}, { class: "tag bad" }),
+    !mayWrite && h("span.tag", {}, "read-only"),
+    h("span", {}, `broker ${id}${peers} · ${version}`));
 }
 
-async function refresh(page) {
-  let problem = "";
-  try {
-    const broker = await get(["broker"]);
-    const running = broker.brokers.filter((each) => each.running).length;
-    const peers = broker.brokers.length > 1 ? ` · ${running} of ${broker.brokers.length} running` : "";
-    document.querySelector("#identity").textContent = `broker ${broker.node_id}${peers} · ${broker.version}`;
-    await page.refresh(broker);
-  } catch (error) {
-    if (!(error instanceof Refusal)) console.error(error);
-    problem = error instanceof Refusal ? error.message : "The broker does not answer. Trying again.";
-  }
-  if (page === current) Object.assign(trouble, { textContent: problem, hidden: !problem });
+function trouble(error, answeredAt) {
+  const age = answeredAt ? ` These figures are ${span(Date.now() - answeredAt)} old.` : "";
+  return `${error?.message ?? "The broker does not answer."}${age} Trying again.`;
 }
 
-addEventListener("hashchange", show);
-show();
+const draw = () => render(h(Console), document.querySelector("#console"));
+addEventListener("hashchange", draw);
+draw();

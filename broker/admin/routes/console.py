@@ -19,7 +19,7 @@ TYPES = {
 
 
 @routes.get("/")
-@routes.get(r"/console/{name:[a-z]{1,30}\.(?:css|js|svg)}")
+@routes.get(r"/console/{name:(?:[a-z]{1,30}/)?[a-z]{1,30}\.(?:css|js|svg)}")
 async def file(request: web.Request) -> web.Response:
     path = FOLDER / request.match_info.get("name", "index.html")
     try:

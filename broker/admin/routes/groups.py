@@ -1,14 +1,19 @@
-"""The groups that this broker coordinates, with their lag."""
+"""Groups with their lag: those that this broker coordinates, or the whole cluster's."""
+
+from functools import partial
+from operator import attrgetter
 
 from aiohttp import web
 from msgspec import Raw, Struct, json
 
 from broker.admin import views
+from broker.admin.coordinators import Named, find_group, from_each, groups_of
 from broker.admin.exchange import API, arguments, part, reply
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.groups.lag import add_lag
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
+from broker.metadata.topics import OFFSETS_TOPIC
 from broker.replicas.ends import Ends
 from broker.runtime.turns import in_turns
 from protocol.errors import ErrorCode, KafkaError
@@ -19,19 +24,32 @@ routes = web.RouteTableDef()
 
 class Filter(Struct, forbid_unknown_fields=True):
     topic: str | None = None
+    cluster: bool = False
 
 
 @routes.get(f"{API}/groups")
 async def list_groups(request: web.Request) -> web.Response:
-    topic = (await arguments(request, Filter)).topic
+    asked = await arguments(request, Filter)
+    if asked.cluster:
+        found, complete = await from_each(request, OFFSETS_TOPIC, partial(groups_of, request))
+        found = sorted({each.id: each for each in found}.values(), key=attrgetter("id"))
+    else:
+        found, complete = await part(request, GroupCoordinator).overview(), _is_only_broker(request)
     groups = [
         group
-        async for group in in_turns(await part(request, GroupCoordinator).overview())
-        if topic is None or any(each.topic == topic for each in group.offsets)
+        async for group in in_turns(found)
+        if asked.topic is None or any(each.topic == asked.topic for each in group.offsets)
     ]
     await add_lag(groups, part(request, Ends), part(request, Clock))
     encoded = [Raw(json.encode(views.group(each))) async for each in in_turns(groups)]
-    return reply({"groups": encoded, "complete": _is_only_broker(request)})
+    return reply({"groups": encoded, "complete": complete})
+
+
+@routes.get(f"{API}/group")
+async def describe_anywhere(request: web.Request) -> web.Response:
+    group, _ = await find_group(request, (await arguments(request, Named)).id)
+    await add_lag([group], part(request, Ends), part(request, Clock))
+    return reply(views.group(group))
 
 
 @routes.get(rf"{API}/groups/{{group:[\s\S]+}}")

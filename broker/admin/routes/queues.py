@@ -7,6 +7,7 @@ import structlog
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from broker.admin.coordinators import Named
 from broker.admin.exchange import API, Nothing, Refusal, arguments, part, reply
 from broker.admin.queues.overview import Queues
 from broker.admin.queues.redrive import Redrive
@@ -23,6 +24,10 @@ REDRIVING = web.AppKey("redriving", asyncio.Lock)
 
 class Limit(Struct, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1)] | None = None
+
+
+class NamedLimit(Limit, kw_only=True):
+    id: str
 
 
 def attach(app: web.Application) -> None:
@@ -42,10 +47,25 @@ async def describe(request: web.Request) -> web.Response:
     return reply(await _queues(request).describe(request.match_info["group"]))
 
 
+@routes.get(f"{API}/queue")
+async def describe_by_id(request: web.Request) -> web.Response:
+    return reply(await _queues(request).describe((await arguments(request, Named)).id))
+
+
 @routes.post(rf"{API}/queues/{{group:[\s\S]+}}/redrive")
 async def redrive(request: web.Request) -> web.Response:
     limit = (await arguments(request, Limit)).limit
-    queue = await _queues(request).describe(request.match_info["group"])
+    return await _redrive(request, request.match_info["group"], limit)
+
+
+@routes.post(f"{API}/queue/redrive")
+async def redrive_by_id(request: web.Request) -> web.Response:
+    asked = await arguments(request, NamedLimit)
+    return await _redrive(request, asked.id, asked.limit)
+
+
+async def _redrive(request: web.Request, group_id: str, limit: int | None) -> web.Response:
+    queue = await _queues(request).describe(group_id)
     if queue.dead_letter_topic is None:
         raise Refusal("The group has no errors.deadletterqueue.topic.name.")
     if not (letters := part(request, Metadata).image.topics.get(queue.dead_letter_topic)):

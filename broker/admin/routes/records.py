@@ -9,6 +9,7 @@ from broker.admin import views
 from broker.admin.exchange import (
     API,
     Keyed,
+    Natural,
     Refusal,
     arguments,
     check_partition,
@@ -26,7 +27,6 @@ from broker.registry.switch import Schemas
 from broker.requests.any_broker import AnyBroker
 from broker.runtime.workers import Workers
 from protocol.errors import KafkaError
-from protocol.records.batch import INT64_MAX
 from protocol.records.record import Record
 from storage.clock import Clock
 
@@ -36,8 +36,6 @@ if TYPE_CHECKING:
 routes = web.RouteTableDef()
 
 MAX_RECORDS = 10_000
-
-Natural = Annotated[int, Meta(ge=0, le=INT64_MAX)]
 
 
 class Question(Keyed):
@@ -123,7 +121,7 @@ async def search(request: web.Request) -> web.Response:
 @routes.post(f"{API}/topics/{{topic}}/records")
 async def write(request: web.Request) -> web.Response:
     topic, asked = topic_of(request), await arguments(request, Writing)
-    now_ms, workers = part(request, Clock).now_ms(), part(request, Workers)
+    now_ms, workers = part(request, Clock).real_ms(), part(request, Workers)
     for each in asked.records:
         check_partition(topic, each.partition)
     placed = await workers.run(lambda: [(e.partition, _record(e, now_ms)) for e in asked.records])

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from aiohttp import web
+from msgspec import Struct
 
 from broker.admin import views
 from broker.admin.exchange import API, Nothing, Refusal, arguments, config_of, part, reply
@@ -17,8 +18,13 @@ if TYPE_CHECKING:
 routes = web.RouteTableDef()
 
 
+class Named(Struct, forbid_unknown_fields=True):
+    name: str
+
+
 @routes.get(f"{API}/subjects")
 async def subjects(request: web.Request) -> web.Response:
+    await arguments(request, Nothing)
     state = await _state(request)
     listed = [_summary(request, state, name) for name in sorted(state.subjects)]
     enabled = bool(config_of(request).settings.cordwood_registry_listener)
@@ -26,8 +32,18 @@ async def subjects(request: web.Request) -> web.Response:
 
 
 @routes.get(f"{API}/subjects/{{subject:[^/]+}}")
-async def subject(request: web.Request) -> web.Response:
-    state, name = await _state(request), request.match_info["subject"]
+async def subject_in_path(request: web.Request) -> web.Response:
+    await arguments(request, Nothing)
+    return await _subject(request, request.match_info["subject"])
+
+
+@routes.get(f"{API}/subject")
+async def subject_in_query(request: web.Request) -> web.Response:
+    return await _subject(request, (await arguments(request, Named)).name)
+
+
+async def _subject(request: web.Request, name: str) -> web.Response:
+    state = await _state(request)
     if not (versions := state.versions(name, deleted=True)):
         raise Refusal(f"There is no subject {name[:249]!r}.", 404, "NOT_FOUND")
     summary = _summary(request, state, name)
@@ -36,7 +52,6 @@ async def subject(request: web.Request) -> web.Response:
 
 
 async def _state(request: web.Request) -> "State":
-    await arguments(request, Nothing)
     try:
         return await part(request, Schemas).store.current()
     except RegistryError as error:

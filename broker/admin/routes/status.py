@@ -5,13 +5,18 @@ import re
 from aiohttp import web
 from msgspec import Struct
 
+from broker.admin import views
 from broker.admin.exchange import API, arguments, part, reply
 from broker.admin.guards import GUARDS
 from broker.cleanup.cleanup import Cleanup
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
+from broker.metadata.topics import SCHEMAS_TOPIC
+from broker.network.pool import ConnectionPool
 from broker.replicas.manager import Partitions
+from broker.replicas.volume import Volume
 from broker.runtime.health import Health
+from broker.runtime.traffic import Traffic
 from cordwood import __version__
 from storage.clock import Clock
 
@@ -43,22 +48,41 @@ async def ready(request: web.Request) -> web.Response:
 @routes.get(f"{API}/broker")
 async def broker(request: web.Request) -> web.Response:
     identity, image = part(request, BrokerIdentity), part(request, Metadata).image
+    settings = image.config.settings
     return reply(
         {
             "version": __version__,
             "node_id": identity.node_id,
             "cluster_id": identity.cluster_id,
             "now_ms": part(request, Clock).now_ms(),
-            "testing": image.config.settings.cordwood_testing,
+            "testing": settings.cordwood_testing,
             "brokers": [
                 {"node_id": node_id, "rack": member.rack, "running": node_id in image.brokers}
                 for node_id, member in sorted(image.members.items())
             ],
-            "directories": [
-                {"path": each.directory.path, "free_bytes": each.free_bytes(), "full": each.full}
-                for each in part(request, Partitions).volumes
-            ],
+            "directories": [_directory(each) for each in part(request, Partitions).volumes],
+            "schemas": bool(settings.cordwood_registry_listener) or SCHEMAS_TOPIC in image.topics,
+            "bucket": bool(settings.cordwood_bucket_url),
+            "traffic": _traffic(request),
             "unwell": part(request, Health).reasons(),
             "cleanup": part(request, Cleanup).statistics(),
         }
     )
+
+
+def _directory(volume: Volume) -> views.View:
+    path, (total, free) = volume.directory.path, volume.space()
+    return {"path": path, "total_bytes": total, "free_bytes": free, "full": volume.full}
+
+
+def _traffic(request: web.Request) -> views.View:
+    apis = [
+        {
+            "api": key.name.title().replace("_", ""),
+            "requests": sum(each.seconds.counts),
+            "request_bytes": each.bytes_in,
+            "response_bytes": each.bytes_out,
+        }
+        for key, each in sorted(part(request, Traffic).items())
+    ]
+    return {"connections": len(part(request, ConnectionPool)), "apis": apis}

@@ -51,7 +51,15 @@ def test_a_link_from_elsewhere_opens_only_the_console(api):
     assert api.send("GET", "topics", headers=link).status == 403
 
 
-@pytest.mark.parametrize("path", ["/console/../app.py", "/console/..%2Fapp.py", "/console/no.js"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/console/../app.py",
+        "/console/..%2Fapp.py",
+        "/console/no.js",
+        "/console/base/..%2F..%2Fapp.py",
+    ],
+)
 def test_only_the_consoles_files_are_served(api, path):
     assert api.send("GET", path).status == 404
 
