@@ -31,6 +31,8 @@ class Audit:
         self.wrong_aborts: list[Listed] = []  # segments whose `.txnindex` it contradicts
         # The newest snapshot's offset and open transactions, from before any was dropped.
         self.snapshot: tuple[int, dict[int, int]] | None = None
+        # Likewise the open transactions of the snapshots that lie right after a loss.
+        self.open_at: dict[int, dict[int, int]] = {}
         self._folder, self._start = folder, saved.start or 0
         self._inherited = set(self.losses)
         if MANIFEST_FILE in names:
@@ -91,14 +93,22 @@ class Audit:
 
     def evidence(self, loss: Loss) -> Evidence:
         offset, still_open = self.snapshot or (0, {})
-        has_all_aborts = (
+        is_listed = (
             loss not in self._inherited  # from an interrupted start, which may have rebuilt them
             and loss.end_offset <= offset == self.listing.end_offset
             and any(first <= loss.first_offset < end for first, end, *_ in self.listing.segments)
-            and not any(each.next_offset > loss.first_offset for each in self.wrong_aborts)
         )
-        still_open = still_open if offset >= loss.end_offset else {}
-        return Evidence(self.aborts, has_all_aborts, still_open)
+        known_from = max((each.next_offset for each in self.wrong_aborts), default=0)
+        later = (each.first_offset for each in self.losses if each.first_offset > loss.first_offset)
+        still_open = self.open_at.get(
+            loss.end_offset, still_open if offset >= loss.end_offset else {}
+        )
+        return Evidence(
+            self.aborts,
+            known_from if is_listed else INT64_MAX,
+            still_open,
+            min(later, default=INT64_MAX),
+        )
 
     def amend(self, old: Loss, new: Loss) -> None:
         self.losses[self.losses.index(old)] = new

@@ -260,7 +260,12 @@ class _Recovery:
     def end_lost_transactions(self) -> bool:
         """True if that has changed the files, which then have to be loaded again."""
         audit = self._audit
-        for loss in [each for each in audit.losses if not each.examined]:
+        losses = [each for each in audit.losses if not each.examined]
+        for loss in losses:
+            offset, after = self._files.newest_snapshot(loss.end_offset)
+            if offset == loss.end_offset > self.bases[0]:
+                audit.open_at.setdefault(offset, after.open_transactions)
+        for loss in losses:
             offset, before = self._files.newest_snapshot(loss.first_offset)
             for header, chunk, at in batches_from(self.segments, offset):
                 if header.base_offset >= loss.end_offset:

@@ -22,8 +22,9 @@ class Evidence(NamedTuple):
     """What the log knew of its transactions before the loss."""
 
     aborts: Sequence[AbortedTransaction]
-    has_all_aborts: bool  # of the lost range. A transaction that ended otherwise was committed
+    all_aborts_from: int  # a transaction that began here or later, and has no abort, was committed
     still_open: dict[int, int]  # at some point after the range: first offsets by producer id
+    next_loss: int  # where the next lost range begins, which may have held markers too
 
 
 def batches_from(
@@ -39,22 +40,22 @@ def replace_markers(
     loss: Loss, before: Producers, segments: Sequence[Segment], evidence: Evidence, epoch: int
 ) -> tuple[Loss, bytes]:
     """`before` is the state at the gap. Returns the loss as examined, and the gap's batches."""
-    following = _next_outcomes(segments, loss.end_offset, before.open_transactions)
+    following = _next_outcomes(
+        segments, loss.end_offset, evidence.next_loss, before.open_transactions
+    )
     commits: dict[int, bool] = {}  # by producer id; those whose marker was surely here come first
     guessed, aborted, undecided = [], [], []
     for producer_id, first_offset in before.open_transactions.items():
-        ends = [
-            abort.marker_offset
-            for abort in evidence.aborts
-            if abort.producer_id == producer_id
-            and abort.first_offset <= first_offset < abort.marker_offset
-        ]
+        aborts = [abort for abort in evidence.aborts if abort.producer_id == producer_id]
+        ends = [a.marker_offset for a in aborts if a.first_offset <= first_offset < a.marker_offset]
         if ends:
             if ends[0] < loss.end_offset:
                 commits[producer_id] = False
         elif evidence.still_open.get(producer_id, loss.end_offset) <= first_offset:
             continue
-        elif evidence.has_all_aborts:
+        elif any(first_offset < abort.first_offset < loss.first_offset for abort in aborts):
+            guessed.append(producer_id)  # an earlier gap had no room for a marker between the two
+        elif first_offset >= evidence.all_aborts_from:
             if not following.get(producer_id):
                 commits[producer_id] = True
         elif producer_id not in following:
@@ -80,15 +81,16 @@ def replace_markers(
 
 
 def _next_outcomes(
-    segments: Sequence[Segment], offset: int, producer_ids: Iterable[int]
+    segments: Sequence[Segment], offset: int, next_loss: int, producer_ids: Iterable[int]
 ) -> dict[int, bool | None]:
-    """Whether each producer's next marker commits. None if only records follow."""
+    """Whether each producer's next marker commits. None if its next batches do not tell."""
     waiting, outcomes = set(producer_ids), dict[int, bool | None]()
     for header, chunk, at in batches_from(segments, offset):
         if header.producer_id in waiting:
             outcomes[header.producer_id] = None
             if header.is_control and (marker := read_marker(chunk[at : at + header.size])):
-                outcomes[header.producer_id] = marker.committed
+                if header.base_offset < next_loss:
+                    outcomes[header.producer_id] = marker.committed
                 waiting.remove(header.producer_id)
         if not waiting:
             break
