@@ -23,6 +23,7 @@ from broker.metadata.topics import (
     INTERNAL_TOPICS,
     NO_LEADER,
     OWN_TOPICS,
+    SCHEMAS_TOPIC,
     TOPICS,
     Deletion,
     PartitionState,
@@ -92,6 +93,15 @@ class Controller:
             return _existing(self._metadata.image, name)
 
     async def delete_topic(self, topic: Topic) -> None:
+        settings = self._metadata.image.config.settings
+        if topic.name == SCHEMAS_TOPIC and settings.cordwood_registry_listener:
+            # The registry would give their ids to other schemas, and old records be read by those.
+            message = (
+                f"{SCHEMAS_TOPIC} holds the registry's schemas. Use `cordwood schemas delete`, "
+                "or first start the broker without cordwood.registry.listener."
+            )
+            raise KafkaError(ErrorCode.INVALID_REQUEST, message)
+
         def decide(image: Image) -> Changes:
             if topic.id not in image.topics_by_id:
                 raise unknown_topic()
