@@ -9,7 +9,15 @@ import click
 from broker.cli.units import setting_value, size_bytes, time_ms
 from broker.runtime.logs import printable
 
-INT32 = click.IntRange(0, 2**31 - 1)
+
+class Whole(click.IntRange):
+    name = "whole number"  # in click's errors
+
+    def get_metavar(self, *_args: object, **_options: object) -> str:
+        return "N"
+
+
+INT32 = Whole(0, 2**31 - 1)
 
 
 class Pair(click.ParamType):  # type: ignore[type-arg]

@@ -62,10 +62,12 @@ def setting_value(key: str, text: str) -> str:
 
 
 def time_ms(text: str) -> int | None:
-    """An ISO 8601 time, which is local without a zone, or a duration before now."""
+    """An ISO 8601 time, which is local without a zone, a duration before now, or a timestamp."""
     if (ago := duration_ms(text.removeprefix("-"))) is not None:
         return max(time.time_ns() // 1_000_000 - ago, 0)
+    if re.fullmatch(r"[0-9]{9,}", text := text.strip()):  # ISO 8601 would take some for a date
+        return int(text) if len(text) == len("1772366400000") else None
     try:
-        return max(round(datetime.fromisoformat(text.strip()).timestamp() * 1000), 0)
+        return max(round(datetime.fromisoformat(text).timestamp() * 1000), 0)
     except (ValueError, OverflowError):
         return None

@@ -61,7 +61,10 @@ _WORDS = {
     ErrorCode.NOT_LEADER_OR_FOLLOWER: _NO_LEADER,
     ErrorCode.NOT_ENOUGH_REPLICAS: _FEW_REPLICAS,
     ErrorCode.NOT_ENOUGH_REPLICAS_AFTER_APPEND: _FEW_REPLICAS,
-    ErrorCode.KAFKA_STORAGE_ERROR: ("The broker's disk is full or failing.", "Its log says which."),
+    ErrorCode.KAFKA_STORAGE_ERROR: (
+        "The broker's disk is full or failing.",
+        "`cordwood health --strict` says more.",
+    ),
     ErrorCode.REQUEST_TIMED_OUT: ("The broker gave up waiting, and may still do it.", _STATUS),
     ErrorCode.NOT_CONTROLLER: ("The cluster cannot change its metadata now.", _STATUS),
     ErrorCode.COORDINATOR_NOT_AVAILABLE: _NO_COORDINATOR,

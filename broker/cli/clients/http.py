@@ -8,15 +8,16 @@ from contextlib import closing, contextmanager
 from http.client import BadStatusLine, HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from pathlib import Path
 from typing import Any, TextIO
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import click
 
-from broker.cli.output import Exit, Failure
+from broker.cli.output import Exit, Failure, not_found
 
 DEFAULT_URL = "http://127.0.0.1:9644"
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 600  # explaining a key reads the whole topic
+FAULTS = (OSError, HTTPException, ValueError, KeyError, TypeError)  # of a call, or of its answer
 
 
 class Admin:
@@ -57,21 +58,19 @@ class Admin:
                 text = None if method == "GET" else json.dumps(body)
                 connection.request(method, f"{prefix}/api/v1{path}", text, headers)  # type: ignore[arg-type]
                 response = connection.getresponse()
+                if response.status == 404 and path.startswith("/topics/"):
+                    self._require_topic(unquote(path.split("/")[2]))
                 if response.status >= 300:
                     raise _refusal(response)
                 yield response
-        except ssl.SSLCertVerificationError as error:
-            message = f"Cannot trust {self.url}: {error.verify_message}"
-            raise Failure(f"{message}. --admin-ca-file says whom to trust.", Exit.DENIED) from None
-        except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
-            cause = "what answers is not its HTTP API"
-            if isinstance(error, OSError):
-                cause = error.strerror or str(error)
-            hint = ""
-            if isinstance(error, ssl.SSLError | ConnectionResetError | BadStatusLine):
-                hint = " It starts with https:// if the port has TLS, and with http:// if not."
-            message = f"Cannot reach cordwood at {self.url}: {cause}. Is --admin right?{hint}"
-            raise Failure(message, Exit.UNREACHABLE) from None
+        except FAULTS as error:
+            raise unreachable(
+                error, f"cordwood at {self.url}", "--admin", "--admin-ca-file"
+            ) from None
+
+    def _require_topic(self, name: str) -> None:
+        if name not in (names := [each["name"] for each in self.get("/topics")["topics"]]):
+            raise not_found("topic", name, names, "`cordwood topics list` shows them all.")
 
     def _connection(self) -> tuple[HTTPConnection, str]:
         try:
@@ -85,12 +84,33 @@ class Admin:
             raise Failure(f"--admin takes a URL such as {DEFAULT_URL}.", Exit.USAGE) from None
 
     def _secure(self, address: str, timeout: float) -> HTTPConnection:
-        try:
-            context = ssl.create_default_context(cafile=self._ca_file)
-        except OSError:
-            raise Failure(f"{self._ca_file} holds no PEM certificate.", Exit.USAGE) from None
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as lenient as for Kafka listeners
-        return HTTPSConnection(address, timeout=timeout, context=context)
+        return HTTPSConnection(address, timeout=timeout, context=trusting(self._ca_file))
+
+
+def trusting(ca_file: Path | str | None) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=ca_file)
+    except OSError:
+        raise Failure(f"{ca_file} holds no PEM certificate.", Exit.USAGE) from None
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as lenient as for Kafka listeners
+    return context
+
+
+def unreachable(error: Exception, what: str, url_flag: str, ca_flag: str) -> Failure:
+    """`error` is one of the `FAULTS`."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        message = f"Cannot trust {what}: {error.verify_message}. {ca_flag} says whom to trust."
+        return Failure(message, Exit.DENIED)
+    cause, hint = "what answers is not its HTTP API", ""
+    if isinstance(error, ssl.SSLError) and "ALERT" in (error.reason or ""):
+        return Failure(
+            f"Cannot use {what}: it wants a client certificate that it trusts.", Exit.DENIED
+        )
+    if isinstance(error, ssl.SSLError | ConnectionResetError | BadStatusLine):
+        hint = " It starts with https:// if the port has TLS, and with http:// if not."
+    elif isinstance(error, OSError):
+        cause = error.strerror or str(error)
+    return Failure(f"Cannot reach {what}: {cause}. Is {url_flag} right?{hint}", Exit.UNREACHABLE)
 
 
 def _refusal(response: HTTPResponse) -> Failure:

@@ -5,14 +5,16 @@ import json
 import ssl
 from collections.abc import Callable
 from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPSConnection
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 
+from broker.cli.clients.http import FAULTS, trusting, unreachable
 from broker.cli.clients.registry_options import DEFAULT_URL, RegistryFlags
-from broker.cli.output import Exit, Failure
+from broker.cli.output import Exit, Failure, not_found
+from broker.registry.errors import Code
 from broker.registry.formats.schema import Invalid, Schema, parse
 from broker.registry.framing import PREFIX_BYTES, framed, schema_id_of
 from broker.registry.records import Content
@@ -44,7 +46,7 @@ class Registry:
         self._by_id: dict[int, Schema | None] = {}
         self._by_version: dict[tuple[str, int], Schema] = {}
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    def call(self, method: str, path: str, body: object = None, subject: str | None = None) -> Any:
         connection = (
             HTTPSConnection(*self._address, timeout=SECONDS, context=self._tls)
             if self._tls
@@ -58,17 +60,27 @@ class Registry:
                 answer = json.load(response)
                 if response.status < 300:
                     return answer
-                message = str(answer["message"])
-        except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
-            cause = "what answers is not its REST API"
-            if isinstance(error, OSError):
-                cause = error.strerror or str(error)
-            message = (
-                f"Cannot reach a schema registry at {self._shown}: {cause}. Is --registry right?"
-            )
-            raise Failure(message, Exit.UNREACHABLE) from None
+                code, message = answer["error_code"], str(answer["message"])
+        except FAULTS as error:
+            what = f"a schema registry at {self._shown}"
+            raise unreachable(error, what, "--registry", "--registry-ca") from None
+        if code in (404, 405):  # plain HTTP, where a registry's own codes have five digits
+            raise Failure(f"{self._shown} has no {self._prefix}{path}. Is --registry right?")
+        if code == Code.NO_SUBJECT and subject is not None:
+            raise self.no_such_subject(subject)
+        if response.status == 401:
+            message += " Put USER:PASSWORD@ in --registry, or give --registry-token."
         kind = NotFound if response.status == 404 else Failure
         raise kind(message, Exit.DENIED if response.status in (401, 403) else Exit.REFUSED)
+
+    def call_on(self, subject: str, method: str, path: str, body: object = None) -> Any:
+        """`path` is below the subject's."""
+        return self.call(method, subject_path(subject) + path, body, subject)
+
+    def no_such_subject(
+        self, subject: str, next_step: str = "`cordwood schemas list` shows them all."
+    ) -> Failure:
+        return not_found("subject", subject, self.call("GET", "/subjects"), next_step)
 
     def decode(self, data: bytes | None) -> bytes | None:
         """As JSON text. None unless it has a schema's id, and fits that schema."""
@@ -85,7 +97,7 @@ class Registry:
 
     def encoder(self, subject: str) -> Callable[[bytes | None], bytes | None]:
         """From JSON text, by the subject's latest version. It raises ValueError."""
-        latest = self.call("GET", f"{subject_path(subject)}/versions/latest")
+        latest = self.call_on(subject, "GET", "/versions/latest")
         schema = self._parsed(latest)
 
         def encode(text: bytes | None) -> bytes | None:
@@ -115,12 +127,13 @@ class Registry:
 
 
 def _tls(flags: RegistryFlags) -> ssl.SSLContext:
+    context = trusting(flags.ca)
     try:
-        context = ssl.create_default_context(cafile=flags.ca)
         if flags.cert:
             context.load_cert_chain(flags.cert)
-    except OSError as error:
-        raise Failure(f"--registry-ca and --registry-cert take PEM files: {error}") from None
+    except OSError:
+        message = f"{flags.cert} does not hold both a key and its certificate, as PEM."
+        raise Failure(message, Exit.USAGE) from None
     return context
 
 

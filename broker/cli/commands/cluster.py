@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from broker.cli.arguments import Whole
 from broker.cli.commands.cluster_moves import cancel, drain, elect, forget, rebalance
 from broker.cli.commands.cluster_status import status
 from broker.cli.settings_options import Load, settings_options
@@ -85,7 +86,7 @@ def recover(load: Load, keep: "Keep") -> None:
 
 
 @command.command("local")
-@click.option("--brokers", type=click.IntRange(1, 9), default=3, show_default=True)
+@click.option("--brokers", type=Whole(1, 9), default=3, show_default=True)
 @click.option("--port", default=9092, show_default=True, help="The first broker's.")
 @click.option("--admin-port", default=9644, show_default=True, help="The first broker's.")
 @click.option("--etcd-port", default=23790, show_default=True, help="The next one is used too.")

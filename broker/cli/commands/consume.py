@@ -9,7 +9,7 @@ from functools import partial
 
 import click
 
-from broker.cli.arguments import Time, key_hex_option, key_of, partition_option
+from broker.cli.arguments import Time, Whole, key_hex_option, key_of, partition_option
 from broker.cli.clients import group_calls
 from broker.cli.clients.client import Client
 from broker.cli.clients.group_member import read_as_member
@@ -43,7 +43,7 @@ _Decode = Callable[[list[Consumed]], list[Consumed]]
     metavar="N",
     help="Start here in each partition; below 0, that far before its end.",
 )
-@click.option("--end-offset", type=click.IntRange(0), metavar="N", help="Stop before this one.")
+@click.option("--end-offset", type=Whole(0), metavar="N", help="Stop before this one.")
 @click.option("--since", type=Time(), help="Only records from this time on, such as 1h for ago.")
 @click.option("--until", type=Time(), help="Only records before this time.")
 @click.option("--key", "-k", help="Only records with this key.")
@@ -59,8 +59,11 @@ _Decode = Callable[[list[Consumed]], list[Consumed]]
 @click.option(
     "--from-end", is_flag=True, help="Only what is written from now on. Implies --follow."
 )
+@click.option(
+    "--from-beginning", is_flag=True, help="As without it, for those used to Kafka's tool."
+)
 @click.option("--follow", "-f", is_flag=True, help="Keep waiting for more.")
-@click.option("--max-records", "-n", type=click.IntRange(1), metavar="N", help="Stop after these.")
+@click.option("--max-records", "-n", type=Whole(1), metavar="N", help="Stop after these.")
 @click.option(
     "--group",
     "-g",
@@ -87,6 +90,7 @@ async def command(
     header: tuple[str, ...],
     grep: str | None,
     from_end: bool,
+    from_beginning: bool,
     follow: bool,
     max_records: int | None,
     group: str | None,
@@ -111,6 +115,10 @@ async def command(
     wanted = Filter(since, until, key_of(key, key_hex), tuple(map(_header, header)), _pattern(grep))
     if offset is not None and (from_end or group):
         raise click.UsageError("--offset goes with neither --from-end nor --group.")
+    if from_beginning and (from_end or offset is not None):
+        raise click.UsageError("--from-beginning goes with neither --from-end nor --offset.")
+    if since is not None and until is not None and since >= until:
+        raise click.UsageError("--since must be the earlier time, as in --since 2h --until 1h.")
     if follow and (until, end_offset) != (None, None):
         raise click.UsageError("--follow has no end, so it takes neither --until nor --end-offset.")
     if group and wanted != Filter():

@@ -12,10 +12,11 @@ from typing import Any
 
 import click
 
+from broker.cli.arguments import Whole
 from broker.cli.output import Failure, say
 from cordwood._extras import install_line
 
-PORT = click.IntRange(0, 65535)
+PORT = Whole(0, 65535)
 SETTINGS = {
     "log.initial.task.delay.ms": 0,
     "log.retention.check.interval.ms": 5000,

@@ -51,9 +51,10 @@ def command(
 ) -> None:
     """Exit with 0 if the broker answers, and with 1 if it does not.
 
-    It finds the broker from the same FILE and variables as `cordwood serve`, and needs no
-    credentials. --strict asks the HTTP API, which gives details only to those who may use it: if it
-    has a token, put that in CORDWOOD_ADMIN_TOKEN.
+    It finds the broker from the same FILE and variables as `cordwood serve`, or else from
+    CORDWOOD_ADMIN or CORDWOOD_BOOTSTRAP, and needs no credentials. --strict asks the HTTP API,
+    which gives details only to those who may use it: if it has a token, put that in
+    CORDWOOD_ADMIN_TOKEN.
 
     \b
     Example:
@@ -62,6 +63,10 @@ def command(
     try:
         if strict and bootstrap_server:
             raise ValueError("--strict asks the HTTP API, so name that with --admin")
+        if not (bootstrap_server or admin or file or from_env):  # then as the other commands do
+            admin = os.environ.get("CORDWOOD_ADMIN")
+            if not (admin or strict):
+                bootstrap_server = os.environ.get("CORDWOOD_BOOTSTRAP", "").partition(",")[0]
         if bootstrap_server or admin:
             named = (bootstrap_server or admin or "").rpartition("://")[2].rstrip("/")
             if not (address := split_address(named)):

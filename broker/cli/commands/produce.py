@@ -85,7 +85,7 @@ async def command(
         async for records in _records(values, parse, spaces_count=spaces_count):
             await writer.write(_completed(records, headers))
     except (Failure, KafkaError):
-        say(f"Stopped after {counted(writer.written, 'record')}.", err=True)
+        say(f"Stopped, having written {counted(writer.written, 'record')}.", err=True)
         raise
     if as_json:
         print_json({"topic": topic, "records": writer.written})
@@ -142,7 +142,7 @@ async def _records(
                     records.append(parse(line))
             except ValueError as error:
                 yield records
-                raise Failure(f"Line {number}: {error}. Those before it were written.") from None
+                raise Failure(f"Line {number}: {error}.") from None
         yield records
 
 

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import click
 
 from broker.cleanup.explain.wording import span_text
+from broker.cli.arguments import Whole
 from broker.cli.clients.http import Admin, admin_options
 from broker.cli.output import counted, json_option, print_json, print_table, say
 
@@ -71,7 +72,7 @@ def describe(admin: Admin, group: str, as_json: bool) -> None:
 
 @command.command()
 @click.argument("group")
-@click.option("--limit", type=click.IntRange(1), help="Send at most this many.")
+@click.option("--limit", type=Whole(1), help="Send at most this many.")
 @json_option
 @admin_options
 def redrive(admin: Admin, group: str, limit: int | None, as_json: bool) -> None:

@@ -2,13 +2,14 @@
 
 import click
 
+from broker.cli.arguments import Whole
 from broker.cli.clients.http import Admin, admin_options, topic_path
 from broker.cli.output import Exit, Failure, json_option, print_json, say
 
 
 @click.command("repair")
 @click.argument("topic", required=False)
-@click.option("--partition", "-p", type=click.IntRange(0), help="The partition that has a loss.")
+@click.option("--partition", "-p", type=Whole(0), help="The partition that has a loss.")
 @click.option("--journal", is_flag=True, help="For a damaged journal, in place of a partition.")
 @click.option("--accept-loss", is_flag=True, help="Give up on the records that are lost.")
 @json_option

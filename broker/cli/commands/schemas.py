@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any, TextIO
+from urllib.parse import quote
 
 import click
 import msgspec
 
-from broker.cli.arguments import Pair
+from broker.cli.arguments import Pair, Whole, confirm, yes_option
 from broker.cli.clients.registry import Registry, subject_path
 from broker.cli.clients.registry_options import RegistryFlags, registry_options
 from broker.cli.output import Exit, Failure, counted, json_option, print_json, print_table, say
@@ -56,20 +57,18 @@ def list_(registry: RegistryFlags, deleted: bool, as_json: bool) -> None:
 
 @command.command()
 @click.argument("subject")
-@click.option(
-    "--version", type=click.IntRange(1), metavar="N", help="Not the latest, but this one."
-)
+@click.option("--version", default="latest", metavar="N", help="Not the latest, but this one.")
 @json_option
 @registry_options
-def show(registry: RegistryFlags, subject: str, version: int | None, as_json: bool) -> None:
+def show(registry: RegistryFlags, subject: str, version: str, as_json: bool) -> None:
     """Print a schema. Its version and id go to standard error.
 
     \b
     Example:
       cordwood schemas show orders-value --version 2
     """
-    answer = Registry(registry).call(
-        "GET", f"{subject_path(subject)}/versions/{version or 'latest'}"
+    answer = Registry(registry).call_on(
+        subject, "GET", f"/versions/{quote(version, safe='', errors='replace')}"
     )
     if as_json:
         print_json(answer)
@@ -142,7 +141,10 @@ def check(
       cordwood schemas check orders-value order.avsc
     """
     path = f"/compatibility{subject_path(subject)}/versions?verbose=true&normalize={normalize}"
-    answer = Registry(registry).call("POST", path, _content(**given))
+    client = Registry(registry)
+    answer = client.call("POST", path, _content(**given))
+    if answer["is_compatible"] and subject not in client.call("GET", "/subjects"):
+        say(client.no_such_subject(subject, "So nothing was compared.").message, err=True)
     if as_json:
         print_json(answer)
     else:
@@ -155,14 +157,20 @@ def check(
 
 @command.command()
 @click.argument("subject")
-@click.option("--version", type=click.IntRange(1), metavar="N", help="Only this version.")
+@click.option("--version", type=Whole(1), metavar="N", help="Only this version.")
 @click.option(
     "--permanent", is_flag=True, help="After a soft delete. Its records can no longer be decoded."
 )
+@yes_option
 @json_option
 @registry_options
 def delete(
-    registry: RegistryFlags, subject: str, version: int | None, permanent: bool, as_json: bool
+    registry: RegistryFlags,
+    subject: str,
+    version: int | None,
+    permanent: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Soft-delete a subject: its ids still decode, but it takes any schema again.
 
@@ -170,8 +178,12 @@ def delete(
     Example:
       cordwood schemas delete orders-value
     """
-    path = subject_path(subject) + (f"/versions/{version}" if version else "")
-    answer = Registry(registry).call("DELETE", f"{path}?permanent={str(permanent).lower()}")
+    what = f"version {version} of {subject}" if version else subject
+    confirm(f"{'Permanently delete' if permanent else 'Soft-delete'} {what}?", yes)
+    path = f"/versions/{version}" if version else ""
+    answer = Registry(registry).call_on(
+        subject, "DELETE", f"{path}?permanent={str(permanent).lower()}"
+    )
     versions = [answer] if version else answer
     if as_json:
         print_json({"subject": subject, "versions": versions})
@@ -187,7 +199,9 @@ def _content(file: TextIO, format_: str | None, references: tuple[tuple[str, str
         raise Failure(f"{file.name} is not UTF-8 text.") from None
     format_ = format_ or _SUFFIXES.get(PurePath(file.name).suffix.lower())
     if not (format_ or '"$schema"' in text):
-        raise click.UsageError(f"Give --format, since the name {file.name} does not tell it.")
+        raise click.UsageError(
+            f"{file.name} does not tell its format. Give --format avro, protobuf or json."
+        )
     listed = tuple(Reference(name, *_subject_and_version(place)) for name, place in references)
     return Content(schema_type=format_ or "JSON", references=listed or None, schema=text)
 

@@ -7,6 +7,7 @@ import click
 from broker.cli import completion
 from broker.cli.arguments import (
     Setting,
+    Whole,
     confirm,
     dry_run_option,
     partition_option,
@@ -31,7 +32,7 @@ from broker.cli.output import (
 )
 from protocol.uuids import uuid_to_text
 
-COUNT, FACTOR = click.IntRange(1, 2**31 - 1), click.IntRange(1, 2**15 - 1)
+COUNT, FACTOR = Whole(1, 2**31 - 1), Whole(1, 2**15 - 1)
 
 Pairs = tuple[tuple[str, str], ...]
 

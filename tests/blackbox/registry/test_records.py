@@ -92,7 +92,17 @@ def test_commands(broker, rest, topic, tmp_path):
     run("produce", topic, "--from-json", stdin=lines)
     assert run("consume", topic, "--values").split() == ['[{"n":1}]', "plain"] * 2
 
-    assert run.json("schemas", "delete", subject)["versions"] == [1]
+    assert "array" in run("schemas", "show", subject, "--version", "latest")
+    guess = f"Did you mean '{subject}'?"
+    assert guess in run("produce", topic, "--subject", subject[:-1], "[]", status=1)
+    assert guess in run("schemas", "delete", subject[:-1], status=1)
+    assert guess in run("schemas", "check", subject[:-1], part, with_errors=True)
+    assert "holds the registry's schemas" in run("topics", "delete", "_schemas", status=1)
+    assert "--registry right" in run("schemas", "list", "--registry", f"{rest.url}/x", status=1)
+    with_tls = rest.url.replace("http:", "https:")
+    assert "http:// if not" in run("schemas", "list", "--registry", with_tls, status=3)
+
+    assert run.json("schemas", "delete", subject, "--yes")["versions"] == [1]
     assert "Permanently deleted 1 version" in run("schemas", "delete", subject, "--permanent")
-    assert "not found" in run("schemas", "show", subject, status=1)
+    assert "There is no subject" in run("schemas", "show", subject, status=1)
     assert "Cannot reach" in run("schemas", "list", "--registry", broker.bootstrap, status=3)

@@ -19,7 +19,7 @@ class Commands:
             **dict.fromkeys(("CORDWOOD_CONFIG", "CORDWOOD_FROM_ENV", "CORDWOOD_ADMIN_TOKEN")),
         }
 
-    def __call__(self, *args, stdin=None, status=0, env=None):
+    def __call__(self, *args, stdin=None, status=0, env=None, with_errors=False):
         """Standard output, or with a `status`, all that was printed."""
         result = CliRunner().invoke(
             cordwood,
@@ -30,7 +30,7 @@ class Commands:
             color=True,  # or click would strip the escapes that a test looks for
         )
         assert result.exit_code == status, result.output
-        output = result.output if status else result.stdout
+        output = result.output if status or with_errors else result.stdout
         return output.replace("\x1b[1m", "").replace("\x1b[0m", "")  # our own bold
 
     def completions(self, line):

@@ -73,6 +73,12 @@ def test_an_unknown_name_is_refused(run, line, name):
         ("acls list", 1, "authorizer.class.name"),
         ("acls check --principal a --producer --topic t", 0, "checks no ACLs"),
         ("config unset num.io.threads", 0, "was not set"),
+        ("consume {} --since 1h --until 2h", 2, "--since must be the earlier"),
+        ("consume {} --since 1770101120", 2, "neither a time"),
+        ("consume {} -n all", 2, "not a valid whole number"),
+        ("consume {} --from-beginning --from-end", 2, "goes with neither"),
+        ("explain {}x", 1, "Did you mean"),
+        ("compact {}x", 1, "Did you mean"),
         ("cluster drain 1", 1, "Add a broker"),
     ],
 )

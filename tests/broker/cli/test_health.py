@@ -43,6 +43,15 @@ def test_an_open_port_is_not_enough(run, broker, closed):
     assert run.json("health", "-b", closed, status=1)["healthy"] is False
 
 
+def test_without_settings_it_asks_the_broker_that_the_other_commands_do(run, broker, closed):
+    run("health", "--strict")
+    assert closed in run("health", "--strict", env={"CORDWOOD_ADMIN": closed}, status=1)
+    assert closed in run(
+        "health", env={"CORDWOOD_ADMIN": None, "CORDWOOD_BOOTSTRAP": closed}, status=1
+    )
+    run("health", broker.home / "server.properties", env={"CORDWOOD_ADMIN": closed})
+
+
 def test_bad_settings_are_unhealthy(run, tmp_path):
     (file := tmp_path / "server.properties").write_text("listeners=9092")
     assert "listeners" in run("health", file, status=1)

@@ -1,7 +1,7 @@
 import click
 import pytest
 
-from broker.cli.units import setting_value
+from broker.cli.units import setting_value, time_ms
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,8 @@ def test_a_value_takes_its_keys_unit(key, typed, value):
 def test_a_unit_that_does_not_fit_is_refused(pair):
     with pytest.raises(click.UsageError, match=pair.partition("=")[0]):
         setting_value(*pair.split("="))
+
+
+def test_a_timestamp_is_not_taken_for_a_date():
+    assert time_ms("1770101120000") == 1770101120000
+    assert time_ms("20260301T12Z") == time_ms("2026-03-01T12:00Z") == 1772366400000
