@@ -16,7 +16,7 @@ ON_KAFKA ?= not cordwood_only
 ON_CORDWOOD ?=
 KAFKA_TESTS ?= tests/blackbox tests/compat
 
-.PHONY: help run demo cluster test lint format compat compat-cordwood compat-cluster compat-kafka soak bench bench-scaling clean bytecode
+.PHONY: help run demo cluster test lint format compat compat-cordwood compat-cluster compat-kafka soak bench bench-bucket bench-scaling clean bytecode
 .NOTPARALLEL:
 
 help: ## List these targets. ARGS="..." goes to the broker, pytest or the benchmark
@@ -64,6 +64,9 @@ bench: $(VENV)/has-test bytecode ## Measure cordwood beside Apache Kafka
 
 bench-scaling: $(VENV)/has-test bytecode ## Measure how cordwood's costs grow with its work
 	$(BIN)/python -m bench.scaling $(ARGS)
+
+bench-bucket: $(VENV)/has-test bytecode ## Measure backup and tiering, against MinIO
+	$(BIN)/python -m bench.bucket $(ARGS)
 
 clean: ## Remove the environment and what was built; keep data and downloads
 	rm -rf $(VENV) build dist *.egg-info protocol/*/*.so

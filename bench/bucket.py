@@ -30,23 +30,25 @@ LONGEST_SECONDS = 1800
 INTERVAL = {"cordwood.bucket.interval.ms": 200}
 
 
-def produce_ratios(url: str, batches: int) -> tuple[float, float]:
-    """The rate with backup over that without: until the last ack, and until the last point."""
+def produce_ratios(url: str, batches: int) -> tuple[float, float, float]:
+    """With backup over without: the rate until the last ack and until the last point, and CPU."""
     records = random_batch(RECORDS, 1024)
 
-    def seconds(settings: Mapping[str, object]) -> tuple[float, float]:
+    def measure(settings: Mapping[str, object]) -> tuple[float, float, float]:
         with own_broker(settings) as this:
             topic = this.create_topic(PARTITIONS)
+            _ask(this, "broker")  # which loads the HTTP API
             with this.timed(PARTITIONS * batches * len(records)) as cost:
-                fill(this, topic, PARTITIONS, records, batches)
-            rest = seconds_of(lambda: _wait_for_point(this)) if settings else 0
+                acknowledged = seconds_of(lambda: fill(this, topic, PARTITIONS, records, batches))
+                if settings:
+                    _wait_for_point(this)
             this.expect_stored(topic, PARTITIONS, PARTITIONS * batches * RECORDS)
-        return cost.seconds, cost.seconds + rest
+        return acknowledged, cost.seconds, cost.cpu_seconds
 
-    plain, _ = seconds({})
-    acknowledged, sent = seconds({"cordwood.bucket.url": url, **INTERVAL})
+    plain, _, plain_cpu = measure({})
+    acknowledged, sent, cpu = measure({"cordwood.bucket.url": url, **INTERVAL})
     _empty(Bucket(url))
-    return plain / acknowledged, plain / sent
+    return plain / acknowledged, plain / sent, cpu / plain_cpu
 
 
 def replay_ratios(url: str, batches: int) -> tuple[list[float], float]:
@@ -117,7 +119,7 @@ def main(megabytes: int) -> None:
         raise click.ClickException("This needs `minio` on the PATH, or in .cache/minio/bin.")
     batches, url = megabytes * MB // PARTITIONS // (RECORDS * 1024), f"s3://{s3.BUCKET}/bench"
     with scratch_directory() as home, s3.running_minio(home) as port, s3.pointed_at(port):
-        acknowledged, sent = zip(
+        acknowledged, sent, cpu = zip(
             *(produce_ratios(url, batches) for _ in range(ROUNDS)), strict=True
         )
         replayed, peak_mb = replay_ratios(url, batches)
@@ -125,6 +127,7 @@ def main(megabytes: int) -> None:
     for title, values, target in (
         ("produce with backup, over without", acknowledged, "0.85"),
         ("the same, until the bucket has it all", sent, ""),
+        ("the broker's CPU for that, over without", cpu, ""),
         ("tiered replay, over a plain download", replayed, "0.5"),
         ("the broker's peak memory, MB", [peak_mb], "under 150"),
     ):

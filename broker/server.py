@@ -58,6 +58,7 @@ from protocol import codec
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records import kernel
 from storage.clock import Clock
+from storage.fs import platform
 
 if TYPE_CHECKING:
     from broker.bucket.backup import Backup
@@ -130,6 +131,7 @@ async def _start(
     registry = _registry_listener(static, listeners)
     if settings.cordwood_bucket_url:
         require_extra("bucket", "cordwood.bucket.url")
+        platform.share_heap()  # many threads handle its large buffers
     directories = stack.enter_context(data_directories.claim(settings, clock))
     membership = _membership(static, directories, workers, reloader)
     stack.push_async_callback(membership.close)

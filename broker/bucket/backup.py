@@ -130,7 +130,7 @@ class Backup:
                 elif round_ := await self._rounds.next(time_ms if is_due else None, pause_ms):
                     await self._save_in_round(history, self._rounds, round_)
             except (KafkaError, OSError, Spoilt) as error:
-                self.status.problem = str(error)
+                self.status.note_problem(str(error))
                 self._log.warning("no point saved", cause=str(error))
                 if isinstance(error, DamagedSegment):
                     self._partitions.on_damage()
@@ -144,7 +144,7 @@ class Backup:
 
         def name_history(image: Image) -> Changes:
             old = image.rows(LINEAGE).get(ROW, Lineage(None))
-            if old.history and old.inode == inode:
+            if old.history and (image.clustered or old.inode == inode):
                 return {}
             return LINEAGE.put(ROW, Lineage(os.urandom(6).hex(), old.history or old.parent, inode))
 
@@ -188,7 +188,7 @@ class Backup:
                 cut.take(each for each in self._partitions.all() if each not in cut.taken)
             await self._save(history, cut, image, round_.node_ids)
             step = Step.SAVED
-            self.status.problem = "another broker has not saved its part of the point"
+            self.status.note_problem("another broker has not saved its part of the point")
         finally:
             with suppress(KafkaError):
                 await rounds.report(round_, step)

@@ -14,7 +14,7 @@ from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
 from storage.remote.cache import PieceCache
 from storage.remote.errors import BucketError
-from storage.remote.pieces import Piece
+from storage.remote.pieces import Piece, read_run
 from storage.remote.tiered import CACHES
 
 
@@ -28,9 +28,9 @@ def build_backup(
         RateLimitedLog(),
     )
 
-    def read(piece: Piece) -> bytes:
+    def read(run: list[Piece]) -> list[memoryview]:
         try:
-            return piece.read(backup.bucket, cluster_id)
+            return read_run(backup.bucket, cluster_id, run)
         except BucketError as error:
             log.error("tiered records not read", cause=str(error))
             raise

@@ -78,7 +78,7 @@ class NewReplicas:
                     emptying = restart_at(partition.directory, partition.key, log, first)
                     await workers.sync(emptying.run)
                     emptying.finish()
-                    await workers.sync(partial(_write, log, copy.end, segments))
+                    await workers.sync(partial(write_tiered_log, log, copy.end, segments))
                     reopening = Reopening(log)
                     await workers.sync(reopening.run)
                     reopening.finish()
@@ -92,7 +92,7 @@ class NewReplicas:
         logger.info("log begun from the bucket", partition=partition.name, end=log.end_offset)
 
 
-def _write(log: Log, end: LogEnd, segments: list[SegmentCopy]) -> None:
+def write_tiered_log(log: Log, end: LogEnd, segments: list[SegmentCopy]) -> None:
     """A start drops all `.remote` files while the first has an empty `.log` beside it."""
     folder, empty = log.folder, log.segments[0]
     for copy in segments:

@@ -1,6 +1,7 @@
 """Finds a point in a bucket, and turns its logs back into files. Everything here blocks."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from protocol.records.kernel import outline_batches
@@ -12,7 +13,7 @@ from storage.log.losses import LOSSES_FILE
 from storage.log.manifest import MANIFEST_FILE, Listing
 from storage.remote.bucket import Bucket, read_ahead
 from storage.remote.errors import DamagedObject
-from storage.remote.pieces import SegmentCopy
+from storage.remote.pieces import SegmentCopy, read_run, runs_of
 from storage.remote.points import LogCopy, LogEnd, PointName, list_points, read_point, read_state
 from storage.remote.tiered import TieredSegment, files_of_copy
 from storage.segment.index import ABORT_ENTRY
@@ -67,7 +68,8 @@ def newest_point(bucket: Bucket, history: Found, at_ms: int | None) -> Restorabl
 def download(bucket: Bucket, cluster_id: str, copies: Iterable[SegmentCopy]) -> Iterator[bytes]:
     """Each piece, in order."""
     pieces = (piece for copy in copies for piece in copy.pieces())
-    return read_ahead(lambda piece: piece.read(bucket, cluster_id), pieces)
+    runs = read_ahead(partial(read_run, bucket, cluster_id), runs_of(pieces))
+    return (bytes(piece) for run in runs for piece in run)
 
 
 def files_of(

@@ -8,6 +8,7 @@ from storage.clock import Clock
 from storage.remote.bucket import Bucket
 
 LATE_INTERVALS = 6
+FAILING_ATTEMPTS = 5  # in a cluster, an election spoils one or two
 
 
 class BucketStatus:
@@ -15,6 +16,7 @@ class BucketStatus:
         self.history: str | None = None
         self.last_point_ms: int | None = None  # of those since the start
         self.problem: str | None = None  # why the last attempt gave no point
+        self.attempts = 0  # since the last whole point
         self.sweep_problem: str | None = None
         self.other_histories: list[str] = []  # of this cluster, at the last sweep
         self.stored_bytes: int | None = None  # likewise
@@ -26,8 +28,12 @@ class BucketStatus:
         self.last_point_ms = time_ms
         self.note_current(time_ms)
 
+    def note_problem(self, problem: str) -> None:
+        self.problem = problem
+        self.attempts += 1
+
     def note_current(self, time_ms: int) -> None:
-        self._current_ms, self.problem = max(self._current_ms, time_ms), None
+        self._current_ms, self.problem, self.attempts = max(self._current_ms, time_ms), None, 0
 
     @property
     def age_ms(self) -> int:
@@ -40,7 +46,7 @@ class BucketStatus:
 
     @property
     def is_failing(self) -> bool:
-        return bool((self.is_late and self.problem) or self.sweep_problem)
+        return (self.is_late and self.attempts >= FAILING_ATTEMPTS) or bool(self.sweep_problem)
 
     def view(self) -> dict[str, object]:
         return {

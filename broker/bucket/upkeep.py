@@ -127,6 +127,8 @@ class Upkeep:
         """Returns the points and the packs that are left."""
         backup, sweep = self._backup, history.sweep
         kept = await backup.on_thread(partial(sweep.remove_points, before_ms))
+        if (image := self._metadata.image).clustered:
+            await backup.on_thread(partial(sweep.remove_brokers, image.members, before_ms))
         sizes = await backup.on_thread(sweep.remove_packs)
         backup.status.stored_bytes = sum(sizes.values())
         backup.status.other_histories = sorted(sweep.histories - {history.name})

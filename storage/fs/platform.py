@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 _COPY_BYTES = 256 * 1024
+_M_ARENA_MAX = -8
 _UNSUPPORTED = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.ENOTTY}
 
 
@@ -124,3 +125,12 @@ def _unless_unsupported() -> Iterator[None]:
     except OSError as error:
         if error.errno not in _UNSUPPORTED:
             raise
+
+
+def share_heap() -> None:
+    """Call it before threads start. Otherwise glibc keeps what each frees for that one alone."""
+    if sys.platform == "linux":
+        import ctypes
+
+        with suppress(AttributeError):  # musl has one heap anyway
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

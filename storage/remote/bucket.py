@@ -42,6 +42,11 @@ class Bucket:
         if folder := self._folder:
             self._call(lambda: folder.mkdir(0o700, exist_ok=True))
 
+    def remove_unfinished(self, pattern: str) -> None:
+        """What a crash left of such objects in a `file://` bucket, where no listing shows it."""
+        if folder := self._folder:
+            self._call(lambda: list(map(Path.unlink, folder.glob(f"{pattern}#*"))))
+
     def put(self, name: str, content: Bytes) -> None:
         self._call(lambda: obstore.put(self._open("put"), name, content, use_multipart=False))
         self.sent_bytes += len(content)
@@ -51,10 +56,10 @@ class Bucket:
     def get(self, name: str) -> bytes:
         return self._call(lambda: obstore.get(self._open("get"), name).bytes().to_bytes(), name)
 
-    def get_range(self, name: str, position: int, size: int) -> bytes:
-        def read() -> bytes:
+    def get_range(self, name: str, position: int, size: int) -> memoryview:
+        def read() -> memoryview:
             store = self._open("get")
-            return obstore.get_range(store, name, start=position, length=size).to_bytes()
+            return memoryview(obstore.get_range(store, name, start=position, length=size))
 
         return self._call(read, name)
 

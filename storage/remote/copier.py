@@ -107,7 +107,9 @@ class Copier:
             self._add(source.id, segment.file, slot, piece, data)
 
     def _move(self, sources: Sequence[Source], packs: Collection[bytes]) -> None:
-        def read(place: tuple[bytes, File, int, Piece]) -> tuple[bytes, File, int, Piece, bytes]:
+        def read(
+            place: tuple[bytes, File, int, Piece],
+        ) -> tuple[bytes, File, int, Piece, memoryview]:
             return *place, place[3].read(self._bucket, self._cluster_id)
 
         places = (

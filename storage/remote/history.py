@@ -9,7 +9,7 @@ from storage.fs.folder import File
 from storage.remote.bucket import Bucket
 from storage.remote.copier import Copier, Source, before_packs
 from storage.remote.errors import DamagedObject
-from storage.remote.pieces import SegmentCopy, writer_of
+from storage.remote.pieces import SegmentCopy, pack_pattern, writer_of
 from storage.remote.points import (
     LogCopy,
     PointName,
@@ -40,6 +40,8 @@ class History:
     def open(self, parent: str | None) -> None:
         """Learns what the bucket has already: from the `parent` history, if this one is new."""
         self.bucket.create()
+        self.bucket.remove_unfinished(pack_pattern(self.cluster_id, writer_of(self.folder)))
+        self.bucket.remove_unfinished(f"{self.folder}/*")
         names = own = list_points(self.bucket, self.folder)
         if parent and not own:
             names = list_points(self.bucket, points_folder(self.cluster_id, parent, self.node_id))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from storage.remote.bucket import Bucket
 
 PIECE_BYTES = 1 << 20  # or one batch
+RUN_BYTES = 4 << 20
 
 _PACK_ID = struct.Struct(">QII4s")
 _PIECE = struct.Struct(f">{_PACK_ID.size}sIIIIqqqq")
@@ -52,6 +53,11 @@ def pack_name(cluster_id: str, pack: bytes) -> str:
     return f"{cluster_id}/packs/{pack.hex()}"
 
 
+def pack_pattern(cluster_id: str, writer: int) -> str:
+    """A glob for one writer's packs."""
+    return f"{cluster_id}/packs/{'?' * 16}{writer:08x}*"
+
+
 class Piece(NamedTuple):
     pack: bytes
     position: int  # in the pack
@@ -78,16 +84,38 @@ class Piece(NamedTuple):
     def matches(self, data: bytes | memoryview) -> bool:
         return len(data) == self.size and crc32c(data) == self.crc
 
-    def read(self, bucket: "Bucket", cluster_id: str) -> bytes:
-        """Blocks. Raises BucketError."""
-        name = pack_name(cluster_id, self.pack)
-        try:
-            if not self.matches(data := bucket.get_range(name, self.position, self.size)):
-                raise DamagedObject(name, f"is damaged after byte {self.position}")
-        except DamagedObject as error:
-            error.pack = self.pack
-            raise
-        return data
+    def read(self, bucket: "Bucket", cluster_id: str) -> memoryview:
+        return read_run(bucket, cluster_id, [self])[0]
+
+
+def runs_of(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """Neighbours in a pack, which one request can read."""
+    run: list[Piece] = []
+    for piece in pieces:
+        if run and (
+            (piece.pack, piece.position) != (run[-1].pack, run[-1].position + run[-1].size)
+            or piece.position + piece.size - run[0].position > RUN_BYTES
+        ):
+            yield run
+            run = []
+        run.append(piece)
+    if run:
+        yield run
+
+
+def read_run(bucket: "Bucket", cluster_id: str, run: list[Piece]) -> list[memoryview]:
+    """Blocks. Raises BucketError."""
+    name, first = pack_name(cluster_id, run[0].pack), run[0].position
+    try:
+        data = bucket.get_range(name, first, sum(piece.size for piece in run))
+        parts = [data[piece.position - first :][: piece.size] for piece in run]
+        for piece, part in zip(run, parts, strict=True):
+            if not piece.matches(part):
+                raise DamagedObject(name, f"is damaged after byte {piece.position}")
+    except DamagedObject as error:
+        error.pack = run[0].pack
+        raise
+    return parts
 
 
 class SegmentCopy(Struct, frozen=True, array_like=True, gc=False):

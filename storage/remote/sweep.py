@@ -1,11 +1,11 @@
 """Removes a broker's old points, and then the packs that no point of any history needs.
 
-A broker removes no point but its own, so histories that share packs cannot damage each other.
+A broker removes no point of another history, so those that share packs cannot damage each other.
 """
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from storage.remote.bucket import Bucket, read_ahead
 from storage.remote.pieces import PackId, SegmentCopy, pack_name, writer_of
@@ -35,11 +35,17 @@ class Sweep:
         starts = (each.time_ms for each in names if not each.number and each.time_ms <= before_ms)
         start_ms = max(starts, default=0)
         kept = {each.chain for each in names if each.time_ms >= start_ms}
-        old = [each for each in names if each.chain not in kept]
-        # A chain's first point goes last: it names packs that the others rely on.
-        self._bucket.delete([str(each) for each in old if each.number])
-        self._bucket.delete([str(each) for each in old if not each.number])
+        self._delete([each for each in names if each.chain not in kept])
         return [each for each in names if each.chain in kept]
+
+    def remove_brokers(self, node_ids: Container[int], before_ms: int) -> None:
+        """Removes the points of this history's brokers that have left, and are not among these."""
+        history = self._folder.rpartition("/")[0]
+        for node in self._bucket.folders(history):
+            if node.isdecimal() and int(node) not in node_ids:
+                names = list_points(self._bucket, f"{history}/{node}")
+                if names and names[-1].time_ms < before_ms:
+                    self._delete(names)
 
     def remove_packs(self) -> dict[bytes, int]:
         """Returns the sizes of those that are left. Removes none if a point cannot be read."""
@@ -56,6 +62,11 @@ class Sweep:
         for pack in unneeded:
             del sizes[pack]
         return sizes
+
+    def _delete(self, points: list[PointName]) -> None:
+        """A chain's first point goes last: it names packs that the others rely on."""
+        self._bucket.delete([str(each) for each in points if each.number])
+        self._bucket.delete([str(each) for each in points if not each.number])
 
     def _needed_by(self, names: list[PointName]) -> set[bytes]:
         def read(name: PointName) -> tuple[PointName, set[bytes]]:

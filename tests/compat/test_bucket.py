@@ -222,14 +222,13 @@ def test_a_cluster_under_the_fault_workload(start_broker, tmp_path):
     settings = settings_for(url, cordwood_bucket_interval_ms=200, **FEW_PARTITIONS)
     with running_cluster(start_broker, tmp_path, 3, faults.CLUSTER_SETTINGS | settings) as cluster:
         workload, promised = lose_everything([*cluster.brokers.values()], folder, cluster.start)
-    point_ms = restore_json(url, tmp_path / "alone")["point_ms"]
-    check_restored([start_broker({"log.dirs": tmp_path / "alone"})], workload, promised)
-    for number in range(4):  # earlier points promise less, but must be as consistent
-        point_ms = restore_json(url, tmp_path / f"{number}", "--at", time_text(point_ms - 1))[
-            "point_ms"
-        ]
-        with start_broker({"log.dirs": tmp_path / f"{number}"}, started=False) as broker:
-            check_restored([broker], workload, set())
+    options = ["--download-all"]
+    for number in range(5):
+        point_ms = restore_json(url, alone := tmp_path / f"alone-{number}", *options)["point_ms"]
+        with start_broker({"log.dirs": alone}, started=False) as broker:
+            check_restored([broker], workload, promised)
+        # Earlier points promise less, but must be as consistent.
+        options[1:], promised = ["--at", time_text(point_ms - 1)], set()
 
 
 def test_a_cluster_keeps_one_copy_and_comes_back_on_an_empty_etcd(start_broker, tmp_path):

@@ -147,3 +147,18 @@ def test_many_small_pieces_become_few(bucket, rig, monkeypatch):
         save(history, rig.log)
         assert next(history.state.copies()).count <= 4
         assert content_at(bucket, history.last) == stored_bytes(rig.path)
+
+
+def test_nothing_stays_of_a_broker_that_has_left_or_of_a_write_that_was_cut(bucket, rig, tmp_path):
+    staying, leaving = opened(bucket), opened(bucket, 2)
+    rig.fill(1)
+    save(leaving, rig.log)
+    packs = tmp_path / "bucket/cluster/packs"
+    (unfinished := packs / f"{next(packs.iterdir()).name}#1").write_bytes(b"records")
+    opened(bucket)
+    assert unfinished.exists()  # its writer may be at work
+    opened(bucket, 2)
+    assert not unfinished.exists()
+    for members, before_ms, stays in (({1, 2}, 9, True), ({1}, 1, True), ({1}, 9, False)):
+        staying.sweep.remove_brokers(members, before_ms)
+        assert bool(staying.sweep.remove_packs()) == stays

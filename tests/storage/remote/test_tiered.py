@@ -1,16 +1,23 @@
 """A tiered segment answers as the local one did, and a start puts an interrupted move right."""
 
 import random
+from functools import partial
 
 import pytest
 
+from broker.bucket.new_replicas import write_tiered_log
+from storage.fs.folder import Removal
 from storage.log.lookup import find_max_timestamp, find_time
+from storage.log.snapshots import format_snapshot
 from storage.remote import copier
 from storage.remote.bucket import Bucket
 from storage.remote.cache import PieceCache
+from storage.remote.pieces import read_run
+from storage.remote.points import LogEnd
 from storage.remote.tiered import CACHES, TieredSegment
+from tests.storage.crashes.disk import Disk, cut_power, lose_all, lose_at_random, lose_nothing
 from tests.storage.remote.test_history import opened, save
-from tests.storage.rig import NOW
+from tests.storage.rig import NOW, Rig
 
 
 @pytest.fixture
@@ -20,7 +27,7 @@ def history(tmp_path, monkeypatch):
 
 
 def attach(rig, history):
-    cache = PieceCache(lambda piece: piece.read(history.bucket, "cluster"), 2000)
+    cache = PieceCache(partial(read_run, history.bucket, "cluster"), 2000)
     CACHES[rig.log.folder.open_files] = cache
 
 
@@ -30,7 +37,7 @@ def tier(rig, history, slot, *, retire=True):
     segment.txn_index = local.txn_index
     segment.file.save(segment.file.copy)
     if retire:
-        segment.retire(local)
+        Removal(segment.retire(local), 0).run()
 
 
 def read_as_the_loop_does(log, offset, max_bytes, bound):
@@ -103,3 +110,51 @@ def test_a_start_sorts_out_what_a_crash_or_damage_leaves(rig, history):
         rig.start()
     stub.unlink()
     assert [(each.first_offset, each.end_offset) for each in rig.start().log.losses] == [(0, 10)]
+
+
+def after_each_power_cut(tmp_path, history, prepare, work):
+    """Gives the rig that starts from each state which `work` may leave on the disk."""
+    disk, states, dice = Disk(tmp_path / "disk"), [], random.Random(0)
+    prepare(rig := Rig(tmp_path / "disk", disk).start())
+    rig.flush(closing=True)
+    disk.on_step = lambda _: states.append(dict(disk.nodes))
+    work(rig)
+    assert len(states) > 8
+    for nodes in states:
+        for lose in (lose_nothing, lose_all, lose_at_random(dice)):
+            Disk(tmp_path / "after", cut_power(nodes, lose))
+            attach(after := Rig(tmp_path / "after").start(), history)
+            yield after
+
+
+def test_no_power_cut_in_a_move_costs_a_record(tmp_path, history):
+    def prepare(rig):
+        rig.fill(2, 3)
+        save(history, rig.log)
+
+    kinds = set()
+    for rig in after_each_power_cut(tmp_path, history, prepare, lambda rig: tier(rig, history, 0)):
+        assert [each.offset for each in rig.records()] == list(range(6)) and not rig.log.losses
+        kinds.add(is_tiered := rig.log.segments[0].is_tiered)
+        suffixes = {each.suffix for each in rig.path.glob(f"{0:020}.*")}
+        assert suffixes == ({".remote"} if is_tiered else {".log", ".index", ".timeindex"})
+    assert kinds == {True, False}
+
+
+def test_a_new_replica_gets_the_whole_point_or_copies_from_its_leader(rig, tmp_path, history):
+    rig.fill(3, 2)
+    save(history, rig.log)
+    end = LogEnd(0, 6, None, ((0, 0),), format_snapshot(rig.log.producers), b"")
+    copies, outcomes = list(history.state.copies()), set()
+
+    def fill(replica):
+        write_tiered_log(replica.log, end, copies)
+
+    for replica in after_each_power_cut(tmp_path, history, lambda _: None, fill):
+        log = replica.log
+        if log.size:
+            assert replica.records() == rig.records() and log.end_offset == 6 and not log.losses
+        else:  # a follower goes back to where its first loss begins
+            assert log.end_offset == 0 or log.losses[0].first_offset == 0
+        outcomes.add(bool(log.size))
+    assert outcomes == {True, False}
