@@ -25,6 +25,7 @@ QUICK_SHARE_GROUPS = {
     "group.share.heartbeat.interval.ms": 50,
     "group.share.min.heartbeat.interval.ms": 50,
     "group.share.min.session.timeout.ms": 100,
+    "group.share.max.delivery.count.limit": 25,
     "group.share.min.record.lock.duration.ms": 1000,
     "group.share.max.record.lock.duration.ms": 600_000,
     # Kafka then assigns within the heartbeat that calls for it, as cordwood always does.

@@ -118,7 +118,7 @@ def test_a_session_that_outlives_its_member_does_not_undo_a_new_offset(client, g
         ("share.auto.offset.reset", "none"),
         ("share.auto.offset.reset", "by_duration:-PT1H"),
         ("share.auto.offset.reset", "by_duration:PT"),
-        ("share.delivery.count.limit", "11"),
+        ("share.delivery.count.limit", "26"),
         ("share.record.lock.duration.ms", "600001"),
         ("share.isolation.level", "serializable"),
         ("errors.deadletterqueue.topic.name", "__consumer_offsets"),
@@ -127,3 +127,8 @@ def test_a_session_that_outlives_its_member_does_not_undo_a_new_offset(client, g
 def test_a_bad_setting_is_refused(client, group, key, value):
     result = edit(client, GROUP_RESOURCE, group, (key, SET, value))
     assert result.error_code == ErrorCode.INVALID_CONFIG
+
+
+def test_a_group_can_go_as_far_as_the_brokers_bound(client, group):
+    limit = ("share.delivery.count.limit", SET, "25")  # the broker's own value cannot exceed 10
+    succeeded(edit(client, GROUP_RESOURCE, group, limit))

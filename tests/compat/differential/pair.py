@@ -125,16 +125,16 @@ class Pair:
         self.world, self.history = world, []
 
     def begin_sharing(self):
-        """Gives the first share group a partition, and records to read there."""
+        """Makes both share groups, of which the first keeps a member, and records to read."""
         world = self.world
         for side in self.sides:
             side.sharing = Sharing(side.broker, world)
             for number in range(30):
                 records = [Record(None, b"%d" % number, timestamp=1)] * (number % 3 + 1)
                 side.client.produce(world.topics[0], *records)
-        self.ask(
-            ShareGroupHeartbeatRequest(world.share_groups[0], MEMBER, 0, None, world.topics[:1]), 1
-        )
+        for group in world.share_groups:
+            self.ask(ShareGroupHeartbeatRequest(group, MEMBER, 0, None, world.topics[:1]), 1)
+        self.ask(ShareGroupHeartbeatRequest(group, MEMBER, -1), 1)
 
     def end(self):
         """Leave nothing that a later episode could see, except under this one's names."""

@@ -7,9 +7,11 @@ from harness.waiting import wait_until
 from protocol.api_keys import ApiKey
 
 MEMBER = "member"
+PARTITIONS = 2  # of an episode's topics
 CURRENT_EPOCH = 1000  # stands for the epoch that each broker last gave the member
 IN_A_SESSION = (ApiKey.SHARE_FETCH, ApiKey.SHARE_ACKNOWLEDGE)
-SETTINGS = {"share.auto.offset.reset": "earliest", "share.delivery.count.limit": 10}
+# From half the limit on, each broker has its own way to deliver fewer records at once.
+SETTINGS = {"share.auto.offset.reset": "earliest", "share.delivery.count.limit": 25}
 
 
 class Sharing:
@@ -36,7 +38,8 @@ class Sharing:
             nonlocal reply
             reply = self.connection.call(replace(heartbeat, member_epoch=reply.member_epoch))
             self._epochs[heartbeat.group_id] = reply.member_epoch
-            return reply.assignment and reply.assignment.topic_partitions
+            topics = reply.assignment.topic_partitions if reply.assignment else []
+            return topics and len(topics[0].partitions) == PARTITIONS
 
         wait_until(is_assigned, "an assignment")
 

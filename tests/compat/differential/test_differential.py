@@ -27,6 +27,7 @@ SETTINGS = {
     "offsets.topic.num.partitions": 1,
     "transaction.state.log.num.partitions": 1,
     "share.coordinator.state.topic.num.partitions": 1,
+    "group.share.max.delivery.count.limit": 25,
     "group.share.record.lock.duration.ms": 60_000,
     "log.retention.check.interval.ms": 10**9,
     "log.initial.task.delay.ms": 10**9,

@@ -27,16 +27,23 @@ def _describe(w, version):
     return {"group_ids": w.some(lambda: _group(w))}
 
 
-@generates("DESCRIBE_SHARE_GROUP_OFFSETS", "ALTER_SHARE_GROUP_OFFSETS")
-@generates("DELETE_SHARE_GROUP_OFFSETS")
+@generates("ALTER_SHARE_GROUP_OFFSETS", "DELETE_SHARE_GROUP_OFFSETS")
 def _offsets(w, version):
     """The second group never fetches. Kafka's leader would go on from the state in its cache."""
     return {
         "group_id": lambda: w.mostly(w.share_groups[1], ""),
         "topic_name": lambda: w.mostly(w.pick(*w.topics), f"{w.prefix}absent"),
-        "DescribeShareGroupOffsetsRequestTopic.partitions": lambda: w.pick([0], [1], [0, 1]),
         "partition_index": lambda: w.mostly(w.pick(0, 1), 99),
         "start_offset": 0,
+    }
+
+
+@generates("DESCRIBE_SHARE_GROUP_OFFSETS")
+def _describe_offsets(w, version):
+    """Kafka fails on an empty group id, and on a topic without partitions."""
+    return _offsets(w, version) | {
+        "group_id": lambda: w.mostly(w.share_groups[1], f"{w.prefix}absent"),
+        "partitions": lambda: w.pick([0], [1], [0, 1]),
         **dict.fromkeys(("detailed", "of_leader"), False),
     }
 
@@ -62,6 +69,7 @@ def _in_session(w, messages, may_open, types):
 @generates("SHARE_FETCH")
 def _fetch(w, version):
     """It releases nothing: Kafka may or may not deliver that again in the same response."""
+    exact = w.pick(0, 1) if version >= 2 else 0
     batches, fields = _in_session(w, share_fetch, True, (ACCEPT, REJECT, GAP))
     topic = share_fetch.FetchTopic(
         w.topic_ids[w.topics[0]], [share_fetch.FetchPartition(0, batches)]
@@ -72,9 +80,10 @@ def _fetch(w, version):
         "max_wait_ms": 0,
         "min_bytes": 1,
         "max_bytes": 1 << 20,
-        "max_records": w.pick(1, 2, 500),
+        # How far a broker goes beyond a limit that is not exact is its own choice.
+        "max_records": w.pick(1, 2, 500) if exact else 500,
         "batch_size": 500,
-        "share_acquire_mode": w.pick(0, 1),
+        "share_acquire_mode": exact,
     }
 
 
