@@ -13,7 +13,7 @@ PARTITIONS = 4
 
 def share_group(this: Round, workers: int) -> Figures:
     """Many records, because the tool's clock also runs while its JVM warms up and joins."""
-    batches = this.scaled(16_000)
+    batches = this.scaled(10_000)
     count = PARTITIONS * batches * RECORDS_PER_BATCH
     with this.topic(PARTITIONS) as topic, this.broker.connect() as client:
         fill(this, topic, PARTITIONS, random_batch(RECORDS_PER_BATCH, RECORD_BYTES), batches)

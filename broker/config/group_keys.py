@@ -36,7 +36,9 @@ def _like(broker_key: str, *, bounded: bool = False, below: str | None = None) -
     facts = DECLARED[broker_key].facts
     _, family, name = broker_key.split(".", 2)
     between = (f"group.{family}.min.{name}", f"group.{family}.max.{name}") if bounded else None
-    return GroupKey(Int(1) if bounded else facts.kind, facts.doc, broker_key, between=between, below=below)
+    return GroupKey(
+        Int(1) if bounded else facts.kind, facts.doc, broker_key, between=between, below=below
+    )
 
 
 GROUP_KEYS: Mapping[str, GroupKey] = {

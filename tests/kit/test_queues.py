@@ -117,3 +117,37 @@ def test_redrive_sends_each_of_the_groups_letters_back_once(kit, client, topic, 
     sent = [(each.key, each.value, list(each.headers)) for each in member.records]
     assert sent == [(each.key, each.value, each.headers) for each in records]
     assert not client.values("initial")
+
+
+@pytest.mark.parametrize("removal", ["erase", "retention"])
+def test_a_removed_record_neither_returns_nor_becomes_a_letter(kit, client, removal):
+    policy = "compact" if removal == "erase" else "delete"
+    topic, group = (
+        client.create_topic(1, {"cleanup.policy": policy}),
+        with_dead_letters(client, True),
+    )
+    client.produce(topic, Record(b"secret", b"released"), Record(b"secret", b"rejected"))
+    member = ShareMember(client, group, topic).join()
+    member.take()
+    if removal == "erase":
+        kit.erase(topic, b"secret")
+    else:
+        kit.advance_time(timedelta(days=8))
+    assert not member.acknowledge((0, 1, RELEASE, REJECT))
+    last = client.produce(topic, Record(b"other", b"v"))
+    member.take()
+    assert [each.value for each in member.records if each.value] == [b"v"]  # or a tombstone
+    assert not member.acknowledge((member.records[0].offset, last, ACCEPT))
+    kit.wait_until_caught_up(group)
+    assert not client.values("dlq.x")
+
+
+def test_the_state_is_compacted_to_one_record_for_each_partition(kit, client, topic):
+    member = ShareMember(client, new_share_group(client), topic).join()
+    for offset in range(20):
+        client.produce(topic, b"job")
+        member.take()
+        assert not member.acknowledge((offset, offset, ACCEPT))
+    kit.roll("__share_group_state")
+    kit.compact("__share_group_state")
+    assert len(kit.records("__share_group_state")) == 1

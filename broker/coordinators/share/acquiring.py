@@ -60,9 +60,7 @@ class Acquisition:
             offset = span.end
             if not self._take_again(span):
                 return
-        room = self._rules.max_locks - in_flight.size
-        if room > 0 and not demand.is_met:
-            self._take(in_flight.end, self._bound, room)
+        self._take(in_flight.end, self._bound, self._rules.max_locks - in_flight.size)
 
     def records(self) -> Sized:
         """The batches that hold what was acquired."""
@@ -90,34 +88,42 @@ class Acquisition:
 
     def _take(self, offset: int, end: int, most: int) -> bool:
         """Acquires at most so many offsets. Returns whether it got to `end`."""
-        in_flight, demand = self._in_flight, self._demand
-        while offset < end:
-            if (found := self._read(offset)) is None:
-                if not demand.jobs and demand.is_empty:  # compaction has left nothing there
-                    in_flight.finish(offset, end)
-                    return True
-                return False
-            aborted = self._aborted_in(found)
-            segment = self._log.segments[slot_of(self._log.segments, found.next_offset - 1)]
-            for position, header in segment.headers(found.position, found.position + found.size):
-                demand.batches -= 1
-                is_void = header.is_control or not header.record_count or aborted.holds(header)
-                void_end = min(header.next_offset if is_void else header.base_offset, end)
-                if offset < void_end:
-                    in_flight.finish(offset, void_end)
-                    offset = void_end
-                if not is_void and (count := min(header.next_offset, end) - offset) > 0:
-                    count = min(count, most, demand.records if demand.exact else count)
-                    self._lock(offset, offset + count)
-                    self._send(found, position, header)
-                    offset, most = offset + count, most - count
-                if offset >= end or most <= 0 or demand.is_met:
-                    remember(segment, header.next_offset, position + header.size)
-                    return offset >= end
-            if offset < (void_end := min(found.next_offset, end)):
-                in_flight.finish(offset, void_end)
-                offset = void_end
-        return True
+        demand = self._demand
+        while offset < end and most > 0 and not demand.is_met:
+            if found := self._read(offset):
+                offset, most = self._take_from(found, offset, end, most)
+            elif demand.is_empty and not demand.jobs:  # compaction has left nothing there
+                self._in_flight.finish(offset, end)
+                return True
+            else:
+                break
+        return offset >= end
+
+    def _take_from(self, found: FileRange, offset: int, end: int, most: int) -> tuple[int, int]:
+        """Returns how far it has come, and how many more it may acquire."""
+        demand, aborted, first = self._demand, self._aborted_in(found), offset
+        segment = self._log.segments[slot_of(self._log.segments, found.next_offset - 1)]
+        for position, header in segment.headers(found.position, found.position + found.size):
+            demand.batches -= 1
+            batch_end = min(header.next_offset, end)
+            is_void = header.is_control or not header.record_count or aborted.holds(header)
+            if offset < (void_end := batch_end if is_void else min(header.base_offset, end)):
+                self._lock(first, offset)
+                self._in_flight.finish(offset, void_end)
+                first = offset = void_end
+            if offset < batch_end:
+                count = min(batch_end - offset, most, demand.records if demand.exact else most)
+                offset, most = offset + count, most - count
+                demand.records, demand.is_empty = demand.records - count, False
+                self._send(found, position, header)
+            if offset >= end or most <= 0 or demand.is_met:
+                remember(segment, header.next_offset, position + header.size)
+                self._lock(first, offset)
+                return offset, most
+        self._lock(first, offset)
+        if offset < (void_end := min(found.next_offset, end)):
+            self._in_flight.finish(offset, void_end)
+        return max(offset, void_end), most
 
     def _read(self, offset: int) -> FileRange | None:
         demand = self._demand
@@ -142,17 +148,9 @@ class Acquisition:
         return aborted
 
     def _lock(self, first: int, end: int) -> None:
-        demand, acquired = self._demand, self.acquired
-        count = self._in_flight.acquire(first, end, demand.member, self._until_ms)
-        demand.records -= end - first
-        demand.is_empty = False
-        if acquired and (acquired[-1].last_offset + 1, acquired[-1].delivery_count) == (
-            first,
-            count,
-        ):
-            acquired[-1].last_offset = end - 1
-        else:
-            acquired.append(AcquiredRecords(first, end - 1, count))
+        if first < end:
+            count = self._in_flight.acquire(first, end, self._demand.member, self._until_ms)
+            self.acquired.append(AcquiredRecords(first, end - 1, count))
 
     def _send(self, found: FileRange, position: int, header: BatchHeader) -> None:
         last = self._ranges[-1] if self._ranges else None

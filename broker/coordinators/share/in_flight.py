@@ -149,11 +149,8 @@ class InFlight:
             span.state, span.member, span.until_ms = ACQUIRED, member, until_ms
             span.deliveries += 1
             return span.deliveries
-        self.end, fresh = end, Span(first, end, ACQUIRED, 1, member, until_ms)
-        if self.spans and replace(self.spans[-1], first=self.spans[-1].end, end=end) == fresh:
-            self.spans[-1].end = end
-        else:
-            self.spans.append(fresh)
+        self.end = end
+        self.spans.append(Span(first, end, ACQUIRED, 1, member, until_ms))
         return 1
 
     def finish(self, first: int, end: int) -> None:
