@@ -12,6 +12,7 @@ import pytest
 
 from broker.kafka_import import records
 from broker.security.access import Operation, Resource
+from harness import share
 from harness.batches import Record, batch
 from harness.brokers import StartFailed
 from harness.client import succeeded
@@ -234,3 +235,32 @@ def test_clients_carry_on_from_where_kafka_stopped(start_kafka, start_cordwood, 
         for mechanism in (secured.SHA256, secured.SHA512):
             bob = kafka.log_in("bob", mechanism)
             assert secured.may_describe(bob, "orders") and not secured.may_describe(bob, "payments")
+
+
+@pytest.mark.long
+def test_a_share_group_goes_on_where_it_was(start_kafka, start_cordwood, tmp_path):
+    kafka = start_kafka(share.QUICK_SHARE_GROUPS)
+    client = kafka.connect()
+    topic, group = client.create_topic(), share.new_share_group(client)
+    client.produce(topic, b"accepted", b"released", b"rejected", b"accepted later")
+    member = share.ShareMember(client, group, topic).join()
+    member.take()
+    assert not member.acknowledge((0, 2, share.ACCEPT, share.RELEASE, share.REJECT))
+    assert not member.acknowledge((3, 3, share.ACCEPT))
+    client.produce(topic, b"new")
+    kafka.stop()
+    cordwood(
+        "import",
+        kafka.data_dir,
+        "--to",
+        tmp_path / "data",
+        "--config",
+        kafka.home / "server.properties",
+    )
+
+    settings = {"log.dirs": tmp_path / "data", "offsets.retention.check.interval.ms": 100}
+    client = start_cordwood(settings).connect()
+    wait_until(
+        lambda: settings_of(client, TOPIC, "__share_group_state")["cleanup.policy"] == "compact"
+    )
+    assert share.ShareMember(client, group, topic).join().take() == {1: 2, 4: 1}
