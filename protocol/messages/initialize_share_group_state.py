@@ -1,9 +1,12 @@
 """InitializeShareGroupState asks a share coordinator to start a partition's state afresh."""
 
+from typing import Annotated
+
 from msgspec import Struct
 
 from protocol.api_keys import ApiKey
-from protocol.codec import Int16, Int32, Int64, Request, Response, Uuid
+from protocol.codec import Int16, Int32, Int64, Request, Response, Tag, Uuid
+from protocol.codec.declare import FIRST_OWN_TAG
 from protocol.uuids import ZERO_UUID
 
 
@@ -11,6 +14,7 @@ class PartitionData(Struct):
     partition: Int32 = 0
     state_epoch: Int32 = 0
     start_offset: Int64 = 0
+    if_absent: Annotated[bool, Tag(FIRST_OWN_TAG)] = False  # ours: leaves an existing state alone
 
 
 class InitializeStateData(Struct):

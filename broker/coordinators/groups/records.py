@@ -23,6 +23,7 @@ from protocol.codec import (
     decoder,
     encoder,
 )
+from protocol.codec.declare import FIRST_OWN_TAG
 from protocol.errors import MalformedMessage
 from protocol.uuids import ZERO_UUID
 
@@ -253,6 +254,7 @@ class ShareTopic(Struct):
     topic_id: Uuid = ZERO_UUID
     name: str = ""
     partitions: list[Int32] = []
+    added: Annotated[list[Int32], Tag(FIRST_OWN_TAG)] = []  # ours: those that came later
 
 
 class DeletingTopic(Struct):

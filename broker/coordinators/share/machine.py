@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from broker.coordinators.groups.records import change, decode_value
 from broker.coordinators.runtime.machine import Change, Now, Outcome
-from broker.coordinators.share.records import NO_OFFSET, Snapshot, SnapshotKey, Update
+from broker.coordinators.share.records import Snapshot, SnapshotKey, Update
 from broker.metadata.image import Image
 from protocol.codec import decoder
 from protocol.errors import ErrorCode, KafkaError, MalformedMessage
@@ -49,9 +49,8 @@ class ShareMachine:
     def initialize(
         self, key: ShareKey, asked: initialize.PartitionData, now: Now
     ) -> Outcome[initialize.PartitionResult]:
-        """Without a start offset it leaves an existing state alone, and so can be repeated."""
         result, known = initialize.PartitionResult(key.partition), self._states.get(key)
-        if known and asked.start_offset == NO_OFFSET:
+        if known and asked.if_absent:
             return Outcome(result)
         state = Snapshot(
             state_epoch=_next_epoch(known) if known else asked.state_epoch,

@@ -13,6 +13,7 @@ from broker.coordinators.groups.share import administration
 from broker.coordinators.groups.share.group import Place, ShareGroup
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.persister import Persister
+from broker.coordinators.share.records import NO_OFFSET
 from protocol.errors import KafkaError
 
 
@@ -34,7 +35,12 @@ class ShareOffsets:
         if group.members and not group.places <= group.initialized:
             async with self.lock(group.id):
                 missing = group.places - group.initialized
-                calls = {p: self._persister.initialize(ShareKey(group.id, *p)) for p in missing}
+                calls = {
+                    place: self._persister.initialize(
+                        ShareKey(group.id, *place), 0 if place in group.added else NO_OFFSET, True
+                    )
+                    for place in missing
+                }
                 group.initialized |= missing - (await _failures(calls)).keys()
 
     async def alter(self, group_id: str, offsets: Mapping[Place, int]) -> dict[Place, KafkaError]:

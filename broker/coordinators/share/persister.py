@@ -9,7 +9,6 @@ from broker.coordinators.runtime.coordinator import Coordinator
 from broker.coordinators.runtime.machine import Now, Outcome
 from broker.coordinators.share.leaders import Leaders, raise_if
 from broker.coordinators.share.machine import ONLY_LOOKING, ShareKey, ShareMachine
-from broker.coordinators.share.records import NO_OFFSET
 from protocol.errors import ErrorCode, KafkaError, UnencodableMessage
 from protocol.messages import delete_share_group_state as delete
 from protocol.messages import initialize_share_group_state as initialize
@@ -43,9 +42,11 @@ class Persister:
         self._coordinator = coordinator
         self._leaders = leaders
 
-    async def initialize(self, key: ShareKey, start_offset: int = NO_OFFSET) -> None:
+    async def initialize(self, key: ShareKey, start_offset: int, if_absent: bool = False) -> None:
         # Random, so that a leader which still has a deleted state cannot write to its successor.
-        asked = initialize.PartitionData(key.partition, secrets.randbits(31), start_offset)
+        asked = initialize.PartitionData(
+            key.partition, secrets.randbits(31), start_offset, if_absent
+        )
         await self._call(INITIALIZE, key, asked)
 
     async def read(self, key: ShareKey, leader_epoch: int = ONLY_LOOKING) -> State:

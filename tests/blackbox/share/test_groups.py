@@ -15,6 +15,7 @@ from harness.share import (
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages import delete_share_group_offsets as delete
+from protocol.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
 from protocol.messages.delete_groups import DeleteGroupsRequest
 from protocol.messages.list_groups import ListGroupsRequest
 from tests.blackbox.groups.members import Classic, Consumer, commit, new_group
@@ -42,6 +43,18 @@ def test_partitions_are_spread_evenly(create_topic, join, partitions, members, e
         return dealt == expected and {len(indexes) for indexes in held} == {each}
 
     wait_until(is_even)
+
+
+@pytest.mark.one_node
+def test_a_partition_that_is_added_is_read_from_its_start(client, group, topic, join):
+    configure_group(client, group, {"share.auto.offset.reset": "latest"})
+    member = join()
+    growth = CreatePartitionsRequest([CreatePartitionsTopic(topic, 2, None)], timeout_ms=30_000)
+    succeeded(client.call(growth).results[0])
+    client.wait_for_leaders(topic, 2)
+    client.produce(topic, b"early", partition=1)
+    wait_until(lambda: member.beat() and member.partitions == [0, 1])
+    assert share_offsets(client, group)[topic, 1][0] == 0
 
 
 def test_a_group_is_listed_and_described(client, group, topic, join):

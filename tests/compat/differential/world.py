@@ -120,7 +120,7 @@ class World:
         for topic in request.topics:
             for each in topic.partitions[0].acknowledgement_batches:
                 self.acquired -= set(range(each.first_offset, each.last_offset + 1))
-        self.acquired = self.acquired | acquired_in(reply) if self.share_epoch else set()
+        self.acquired |= acquired_in(reply)
 
     def _learn_sequences(self, request, reply):
         written = {

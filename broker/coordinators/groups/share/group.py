@@ -1,6 +1,6 @@
 """A share group as its records describe it, and the assignment that follows from it."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -42,6 +42,7 @@ class ShareGroup:
     topics_hash: int = 0
     members: dict[str, ShareMember] = field(default_factory=dict)
     places: Set[Place] = frozenset()  # those that may have a state
+    added: Set[Place] = frozenset()  # to a topic that it was reading, so it reads all of them
     initialized: Set[Place] = frozenset()  # those that are known to, which is not stored
 
     @property
@@ -62,6 +63,7 @@ class ShareGroup:
                 else []
             )
             self.places = {(t.topic_id, index) for t in topics for index in t.partitions}
+            self.added = {(t.topic_id, index) for t in topics for index in t.added}
             self.initialized &= self.places
         elif isinstance(key, ShareProfileKey | ShareHoldingKey):
             if isinstance(value, ShareProfileValue):
@@ -74,12 +76,15 @@ class ShareGroup:
     def epoch_change(self, epoch: int, topics_hash: int) -> Change:
         return change(ShareEpochKey(self.id), ShareEpochValue(epoch, topics_hash))
 
-    def places_change(self, places: Iterable[Place], image: Image) -> Change:
+    def places_change(self, places: Set[Place], image: Image) -> Change:
         """Deleted topics drop out."""
+        known = {topic_id for topic_id, _ in self.places}
+        new = {place for place in places - self.places if place[0] in known}
+        added = by_topic(new | set(self.added))
         topics = [
-            ShareTopic(topic_id, image.topics_by_id[topic_id].name, indexes)
-            for topic_id, indexes in by_topic(places).items()
-            if topic_id in image.topics_by_id
+            ShareTopic(id_, image.topics_by_id[id_].name, indexes, added.get(id_, []))
+            for id_, indexes in by_topic(places).items()
+            if id_ in image.topics_by_id
         ]
         return change(SharePartitionsKey(self.id), SharePartitionsValue(initialized=topics))
 

@@ -49,7 +49,8 @@ def _describe_offsets(w, version):
 
 
 def _in_session(w, messages, may_open, types):
-    epoch = w.share_epoch if w.pick(*range(12)) or not w.share_epoch else -1
+    """No session is closed: Kafka releases its records some time after it has answered."""
+    epoch = w.share_epoch
     epoch = w.mostly(epoch, epoch + 5, 0 if may_open else epoch + 7)
     batches = []
     if w.acquired and epoch:
