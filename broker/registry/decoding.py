@@ -28,6 +28,11 @@ class Decoder:
         self._store, self._workers = store, workers
         self._schemas: dict[int, tuple[str, Schema | str]] = {}  # the format, and it or its fault
 
+    @property
+    def has_schemas(self) -> bool:
+        """If not, none of the records that it was prepared for can be decoded."""
+        return bool(self._schemas)
+
     async def prepare(self, records: Iterable[Record]) -> None:
         """Parses the schemas that `decode` will need for these, which it reads on a thread."""
         if not (ids := await self._workers.run(lambda: _ids_in(records)) - self._schemas.keys()):

@@ -28,7 +28,8 @@ class Criteria(Struct, frozen=True, kw_only=True):
         plain = bytes(flatten(batch, header))
         # Most batches of a search hold no match, which shows without parsing their records.
         header_name = (self.header or "").partition("=")[0].encode()
-        may_match = self.decoder or ((self.key or b"") in plain and self._has_text(plain))
+        decodes = self.decoder and self.decoder.has_schemas
+        may_match = decodes or ((self.key or b"") in plain and self._has_text(plain))
         if may_match and header_name in plain:
             return filter(self._matches, read_records(plain)), len(plain)
         return iter(()), len(plain)

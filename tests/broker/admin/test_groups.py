@@ -12,7 +12,7 @@ from protocol.errors import ErrorCode
 from protocol.messages.create_acls import CreateAclsRequest
 from protocol.messages.list_group_overviews import ListGroupOverviewsRequest
 from tests.blackbox.security.secured import AUTHORIZER, acl
-from tests.broker.admin.api import commit
+from tests.broker.admin.api import Api, commit
 
 
 @pytest.fixture
@@ -84,9 +84,11 @@ def test_a_group_of_any_name_is_found_and_deleted(api, client, topic, name):
 
 def test_only_brokers_may_list_overviews(start_broker):
     settings = {"authorizer.class.name": AUTHORIZER, "allow.everyone.if.no.acl.found": True}
-    client = start_broker(settings).connect()
+    client = (broker := start_broker(settings | {"cordwood.admin.token": "t"})).connect()
     commit(client, "g", client.create_topic(), 0)
     assert len(client.call(ListGroupOverviewsRequest(), 0).groups) == 1
     client.call(CreateAclsRequest([acl("broker", Operation.CLUSTER_ACTION, Resource.CLUSTER)]))
     refusal = client.call(ListGroupOverviewsRequest(), 0)
     assert (refusal.error_code, refusal.groups) == (ErrorCode.CLUSTER_AUTHORIZATION_FAILED, [])
+    (rule,) = Api(broker).send("GET", "acls", None, {"Authorization": "Bearer t"}).json["acls"]
+    assert (rule["operation"], rule["permission"]) == ("CLUSTER_ACTION", "ALLOW")

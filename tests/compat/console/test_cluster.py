@@ -5,6 +5,7 @@ import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from playwright.sync_api import expect
 
 from harness.batches import batch, now_ms
@@ -118,3 +119,22 @@ def test_the_bucket_shows_its_segments_and_its_last_point(page, start_cordwood, 
     shows(backup := page.get_by_role("region", name="Backup"), url)
     expect(column(backup, "Last point (UTC)")).to_have_text(re.compile(r"\d\d:\d\d:\d\d"))
     expect(column(backup, "Age")).to_have_text(re.compile(r"\d+ s"))
+
+
+@pytest.mark.long
+def test_a_broker_that_is_down_leaves_the_rest_in_view(page, start_cordwood, tmp_path):
+    with running_cluster(start_cordwood, tmp_path, 3, cuttable=False) as cluster:
+        topic, api = cluster.create_topic((2,), (3,), (1, 3)), Api(cluster.brokers[1])
+        records = [{"value": f"in {index}", "partition": index} for index in range(3)]
+        api.post(f"topics/{topic}/records", records=records)
+        cluster.brokers[3].kill()
+        page.goto(f"{api.url}/#/cluster")
+        shows(page, "2 of 3 running", "no leader", "broker 3 out of sync")
+        page.goto(f"{api.url}/#/topics/{topic}/records")
+        shows(page, "Partition 1 cannot be read")
+        expect(column(page, "Value")).to_have_text(["in 0", "in 2"])
+        answer = api.send("POST", f"topics/{topic}/records", {"records": records[:2]})
+        assert (answer.status, [each["offset"] for each in answer.json["records"]]) == (
+            503,
+            [1, None],
+        )
