@@ -8,7 +8,7 @@ from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.table import Step
 from broker.metadata.image import Image
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError

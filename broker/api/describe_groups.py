@@ -5,7 +5,7 @@ from functools import partial
 from broker.coordinators.groups.classic.group import ClassicGroup, Phase
 from broker.coordinators.groups.table import Step
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError

@@ -3,7 +3,7 @@
 from broker.metadata.topics import check_name
 from broker.replicas.partition import Partition
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError

@@ -8,7 +8,7 @@ from broker.coordinators.share.backlog import UNKNOWN, Backlog, backlogs, measur
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.records import NO_OFFSET
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.describe_share_group_offsets import (

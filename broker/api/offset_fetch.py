@@ -6,7 +6,7 @@ from broker.coordinators.groups import commits
 from broker.coordinators.groups.commits import Fetched
 from broker.coordinators.groups.table import Step
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError

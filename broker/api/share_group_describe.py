@@ -3,7 +3,7 @@
 from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.share.group import ShareGroup
 from broker.requests.context import Call
-from broker.requests.mentions import limit_repeats
+from broker.requests.repeated_names import limit_repeats
 from broker.security.access import Operation, Resource
 from protocol.errors import KafkaError
 from protocol.messages.share_group_describe import (

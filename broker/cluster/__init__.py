@@ -5,7 +5,7 @@ Begin with `membership`, which joins the cluster, starts the parts below, and le
 - etcd: `etcd` makes the calls, `etcd_errors` words their failures, and `store` turns a prefix into
   the metadata store. `registration` keeps this broker's lease.
 - Which cluster: `identity` decides whether this broker may join, by its data directories and by
-  the copy of the metadata that `local_copy` keeps. `filling` fills etcd from a stopped broker.
+  the copy of the metadata that `local_copy` keeps. `fill_etcd` uploads a stopped broker's copy.
 - Leaders: `active_controller` elects them, `in_sync` keeps a leader's in-sync sets, and
   `reporting` tells both how far this broker's logs have come. The rules are in `broker.metadata`.
 - Followers: `fetchers` gives each leader a `fetcher`, and `follower` applies its answers to a log.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from broker.config import other_images
+from broker.config import docker_images
 from broker.config.given import Given
 from broker.config.properties import read_properties
 
@@ -31,9 +31,9 @@ def read_sources(file: Path | None, environ: Mapping[str, str]) -> list[Given]:
     """Of two values for a key, the later wins. Raises StartupError."""
     given = list(read_properties(file)) if file else []
     if environ:
-        if mounted := other_images.mounted_settings_file():
+        if mounted := docker_images.mounted_settings_file():
             given += read_properties(mounted)
-        given += other_images.jaas_file(environ.get("KAFKA_OPTS", ""))
+        given += docker_images.jaas_file(environ.get("KAFKA_OPTS", ""))
     if all(each.text == KAFKAS_DEFAULT_LISTENERS for each in given if each.key == "listeners"):
         given += _implied_listeners(environ)
     return [*given, *read_environment(environ)]

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from broker.config import inert_keys, security_keys, spelling
+from broker.config.docker_images import ImageVariables, is_image_key
 from broker.config.environment import read_sources
 from broker.config.given import Given
 from broker.config.kinds import Text
 from broker.config.listeners import Conflict
-from broker.config.other_images import ImageVariables, is_image_key
 from broker.config.security_keys import split_prefix
 from broker.config.settings import DECLARED, BadValue, check_together, validated
 from broker.config.topic_keys import TOPIC_KEYS

@@ -2,7 +2,7 @@
 
 import re
 
-from broker.config.other_images import is_image_key
+from broker.config.docker_images import is_image_key
 from broker.config.settings import DECLARED, Settings
 
 _PREFIXED = r"(listener\.name\..+?\.)((?:ssl|sasl|principal|connections|max|num)\..+)"

@@ -7,8 +7,8 @@ from time import monotonic
 
 from broker.config.settings import Settings
 from broker.metadata.quotas import Quota
-from broker.quotas.bucket import Bucket, Buckets, burst_seconds
 from broker.quotas.entities import CLIENT_ID, MUTATIONS, USER
+from broker.quotas.token_bucket import Bucket, Buckets, burst_seconds
 
 DEFAULT, UNNAMED = None, False  # what a quota can say of a user or a client id, besides its name
 REMEMBERED_TERMS = 512

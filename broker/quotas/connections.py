@@ -7,8 +7,8 @@ from typing import cast
 
 from broker.config.settings import Settings
 from broker.metadata.quotas import Quota
-from broker.quotas.bucket import Buckets, burst_seconds
 from broker.quotas.entities import CONNECTIONS, IP, plain_address
+from broker.quotas.token_bucket import Buckets, burst_seconds
 from broker.runtime.throttling import Throttling
 
 MAX_HELD = 32  # refused connections, each of which takes a descriptor

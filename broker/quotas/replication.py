@@ -7,7 +7,7 @@ from typing import Literal
 from broker.config.kinds import split_list
 from broker.metadata.image import Image
 from broker.metadata.topics import Topic
-from broker.quotas.bucket import Bucket, burst_seconds
+from broker.quotas.token_bucket import Bucket, burst_seconds
 from broker.replicas.partition import Partition
 from broker.runtime.throttling import Throttling
 

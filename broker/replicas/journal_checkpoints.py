@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from broker.replicas.flusher import Flushable
-from broker.replicas.writer import Writer
+from broker.replicas.journal_writer import Writer
+from broker.replicas.log_flusher import Flushable
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError

@@ -12,13 +12,13 @@ from broker.metadata.image import Image
 from broker.metadata.producer_ids import knows_all_writes
 from broker.metadata.topics import Topic, unknown_topic
 from broker.replicas.bucket_hooks import BucketHooks
-from broker.replicas.flusher import Flusher
 from broker.replicas.journal_checkpoints import JournalCheckpoints
+from broker.replicas.journal_writer import Writer
+from broker.replicas.log_flusher import Flusher
 from broker.replicas.missing import find_missing, known_beside
 from broker.replicas.opening import Wanted, open_logs, report_recovery
 from broker.replicas.partition import ANY_EPOCH, Partition
 from broker.replicas.volume import Volume
-from broker.replicas.writer import Writer
 from broker.runtime.workers import Workers
 from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager, suppress
 from broker.metadata.topics import PartitionState, Topic
 from broker.replicas.followers import Followers
 from broker.replicas.journal_checkpoints import JournalCheckpoints
+from broker.replicas.journal_writer import MAX_QUEUED_BYTES, Writer
 from broker.replicas.purgatory import Done, Purgatory
 from broker.replicas.replica import Replica
 from broker.replicas.verifications import Verifications
-from broker.replicas.writer import MAX_QUEUED_BYTES, Writer
 from protocol.errors import ErrorCode, KafkaError
 from storage.config import UNLIMITED, LogConfig
 from storage.fs.files import Bytes

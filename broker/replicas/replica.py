@@ -9,8 +9,8 @@ import structlog
 
 from broker.metadata.topics import Topic
 from broker.replicas.journal_checkpoints import JournalCheckpoints
+from broker.replicas.journal_writer import Writer
 from broker.replicas.purgatory import Watchers
-from broker.replicas.writer import Writer
 from protocol.errors import ErrorCode, KafkaError
 from protocol.topic_partition import TopicPartition
 from storage.config import UNLIMITED

@@ -11,9 +11,9 @@ from time import monotonic
 from typing import Any, Self
 
 from broker.config.kinds import INT_MAX
-from broker.quotas.bucket import Bucket
 from broker.quotas.clients import ClientQuotas
 from broker.quotas.entities import CONSUMED, MUTATIONS, PRODUCED, REQUEST_TIME
+from broker.quotas.token_bucket import Bucket
 from broker.requests.context import Call, Handled, Handler
 from broker.requests.delayed import Delayed, Outcome
 from broker.requests.registry import Route
@@ -129,7 +129,7 @@ class Throttle:
             self._session.mute(seconds)
 
     def _bucket(self, key: str) -> Bucket | None:
-        return self._quotas.bucket(key, self._user, self._client_id)
+        return self._quotas.token_bucket(key, self._user, self._client_id)
 
     def _take(self, key: str, amount: float) -> Bucket | None:
         if key not in self._used:

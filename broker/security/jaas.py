@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from broker.config.other_images import JAAS_FILE
+from broker.config.docker_images import JAAS_FILE
 from broker.config.properties import read_text
 from broker.runtime.errors import StartupError
 from broker.security.listener_settings import ListenerSettings

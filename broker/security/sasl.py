@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from broker.config.other_images import JAAS_FILE
+from broker.config.docker_images import JAAS_FILE
 from broker.config.reloading import Reloader
 from broker.metadata.image import Image
 from broker.metadata.service import Metadata

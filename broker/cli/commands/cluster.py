@@ -12,7 +12,7 @@ from broker.cli.settings_options import Load, settings_options
 from broker.runtime.errors import StartupError
 
 if TYPE_CHECKING:
-    from broker.cluster.filling import Keep
+    from broker.cluster.fill_etcd import Keep
     from broker.config.loading import StaticConfig
 
 
@@ -39,7 +39,7 @@ def init(load: Load) -> None:
     Example:
       cordwood cluster init server.properties --override cordwood.etcd.endpoints=http://etcd:2379
     """
-    from broker.cluster.filling import init_cluster
+    from broker.cluster.fill_etcd import init_cluster
 
     cluster_id = init_cluster(load(), _check_start)
     click.echo(f"Cluster {cluster_id} is in etcd. Start this node with the same settings.")
@@ -74,7 +74,7 @@ def recover(load: Load, keep: "Keep") -> None:
     Example:
       cordwood cluster recover server.properties
     """
-    from broker.cluster.filling import recover_cluster
+    from broker.cluster.fill_etcd import recover_cluster
 
     if recover_cluster(load(), keep):
         outcome = "etcd now holds this broker's copy of the metadata."

@@ -11,7 +11,7 @@ from functools import partial
 from time import monotonic
 from typing import Protocol
 
-from broker.replicas.flusher import Flushable, Flusher
+from broker.replicas.log_flusher import Flushable, Flusher
 from broker.replicas.volume import Volume
 from broker.runtime.histogram import SECONDS, Histogram
 from broker.runtime.rate_limited_log import RateLimitedLog

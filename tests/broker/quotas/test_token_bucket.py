@@ -1,4 +1,4 @@
-from broker.quotas.bucket import FIRST_SWEEP, Bucket, Buckets
+from broker.quotas.token_bucket import FIRST_SWEEP, Bucket, Buckets
 
 
 def test_a_client_that_waits_as_told_gets_its_burst_and_then_its_rate():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from broker.config import other_images
+from broker.config import docker_images
 from broker.runtime.errors import StartupError
 from broker.security import jaas
 from broker.security.listener_settings import ListenerSettings
@@ -41,7 +41,7 @@ SECRETS_FOLDER = {
 @pytest.fixture
 def mount(tmp_path, monkeypatch):
     """`mount(path, content)` saves a file under a root that stands for the container's."""
-    monkeypatch.setattr(other_images, "ROOT", tmp_path)
+    monkeypatch.setattr(docker_images, "ROOT", tmp_path)
 
     def save(path, content):
         (file := tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
