@@ -181,6 +181,7 @@ async def _start(
     )
     workers.spawn(connections.close_idle())
     stack.push_async_callback(listeners.close)
+    stack.callback(shares.prepare_to_stop)
     await membership.enter(services, listeners.advertised if metadata.image.clustered else {})
     stack.push_async_callback(membership.leave)
     await _create_initial_topics(metadata, controller)

@@ -68,6 +68,8 @@ class _Fetch:
             for key in exchange.batches if request.share_session_epoch == OPENING_EPOCH else ():
                 self._answer(key)
             await self._fetch()
+        elif len(session.keys) > MAX_REFUSED_PARTITIONS:
+            self._led()
 
         topics: dict[bytes, list[PartitionData]] = {}
         for key, answer in self._answers.items():
@@ -119,22 +121,27 @@ class _Fetch:
                 code = error.code if error.code in _UNKNOWN else ErrorCode.NOT_LEADER_OR_FOLLOWER
                 self._refuse(key, KafkaError(code, error.message))
 
-        led, joins = [], []
-        for key in list(session.keys):
+        def joined(key: ShareKey) -> SharePartition | None:
+            loaded = manager.get(key)
+            return loaded if loaded and session.member_id in loaded.members else None
+
+        led = self._led()
+        if joins := [join(key) for key in led if not joined(key)]:
+            await asyncio.gather(*joins)
+        return [each for each in map(joined, led) if each]
+
+    def _led(self) -> list[ShareKey]:
+        """Refuses the session's other partitions, and ends it if they are too many."""
+        session, led = self._session, []
+        for key in session.keys:
             try:
                 self._exchange.lead(key)
+                led.append(key)
             except KafkaError as error:
                 self._refuse(key, error)
-                continue
-            led.append(key)
-            if not (loaded := manager.get(key)) or session.member_id not in loaded.members:
-                joins.append(join(key))
         if len(session.keys) - len(led) > MAX_REFUSED_PARTITIONS:
-            manager.close_session(session)
-        if joins:
-            await asyncio.gather(*joins)
-        found = map(manager.get, led)
-        return [each for each in found if each and session.member_id in each.members]
+            self._manager.close_session(session)
+        return led
 
     def _has_min_bytes(self, partitions: list[SharePartition]) -> bool:
         wanted = self._request.min_bytes

@@ -46,6 +46,7 @@ class PartitionResult(Struct):
     start_offset: Int64 = 0
     state_batches: list[StateBatch] = []
     dead_count: Annotated[Int64, Tag(FIRST_OWN_TAG)] = 0  # ours: the records ever given up
+    written_in_epoch: Annotated[Int32, Tag(FIRST_OWN_TAG + 1)] = -1  # ours: a leader epoch
 
 
 class ReadStateResult(Struct):

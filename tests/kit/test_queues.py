@@ -119,6 +119,19 @@ def test_redrive_sends_each_of_the_groups_letters_back_once(kit, client, topic, 
     assert not client.values("initial")
 
 
+def test_redrive_takes_no_record_of_a_topic_that_was_created_anew(kit, client, topic, queues):
+    group = with_dead_letters(client, copy=False)
+    client.produce(topic, b"old")
+    member = ShareMember(client, group, topic).join()
+    member.take()
+    assert not member.acknowledge((0, 0, REJECT))
+    kit.wait_until_caught_up(group)
+    client.delete_topic(topic)
+    client.produce(client.create_topic(name=topic), b"at the same offset")
+    member.beat()
+    assert queues("redrive", group, "--json") == {"sent": 0, "skipped": 1}
+
+
 @pytest.mark.parametrize("removal", ["erase", "retention"])
 def test_a_removed_record_neither_returns_nor_becomes_a_letter(kit, client, removal):
     policy = "compact" if removal == "erase" else "delete"

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from broker.admin.queues.redrive import unsent_ranges
+from broker.admin.queues.positions import unsent_ranges
 from broker.coordinators.groups.coordinator import GroupCoordinator
-from broker.coordinators.share.backlog import Backlog
 from broker.metadata.topics import OFFSETS_TOPIC
 from broker.requests.any_broker import AnyBroker, check
 from protocol.errors import ErrorCode, KafkaError
@@ -111,7 +110,9 @@ class Queues:
         raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, message)
 
 
-def _partition(topic: str, backlog: Backlog) -> QueuePartition:
+def _partition(
+    topic: str, backlog: offsets.DescribeShareGroupOffsetsResponsePartition
+) -> QueuePartition:
     def known(number: int) -> int | None:
         return None if number < 0 else number
 

@@ -6,46 +6,25 @@ from functools import partial
 
 from msgspec import Struct
 
-from broker.admin.records.fetching import EARLIEST, LATEST, Batch, Fetcher, offsets_at
+from broker.admin.queues.positions import advanced, unsent_ranges
+from broker.admin.records.fetching import Batch, Fetcher
 from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.coordinators.share.dead_letters import facts_of, fitting_batches, own_headers
 from broker.metadata.image import Image
 from broker.metadata.reports import label
-from broker.metadata.store import Changes
-from broker.metadata.table import Table
 from broker.metadata.topics import Topic
 from broker.requests.any_broker import AnyBroker
-from protocol.errors import KafkaError
 from protocol.records.batch import INT64_MAX
 from protocol.records.record import Record, read_records
 from protocol.topic_partition import TopicPartition
+from protocol.uuids import uuid_to_text
 
 READ_BYTES = 256 << 10
-
-# By group, and then by the `label` of a dead-letter partition: the offset of its next letter.
-REDRIVEN = Table("redriven", dict[str, int])
 
 
 class Report(Struct):
     sent: int = 0
     skipped: int = 0  # letters whose record or partition is gone
-
-
-async def unsent_ranges(
-    brokers: AnyBroker, image: Image, group_id: str, letters: Topic
-) -> list[range]:
-    """For each partition of the dead-letter topic."""
-    indexes, positions = range(len(letters.partitions)), image.rows(REDRIVEN).get(group_id, {})
-    starts, ends = [await offsets_at(brokers, letters, indexes, t) for t in (EARLIEST, LATEST)]
-    ranges = []
-    for index in indexes:
-        start, end = starts[index], ends[index]
-        if isinstance(start, KafkaError):
-            raise start
-        if isinstance(end, KafkaError):
-            raise end
-        ranges.append(range(max(start, positions.get(label(letters.id, index), 0)), end))
-    return ranges
 
 
 class Redrive:
@@ -78,7 +57,7 @@ class Redrive:
                     ours, offset = ours[:room], ours[room].offset
                 await self._send(ours)
                 await self._services.metadata.change(
-                    partial(self._with_position, label(letters.id, index), offset)
+                    partial(advanced, self._group_id, label(letters.id, index), offset)
                 )
         return report
 
@@ -131,14 +110,10 @@ class Redrive:
         if letter.key is not None or letter.value is not None:
             return place, letter
         topic = image.topics[place.topic]
-        if (
-            key := (topic.id, place.partition, offset)
-        ) not in self._originals and 0 <= offset <= INT64_MAX:
+        if facts.get("topic.id") not in (None, uuid_to_text(topic.id)):  # Kafka's letters have none
+            return None
+        key = topic.id, place.partition, offset
+        if key not in self._originals and 0 <= offset <= INT64_MAX:
             found, _ = await self._read(topic, place.partition, offset)
             self._originals = {(topic.id, place.partition, each.offset): each for each in found}
         return (place, self._originals[key]) if key in self._originals else None
-
-    def _with_position(self, partition: str, offset: int, image: Image) -> Changes:
-        positions = image.rows(REDRIVEN).get(self._group_id, {})
-        offset = max(offset, positions.get(partition, 0))
-        return REDRIVEN.put(self._group_id, positions | {partition: offset})

@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 from broker.admin.coordinators import Named
 from broker.admin.exchange import API, Nothing, Refusal, arguments, part, reply
 from broker.admin.queues.overview import Queues
-from broker.admin.queues.redrive import Redrive
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.metadata.service import Metadata
@@ -65,6 +64,8 @@ async def redrive_by_id(request: web.Request) -> web.Response:
 
 
 async def _redrive(request: web.Request, group_id: str, limit: int | None) -> web.Response:
+    from broker.admin.queues.redrive import Redrive
+
     queue = await _queues(request).describe(group_id)
     if queue.dead_letter_topic is None:
         raise Refusal("The group has no errors.deadletterqueue.topic.name.")

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from broker.coordinators.share.coordinator import ShareCoordinator
-from broker.coordinators.share.in_flight import ACQUIRED, ARCHIVING, AVAILABLE, InFlight
+from broker.coordinators.share.in_flight import ACQUIRED, ARCHIVING, AVAILABLE
 from broker.coordinators.share.leaders import raise_if, read_failure
 from broker.coordinators.share.machine import ShareKey
-from broker.coordinators.share.persister import State
 from broker.coordinators.share.records import NO_OFFSET
 from broker.replicas.partition import Partition
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import KafkaError
 from protocol.messages import describe_share_group_offsets as messages
 from storage.log.lookup import find_time
 from storage.segment.segment import DamagedSegment
@@ -29,7 +28,7 @@ async def backlogs(shares: ShareCoordinator, keys: Iterable[ShareKey]) -> list[B
             try:
                 return await _ask_leader(shares, key)
             except KafkaError:
-                return Backlog(key.partition, (await _state(shares, key)).start_offset)
+                return Backlog(key.partition, (await shares.persister.look(key)).start_offset)
         except KafkaError as error:
             return Backlog(key.partition, NO_OFFSET, 0, UNKNOWN, error.code, error.message)
 
@@ -41,14 +40,12 @@ async def measure(shares: ShareCoordinator, key: ShareKey) -> Backlog:
 
     The start offset is the stored one, so the group is done for good with all below it.
     """
-    partition, state = shares.partitions.lead(key), await _state(shares, key)
+    partition, state = shares.partitions.lead(key), await shares.persister.look(key)
     loaded, log = shares.partitions.get(key), partition.log
     if loaded and loaded.state_epoch == state.state_epoch:
         in_flight = loaded.in_flight
-    elif state.start_offset == NO_OFFSET:
-        in_flight = InFlight(await shares.partitions.first_offset(key.group_id, partition))
     else:
-        in_flight = InFlight(state.start_offset, state.state_batches, state.dead_count)
+        in_flight = await shares.partitions.restore(key, partition, state)
 
     backlog = Backlog(key.partition, NO_OFFSET, dead=in_flight.dead_count)
     backlog.waiting = max(log.high_watermark - max(in_flight.end, log.start_offset), 0)
@@ -63,7 +60,7 @@ async def measure(shares: ShareCoordinator, key: ShareKey) -> Backlog:
             backlog.waiting += count
     unfinished = backlog.waiting + backlog.in_flight + backlog.backing_off
     if state.start_offset != NO_OFFSET:
-        backlog.start_offset, backlog.lag = state.start_offset, unfinished
+        backlog.start_offset, backlog.lag = min(state.start_offset, in_flight.start), unfinished
     if unfinished:
         backlog.oldest_age_ms = await _age_ms(shares, partition, in_flight.start)
     return backlog
@@ -77,15 +74,6 @@ async def _age_ms(shares: ShareCoordinator, partition: Partition, offset: int) -
     except (OSError, DamagedSegment) as error:
         raise read_failure(partition, error) from error
     return max(services.clock.now_ms() - found[1], 0) if found else UNKNOWN
-
-
-async def _state(shares: ShareCoordinator, key: ShareKey) -> State:
-    try:
-        return await shares.persister.read(key)
-    except KafkaError as error:
-        if error.code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
-            raise
-        return State(key.partition, start_offset=NO_OFFSET)
 
 
 async def _ask_leader(shares: ShareCoordinator, key: ShareKey) -> Backlog:

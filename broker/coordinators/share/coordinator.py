@@ -27,6 +27,11 @@ class ShareCoordinator(Coordinator["ShareMachine"]):
         self.groups = groups
         self._ask_peer = ask_peer
 
+    def prepare_to_stop(self) -> None:
+        """Call this before the members' connections are closed."""
+        if "partitions" in vars(self):
+            self.partitions.stopping = True
+
     async def sweep(self) -> None:
         await super().sweep()
         await self._compact_kafkas_topic()

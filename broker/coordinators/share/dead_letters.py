@@ -1,9 +1,7 @@
 """Writes a dead letter for each record that a group has given up."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-
-from msgspec.structs import replace
 
 from broker.config.topic_keys import TOPIC_KEYS
 from broker.coordinators.share.in_flight import Span
@@ -11,18 +9,22 @@ from broker.coordinators.share.leaders import Leaders
 from broker.metadata.controller import NewTopic
 from broker.metadata.topics import Topic
 from broker.replicas.partition import Partition
+from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
 from protocol.records.batch import iter_batches, read_header
 from protocol.records.builder import build_batch
 from protocol.records.compression import Buffer, Codec
 from protocol.records.record import Header, Record, read_records
+from protocol.uuids import uuid_to_text
 
 HEADER_PREFIX = "__dlq.errors."
 ENABLE = "errors.deadletterqueue.group.enable"
 # Kafka's words, which programs may look for.
 REJECTED = "Offset rejected by client."
 EXHAUSTED = "Offset delivery count exceeded the threshold."
+
+log = RateLimitedLog()
 
 
 class DeadLetters:
@@ -31,28 +33,39 @@ class DeadLetters:
         self._leaders = leaders
 
     async def write(
-        self, group_id: str, source: Partition, spans: Sequence[Span]
-    ) -> list[tuple[int, int]]:
-        """For the first of the spans, at least in part. Returns the ranges that are dealt with."""
-        services, spans = self._services, [replace(span) for span in spans]
-        config, end = services.metadata.image.group_config(group_id), spans[-1].end
+        self, group_id: str, source: Partition, spans: Sequence[Span], reach: Callable[[int], None]
+    ) -> None:
+        """For the first of the spans, at least in part. After each write, `reach` gets the offset
+        below which they are dealt with, so that a later failure repeats no letter.
+        """
+        services, image = self._services, self._services.metadata.image
+        config, end = image.group_config(group_id), spans[-1].end
         if name := config["errors.deadletterqueue.topic.name"]:
             topic = await self._topic(name)
             batches = await self._leaders.read(source, spans[0].first)
             end, given_up = await services.workers.run_serially(partial(_select, batches, spans))
-            copy, now_ms = (
-                config["errors.deadletterqueue.copy.record.enable"],
-                services.clock.real_ms(),
-            )
-            max_bytes = services.metadata.image.config.log_config(topic.config).max_message_bytes
+            copy = config["errors.deadletterqueue.copy.record.enable"]
+            max_bytes = image.config.log_config(topic.config).max_message_bytes
+            letter = partial(_letter, group_id, source, services.clock.real_ms())
+            append = partial(self._leaders.append, topic, source.index % len(topic.partitions))
 
             def build() -> list[bytearray]:
-                letters = [_letter(group_id, source, *each, copy, now_ms) for each in given_up]
-                return list(fitting_batches(letters, max_bytes))
+                return list(fitting_batches([letter(*each, copy) for each in given_up], max_bytes))
 
+            written = 0
             for batch in await services.workers.run_serially(build):
-                await self._leaders.append(topic, source.index % len(topic.partitions), batch)
-        return [(span.first, min(span.end, end)) for span in spans if span.first < end]
+                written += (count := read_header(batch).record_count)
+                record, span = given_up[written - 1]
+                try:
+                    await append(batch)
+                except KafkaError as error:
+                    if error.code != ErrorCode.MESSAGE_TOO_LARGE or count > 1 or not copy:
+                        raise
+                    # It would never fit, and every later letter would wait behind it.
+                    await append(build_batch([letter(record, span, False)]))
+                    log.warning("dead letter without its copy", group=group_id, cause=str(error))
+                reach(record.offset + 1)
+        reach(end)
 
     async def _topic(self, name: str) -> Topic:
         image = self._services.metadata.image
@@ -88,7 +101,7 @@ def _select(batches: Buffer, spans: Sequence[Span]) -> tuple[int, list[tuple[Rec
 
 
 def _letter(
-    group_id: str, source: Partition, record: Record, span: Span, copy: bool, now_ms: int
+    group_id: str, source: Partition, now_ms: int, record: Record, span: Span, copy: bool
 ) -> Record:
     facts = {
         "topic": source.topic,
@@ -98,6 +111,8 @@ def _letter(
         "delivery.count": span.deliveries,
         "message": REJECTED if span.rejected else EXHAUSTED,
     }
+    if not copy:  # the name may come to mean another topic
+        facts["topic.id"] = uuid_to_text(source.topic_id)
     headers = [(HEADER_PREFIX + name, str(fact).encode()) for name, fact in facts.items()]
     if not copy:
         return Record(None, None, now_ms, headers=headers)

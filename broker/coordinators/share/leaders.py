@@ -77,10 +77,12 @@ class Leaders:
             raise read_failure(partition, error) from error
 
 
-def read_failure(partition: Partition, error: OSError | DamagedSegment) -> KafkaError:
+def read_failure(partition: Partition, error: OSError | KafkaError) -> KafkaError:
     """Acts on it, and returns an error after which clients try again."""
     if isinstance(error, OSError):
         return partition.storage_error(error)
+    if not isinstance(error, DamagedSegment):
+        return error
     partition.on_damage()
     return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR)
 

@@ -52,6 +52,8 @@ class ShareMachine:
         result, known = initialize.PartitionResult(key.partition), self._states.get(key)
         if known and asked.if_absent:
             return Outcome(result)
+        if key.topic_id not in self._image().topics_by_id:  # `sweep` would take it for a leftover
+            raise KafkaError(ErrorCode.UNKNOWN_TOPIC_OR_PARTITION)
         state = Snapshot(
             state_epoch=_next_epoch(known) if known else asked.state_epoch,
             start_offset=asked.start_offset,
@@ -78,6 +80,7 @@ class ShareMachine:
             start_offset=state.start_offset,
             state_batches=state.state_batches,
             dead_count=state.dead_count,
+            written_in_epoch=state.written_in_epoch,
         )
         return Outcome(result, changes)
 
@@ -95,6 +98,7 @@ class ShareMachine:
             state_batches=asked.state_batches,
             sequence=asked.sequence,
             dead_count=asked.dead_count,
+            written_in_epoch=asked.leader_epoch,
         )
         return Outcome(write.PartitionResult(key.partition), [_stored(key, state, now)])
 

@@ -12,7 +12,7 @@ from broker.coordinators.share.in_flight import InFlight
 from broker.coordinators.share.leaders import Leaders, read_failure
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.partition import SharePartition
-from broker.coordinators.share.persister import Persister
+from broker.coordinators.share.persister import Persister, State
 from broker.coordinators.share.records import NO_OFFSET
 from broker.coordinators.share.sessions import CLOSING_EPOCH, ShareSession
 from broker.metadata.image import Image
@@ -25,6 +25,7 @@ from storage.segment.segment import DamagedSegment
 
 class SharePartitions:
     def __init__(self, services: Services, persister: Persister, leaders: Leaders) -> None:
+        self.stopping = False
         self._services = services
         self._persister = persister
         self._dead_letters = DeadLetters(services, leaders)
@@ -53,10 +54,11 @@ class SharePartitions:
         return session
 
     def close_session(self, session: ShareSession) -> None:
-        """Releases whatever its member still holds."""
+        """Whatever its member still holds has failed, unless it is this broker that is leaving."""
         if not session.closed:
-            for each in [e for e in self._loaded.values() if e.key.group_id == session.group_id]:
-                each.release(session.member_id)
+            for each in [] if self.stopping else list(self._loaded.values()):
+                if each.key.group_id == session.group_id:
+                    each.release(session.member_id)
             self._end(session)
 
     def forget(self, session: ShareSession, keys: Iterable[ShareKey]) -> None:
@@ -79,10 +81,8 @@ class SharePartitions:
     async def join(self, session: ShareSession, key: ShareKey) -> None:
         """Loads the share-partition, and keeps it loaded for the session."""
         async with self._loading.setdefault(key, asyncio.Lock()):
-            loaded = self.get(key)
-            # Its offset may have been moved while only members that had timed out were using it.
-            if loaded and (await self._persister.read(key)).state_epoch != loaded.state_epoch:
-                loaded.close()
+            if loaded := self.get(key):  # perhaps only by members that have timed out
+                await loaded.close_if_taken_away()
             loaded = self.get(key) or await self._load(key)
             if key in session.keys:
                 loaded.members.add(session.member_id)
@@ -96,11 +96,7 @@ class SharePartitions:
         if followers and partition.log.high_watermark < followers.epoch_start:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         state = await self._persister.read(key, partition.leader_epoch)
-        if state.start_offset == NO_OFFSET:
-            in_flight = InFlight(await self.first_offset(key.group_id, partition))
-            in_flight.changes += 1
-        else:
-            in_flight = InFlight(state.start_offset, state.state_batches, state.dead_count)
+        in_flight = await self.restore(key, partition, state)
         if partition.term != term:
             raise partition.refusal()
         if earlier := self._loaded.get(key):
@@ -110,7 +106,18 @@ class SharePartitions:
         self._loaded[key], loaded.on_close = loaded, partial(self._loaded.pop, key)
         return loaded
 
-    async def first_offset(self, group_id: str, partition: Partition) -> int:
+    async def restore(self, key: ShareKey, partition: Partition, state: State) -> InFlight:
+        if state.start_offset == NO_OFFSET:
+            in_flight = InFlight(await self._first_offset(key.group_id, partition))
+            in_flight.changes += 1
+            return in_flight
+        in_flight = InFlight(state.start_offset, state.state_batches, state.dead_count)
+        # If the log has lost its tail since, other records may have taken those offsets.
+        if (end := partition.log.end_of_epoch(state.written_in_epoch)[1]) >= 0:
+            in_flight.fit(0, end)
+        return in_flight
+
+    async def _first_offset(self, group_id: str, partition: Partition) -> int:
         """Where a group that is new to the partition would start now."""
         services, log = self._services, partition.log
         config = services.metadata.image.group_config(group_id)

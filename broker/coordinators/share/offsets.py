@@ -35,11 +35,15 @@ class ShareOffsets:
         if group.members and not group.places <= group.initialized:
             async with self.lock(group.id):
                 missing = group.places - group.initialized
+                topics = self._groups.services.metadata.image.topics_by_id
                 calls = {
                     place: self._persister.initialize(
-                        ShareKey(group.id, *place), 0 if place in group.added else NO_OFFSET, True
+                        ShareKey(group.id, *place),
+                        0 if group.came_later(place) else NO_OFFSET,
+                        True,
                     )
                     for place in missing
+                    if place[0] in topics
                 }
                 group.initialized |= missing - (await _failures(calls)).keys()
 

@@ -6,8 +6,12 @@ at a time, and the next holds all that happened meanwhile.
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any
+
+from msgspec.structs import replace
 
 from broker.coordinators.runtime.machine import Now
 from broker.coordinators.share.acquiring import Acquisition, Demand
@@ -19,6 +23,7 @@ from broker.coordinators.share.in_flight import (
     AcknowledgeType,
     InFlight,
     Rules,
+    Span,
 )
 from broker.coordinators.share.leaders import read_failure
 from broker.coordinators.share.machine import ShareKey
@@ -30,7 +35,6 @@ from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.write_share_group_state import PartitionData
 from storage.clock import Clock
-from storage.segment.segment import DamagedSegment
 
 RETRY_SECONDS = 0.25
 STORE_SECONDS = 15.0  # long enough for a coordinator's failover, and within a client's patience
@@ -89,8 +93,8 @@ class SharePartition:
         in_flight.fit(stored.start_offset, stored.end_offset)
         try:
             acquisition.run(self._now())
-        except (OSError, DamagedSegment) as error:
-            if not acquisition.acquired:  # else the next fetch meets it
+        except (OSError, KafkaError) as error:
+            if not acquisition.acquired:  # else those must go out, and the next fetch meets it
                 raise read_failure(self.partition, error) from error
         finally:
             if acquisition.acquired:
@@ -169,6 +173,11 @@ class SharePartition:
             self.on_close()
             self.notice()
 
+    async def close_if_taken_away(self) -> None:
+        """Its offset may have been moved or deleted, which otherwise shows at the next write."""
+        if (await self._persister.look(self.key)).state_epoch != self.state_epoch:
+            self.close()
+
     def _now(self) -> Now:
         return now_on(self._services.clock)
 
@@ -229,18 +238,23 @@ class SharePartition:
         in_flight, stored = self.in_flight, self.partition.log
         while self.is_current:
             in_flight.fit(stored.start_offset, stored.end_offset)
-            if not (spans := [span for span in in_flight.spans if span.state is ARCHIVING]):
+            if not (spans := [replace(s) for s in in_flight.spans if s.state is ARCHIVING]):
                 break
+            reach = partial(self._archive_below, spans)
             try:
-                done = await self._dead_letters.write(self.key.group_id, self.partition, spans)
+                await self._dead_letters.write(self.key.group_id, self.partition, spans, reach)
             except KafkaError as error:
                 self._warn("dead letters not written", error)
                 await asyncio.sleep(RETRY_SECONDS)
-                continue
-            for first, end in done:
-                in_flight.archive(first, end)
-            self.tick()
+                with suppress(KafkaError):
+                    await self.close_if_taken_away()
         self._archiving = False
+        self.tick()
+
+    def _archive_below(self, spans: Sequence[Span], end: int) -> None:
+        for span in spans:
+            if span.first < end:
+                self.in_flight.archive(span.first, min(span.end, end))
         self.tick()
 
     def _warn(self, event: str, error: KafkaError) -> None:

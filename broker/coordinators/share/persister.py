@@ -9,6 +9,7 @@ from broker.coordinators.runtime.coordinator import Coordinator
 from broker.coordinators.runtime.machine import Now, Outcome
 from broker.coordinators.share.leaders import Leaders, raise_if
 from broker.coordinators.share.machine import ONLY_LOOKING, ShareKey, ShareMachine
+from broker.coordinators.share.records import NO_OFFSET
 from protocol.errors import ErrorCode, KafkaError, UnencodableMessage
 from protocol.messages import delete_share_group_state as delete
 from protocol.messages import initialize_share_group_state as initialize
@@ -49,8 +50,17 @@ class Persister:
         )
         await self._call(INITIALIZE, key, asked)
 
-    async def read(self, key: ShareKey, leader_epoch: int = ONLY_LOOKING) -> State:
-        """With a leader epoch, the caller becomes the state's only writer."""
+    async def look(self, key: ShareKey) -> State:
+        """A state that is absent has no start offset, and an epoch that no leader holds."""
+        try:
+            return await self.read(key, ONLY_LOOKING)
+        except KafkaError as error:
+            if error.code != ErrorCode.UNKNOWN_TOPIC_OR_PARTITION:
+                raise
+            return State(key.partition, state_epoch=-1, start_offset=NO_OFFSET)
+
+    async def read(self, key: ShareKey, leader_epoch: int) -> State:
+        """The caller becomes the state's only writer."""
         state: State = await self._call(READ, key, read.PartitionData(key.partition, leader_epoch))
         return state
 

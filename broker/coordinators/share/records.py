@@ -28,6 +28,7 @@ class Snapshot(Value):
     state_batches: list[StateBatch] = []
     sequence: Annotated[Int64, Tag(FIRST_OWN_TAG)] = 0  # of the write, within its state epoch
     dead_count: Annotated[Int64, Tag(FIRST_OWN_TAG + 1)] = 0
+    written_in_epoch: Annotated[Int32, Tag(FIRST_OWN_TAG + 2)] = -1  # the partition's leader epoch
 
 
 class SnapshotKey(Key):

@@ -18,6 +18,7 @@ from harness.share import (
 from harness.transactions import Transactor
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
+from protocol.messages.share_fetch import FetchPartition, FetchTopic
 
 OK = ErrorCode.NONE
 EXACTLY = {"share_acquire_mode": 1}
@@ -149,6 +150,16 @@ def test_a_session_counts_its_requests(client, topic, join):
     assert member.take(topics=[]) == {0: 1}  # the session remembers the partition
     member.session_epoch += 1
     assert member.try_acknowledge().error_code == ErrorCode.INVALID_SHARE_SESSION_EPOCH
+
+
+@pytest.mark.cordwood_only("Kafka's sessions have no such bound")
+@pytest.mark.parametrize("renews", [False, True])
+def test_a_session_cannot_collect_unknown_partitions_without_end(join, renews):
+    (member := join()).fetch()
+    unknown = [FetchTopic(bytes(range(16)), [FetchPartition(index) for index in range(10_001)])]
+    nothing = dict.fromkeys(("max_wait_ms", "min_bytes", "max_bytes", "max_records"), 0)
+    member.client.call(member.fetch_request(topics=unknown, is_renew_ack=renews, **nothing))
+    assert member.try_acknowledge().error_code == ErrorCode.SHARE_SESSION_NOT_FOUND
 
 
 def test_no_more_records_are_out_than_the_group_allows(client, group, topic, join):

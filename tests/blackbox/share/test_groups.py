@@ -12,9 +12,11 @@ from harness.share import (
     describe_share_group,
     share_offsets,
 )
+from harness.transactions import patiently
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
 from protocol.messages import delete_share_group_offsets as delete
+from protocol.messages import initialize_share_group_state as initialize
 from protocol.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
 from protocol.messages.delete_groups import DeleteGroupsRequest
 from protocol.messages.list_groups import ListGroupsRequest
@@ -55,6 +57,32 @@ def test_a_partition_that_is_added_is_read_from_its_start(client, group, topic, 
     client.produce(topic, b"early", partition=1)
     wait_until(lambda: member.beat() and member.partitions == [0, 1])
     assert share_offsets(client, group)[topic, 1][0] == 0
+
+
+@pytest.mark.one_node
+def test_setting_one_offset_leaves_the_other_partitions_to_the_groups_setting(
+    client, create_topic, group, join
+):
+    configure_group(client, group, {"share.auto.offset.reset": "latest"})
+    topic = create_topic(2)
+    succeeded(alter_share_offset(client, group, topic, 0))
+    member = join(topic)
+    wait_until(lambda: member.beat() and member.partitions == [0, 1])
+    assert share_offsets(client, group)[topic, 1][0] == -1
+
+
+@pytest.mark.one_node
+def test_no_state_is_started_for_a_topic_that_the_coordinator_does_not_know(client, group, join):
+    join()
+    topics = [initialize.InitializeStateData(bytes(range(16)), [initialize.PartitionData(0)])]
+    reply = patiently(
+        lambda: (
+            client.call(initialize.InitializeShareGroupStateRequest(group, topics))
+            .results[0]
+            .partitions[0]
+        )
+    )
+    assert reply.error_code == ErrorCode.UNKNOWN_TOPIC_OR_PARTITION
 
 
 def test_a_group_is_listed_and_described(client, group, topic, join):
