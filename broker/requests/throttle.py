@@ -129,7 +129,7 @@ class Throttle:
             self._session.mute(seconds)
 
     def _bucket(self, key: str) -> Bucket | None:
-        return self._quotas.token_bucket(key, self._user, self._client_id)
+        return self._quotas.bucket(key, self._user, self._client_id)
 
     def _take(self, key: str, amount: float) -> Bucket | None:
         if key not in self._used:
