@@ -1,6 +1,7 @@
 """A prefix in a bucket, through obstore. Every method blocks, and may be called on any thread."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import obstore
-from obstore.exceptions import BaseError, NotFoundError
+from obstore.exceptions import NotFoundError
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from storage.fs.files import Bytes, Files
@@ -24,6 +25,7 @@ R = TypeVar("R")
 READS_AT_ONCE = 8
 # Callers try again by themselves, with newer data.
 _RETRY: Any = {"max_retries": 3, "retry_timeout": timedelta(seconds=30)}
+_S3_REFUSAL = re.compile(r"<Code>(.+?)</Code> ?<Message>(.+?)</Message>")
 
 
 class Bucket:
@@ -118,13 +120,11 @@ class Bucket:
             wait([result, self._closed], return_when=FIRST_COMPLETED)
         if not result.done():
             raise BucketError("the broker is stopping")
-        try:
+        if (error := result.exception()) is None:
             return result.result()
-        except (BaseError, OSError, ValueError) as error:
-            if needed and isinstance(error, FileNotFoundError | NotFoundError):
-                raise DamagedObject(needed, "is missing") from None
-            cause = " ".join(str(error).partition("\n\nDebug source")[0].split())
-            raise BucketError(f"{self.url}: {cause}") from None
+        if needed and isinstance(error, FileNotFoundError | NotFoundError):
+            raise DamagedObject(needed, "is missing")
+        raise BucketError(f"{self.url}: {_cause_of(error)}")
 
 
 def read_ahead(read: Callable[[T], R], wanted: Iterable[T]) -> Iterator[R]:
@@ -135,6 +135,19 @@ def read_ahead(read: Callable[[T], R], wanted: Iterable[T]) -> Iterator[R]:
         while reads:
             yield reads.pop(0).result()
             reads += (threads.submit(read, each) for each in islice(waiting, 1))
+
+
+def _cause_of(error: BaseException) -> str:
+    text = " ".join(str(error).partition("\n\nDebug source")[0].split())
+    if not isinstance(error, Exception):  # obstore panics
+        return f"the endpoint or a credential is malformed ({text})"
+    if refusal := _S3_REFUSAL.search(text):
+        return f"{refusal[2].rstrip('.')} ({refusal[1]})"
+    if "http://" in text and text.endswith("builder error"):
+        return "an http:// endpoint needs AWS_ALLOW_HTTP=true"
+    if "Unable to canonicalize" in text:
+        return "there is no such folder"
+    return text
 
 
 def _sync(folder: Path, name: str) -> None:
