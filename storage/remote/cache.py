@@ -12,6 +12,7 @@ from storage.remote.pieces import RUN_BYTES, Piece, runs_of
 
 THREADS = 8
 RETRY_SECONDS = 1.0  # how long a failure is the answer
+ENTRY_BYTES = 2048  # what it takes to keep a piece, however small
 
 Key = tuple[bytes, int]
 
@@ -50,12 +51,12 @@ class PieceCache:
                     waiting_size += piece.size
             if waiting_size >= RUN_BYTES:  # so that the next request is a large one
                 return
-            sizes = accumulate(piece.size for piece in absent)
+            sizes = accumulate(map(_cost, absent))
             room = self._max_bytes // 3 - self._ahead_size
             wanted = [piece for piece, size in zip(absent, sizes, strict=True) if size <= room]
             for piece in wanted:
-                self._ahead[_key(piece)] = piece.size
-                self._ahead_size += piece.size
+                self._ahead[_key(piece)] = _cost(piece)
+                self._ahead_size += _cost(piece)
             for run in runs_of(wanted):
                 self._start(run)
 
@@ -81,15 +82,19 @@ class PieceCache:
                 )
             return
         with self._lock:
-            self._size += sum(map(len, parts))
+            self._size += sum(map(_cost, run))
             while self._arrived and self._size > self._max_bytes:
                 oldest, size = self._arrived.popitem(last=False)
                 self._size -= size
                 self._ahead_size -= self._ahead.pop(oldest, 0)
                 del self._reads[oldest]
-            self._arrived.update((_key(piece), piece.size) for piece in run)
+            self._arrived.update((_key(piece), _cost(piece)) for piece in run)
         for future, part in zip(futures, parts, strict=True):
             future.set_result(part)
+
+
+def _cost(piece: Piece) -> int:
+    return piece.size + ENTRY_BYTES
 
 
 def _key(piece: Piece) -> Key:

@@ -1,6 +1,7 @@
 """A tiered segment answers as the local one did, and a start puts an interrupted move right."""
 
 import random
+import weakref
 from functools import partial
 
 import pytest
@@ -12,7 +13,7 @@ from storage.log.snapshots import format_snapshot
 from storage.remote import copier
 from storage.remote.bucket import Bucket
 from storage.remote.cache import PieceCache
-from storage.remote.pieces import read_run
+from storage.remote.pieces import Piece, read_run
 from storage.remote.points import LogEnd
 from storage.remote.tiered import CACHES, TieredSegment
 from tests.storage.crashes.disk import Disk, cut_power, lose_all, lose_at_random, lose_nothing
@@ -158,3 +159,11 @@ def test_a_new_replica_gets_the_whole_point_or_copies_from_its_leader(rig, tmp_p
             assert log.end_offset == 0 or log.losses[0].first_offset == 0
         outcomes.add(bool(log.size))
     assert outcomes == {True, False}
+
+
+def test_the_cache_counts_what_it_takes_to_keep_a_tiny_piece():
+    cache, kept = PieceCache(lambda run: [b"x"] * len(run), 20_000), weakref.WeakSet()
+    for position in range(200):
+        kept.add(read := cache.get(Piece(b"pack", position, 1, 0, 0, 0, 0, 0, 0)))
+        assert read.result() == b"x"
+    assert 1 < len(kept) < 20
