@@ -1,7 +1,6 @@
 """Finds a point in a bucket, and turns its logs back into files. Everything here blocks."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from typing import NamedTuple
 
 from protocol.records.kernel import outline_batches
@@ -13,8 +12,9 @@ from storage.log.losses import LOSSES_FILE
 from storage.log.manifest import MANIFEST_FILE, Listing
 from storage.remote.bucket import Bucket, read_ahead
 from storage.remote.errors import DamagedObject
-from storage.remote.pieces import SegmentCopy, read_run, runs_of
+from storage.remote.pieces import Piece, SegmentCopy, read_run, runs_of
 from storage.remote.points import LogCopy, LogEnd, PointName, list_points, read_point, read_state
+from storage.remote.sweep import list_packs
 from storage.remote.tiered import TieredSegment, files_of_copy
 from storage.segment.index import ABORT_ENTRY
 from storage.segment.segment import SNAPSHOT, AbortedTransaction, Segment, file_name
@@ -65,11 +65,33 @@ def newest_point(bucket: Bucket, history: Found, at_ms: int | None) -> Restorabl
     return None
 
 
-def download(bucket: Bucket, cluster_id: str, copies: Iterable[SegmentCopy]) -> Iterator[bytes]:
-    """Each piece, in order."""
+def download(
+    bucket: Bucket, cluster_id: str, copies: Iterable[SegmentCopy], allow_damage: bool
+) -> Iterator[bytes]:
+    """Each piece, in order. One that is damaged or missing is empty, if that is allowed."""
+
+    def read(run: list[Piece]) -> list[bytes]:
+        try:
+            return list(map(bytes, read_run(bucket, cluster_id, run)))
+        except DamagedObject:
+            if not allow_damage:
+                raise
+            return [read([piece])[0] for piece in run] if run[1:] else [b""]
+
     pieces = (piece for copy in copies for piece in copy.pieces())
-    runs = read_ahead(partial(read_run, bucket, cluster_id), runs_of(pieces))
-    return (bytes(piece) for run in runs for piece in run)
+    return (piece for run in read_ahead(read, runs_of(pieces)) for piece in run)
+
+
+def lacking_packs(
+    bucket: Bucket, cluster_id: str, copies: Mapping[str, SegmentCopy]
+) -> Iterator[tuple[str, bytes]]:
+    """The name of each copy that needs a pack which is gone or cut short, with that pack."""
+    sizes = list_packs(bucket, cluster_id) if copies else {}
+    for name, copy in copies.items():
+        for piece in copy.pieces():
+            if sizes.get(piece.pack, 0) < piece.position + piece.size:
+                yield name, piece.pack
+                break
 
 
 def files_of(
@@ -113,8 +135,10 @@ def files_of(
 def _batches(
     segment: Segment, copy: SegmentCopy, pieces: Callable[[], bytes], interval: int
 ) -> Iterator[bytes]:
-    for _ in range(copy.count):
-        data = pieces()
-        for batch in outline_batches(data, segment.size - segment.indexed_position, interval):
-            segment.track(*batch, interval)
-        yield data
+    for piece in copy.pieces():
+        if data := pieces():
+            for batch in outline_batches(data, segment.size - segment.indexed_position, interval):
+                segment.track(*batch, interval)
+        else:  # zeros, which `verify` and the broker find as they find any damage
+            segment.track(piece.next_offset - 1, piece.max_timestamp, piece.size, interval)
+        yield data or bytes(piece.size)

@@ -3,7 +3,7 @@
 import asyncio
 import gzip
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from broker.bucket.restoring import Found, Restorable
 from broker.cleanup.erasing import ERASE_JOBS
 from broker.cli.directory_copy import DirectoryCopy
 from broker.cli.output import Exit, Failure, joined, print_table, progress_bar, time_text
+from broker.cli.verification.findings import Finding
 from broker.cluster.identity import IDENTITY, SOURCE
 from broker.config.areas.bucket import URL_FORMS, URL_PATTERN
 from broker.config.settings import DECLARED
@@ -35,6 +36,7 @@ from storage.log.log import log_id
 from storage.log.topic_id import METADATA_FILE, format_topic_id
 from storage.remote.bucket import Bucket
 from storage.remote.errors import BucketError, DamagedObject
+from storage.segment.segment import REMOTE, file_name
 
 INDEX_INTERVAL = DECLARED["log.index.interval.bytes"].default
 
@@ -44,10 +46,11 @@ class Wanted(NamedTuple):
     at_ms: int | None
     node_id: int | None  # one broker of a cluster. Without it, a single node gets everything
     download_all: bool  # tiered topics too
+    allow_damage: bool
 
 
-def copy_point(url: str, wanted: Wanted, copy: DirectoryCopy) -> int:
-    """Returns the point's time."""
+def copy_point(url: str, wanted: Wanted, copy: DirectoryCopy) -> tuple[int, list[Finding]]:
+    """Returns the point's time, and the tiered segments whose objects are gone."""
     if not re.fullmatch(URL_PATTERN, url):
         raise Failure(f"A bucket is named as {URL_FORMS}.", Exit.USAGE)
     try:
@@ -58,16 +61,35 @@ def copy_point(url: str, wanted: Wanted, copy: DirectoryCopy) -> int:
             rows = _rows_for(point, history.name, node_id if wanted.node_id is None else None)
             held = _held_by(topics_in(rows), node_id)
             tiered = set() if wanted.download_all else _tiered(topics_in(rows))
-            _write_logs(bucket, history.cluster_id, node_id, point, held, tiered, copy)
+            if lacking := [key for key, id_ in held.items() if id_ not in point.logs]:
+                raise DamagedObject(f"of {time_text(point.time_ms)}", f"lacks {lacking[0]}")
+            local = [point.logs[id_][1] for key, id_ in held.items() if key.topic not in tiered]
+            segments = [each for log in local for each in log.segments.values()]
+            pieces = restoring.download(bucket, history.cluster_id, segments, wanted.allow_damage)
+            pieces = _with_progress(pieces, sum(each.size for each in segments))
+            with closing(pieces):
+                _write_logs(history.cluster_id, node_id, point, held, tiered, pieces, copy)
+            left = {
+                f"{copy.path}/{key}/{file_name(base, REMOTE)}": each
+                for key, id_ in held.items()
+                if key.topic in tiered
+                for base, each in point.logs[id_][1].segments.items()
+            }
+            gone = [
+                Finding(file, f"the object {pack.hex()} is missing or cut short")
+                for file, pack in restoring.lacking_packs(bucket, history.cluster_id, left)
+            ]
+    except DamagedObject as error:
+        advice = "--allow-damage keeps the rest" if error.pack else "Try an earlier time with --at"
+        raise Failure(f"Nothing was restored: {error}. {advice}.", Exit.DAMAGED) from None
     except BucketError as error:
-        status = Exit.DAMAGED if isinstance(error, DamagedObject) else Exit.UNREACHABLE
-        raise Failure(f"Nothing was restored: {error}.", status) from None
+        raise Failure(f"Nothing was restored: {error}.", Exit.UNREACHABLE) from None
     if wanted.node_id is None:
         asyncio.run(_write_database(copy, rows))
     else:
         copy.metadata_name = COPY_FILE
         copy.add(COPY_FILE, [gzip.compress(json.encode(rows))])
-    return point.time_ms
+    return point.time_ms, gone
 
 
 def _choose(url: str, histories: list[Found], name: str | None) -> Found:
@@ -155,39 +177,34 @@ def _tiered(topics: list[Topic]) -> set[str]:
     return {topic.name for topic in topics if is_enabled(topic)} - INTERNAL_TOPICS
 
 
+def _with_progress(pieces: Iterator[bytes], total: int) -> Generator[bytes]:
+    with progress_bar("restore") as progress:
+        done = 0
+        for piece in pieces:
+            progress(done := done + len(piece), total)
+            yield piece
+
+
 def _write_logs(
-    bucket: Bucket,
     cluster_id: str,
     node_id: int,
     point: Restorable,
     held: Mapping[TopicPartition, bytes],
     tiered: set[str],
+    pieces: Iterator[bytes],
     copy: DirectoryCopy,
 ) -> None:
-    if lacking := [key for key, id_ in held.items() if id_ not in point.logs]:
-        raise DamagedObject(f"of {time_text(point.time_ms)}", f"lacks {lacking[0]}")
-    logs = [point.logs[id_][1] for key, id_ in held.items() if key.topic not in tiered]
-    segments = [each for log in logs for each in log.segments.values()]
-    total, offsets = sum(each.size for each in segments), {}
-    with progress_bar("restore") as progress:
-
-        def pieces() -> Iterator[bytes]:
-            done = 0
-            for piece in restoring.download(bucket, cluster_id, segments):
-                progress(done := done + len(piece), total)
-                yield piece
-
-        next_piece = pieces().__next__
-        for key, id_ in held.items():
-            end, log = point.logs[id_]
-            copy.add(f"{key}/{METADATA_FILE}", [format_topic_id(id_[:16])])
-            source = None if key.topic in tiered else next_piece
-            for name, chunks, modified_ms in restoring.files_of(end, log, source, INDEX_INTERVAL):
-                copy.add(f"{key}/{name}", chunks, modified_ms)
-            ends, folder = [end.end_offset] * 4, str(copy.path.absolute() / str(key))
-            offsets[key] = Offsets._make(
-                [end.start_offset or None, end.cleaner_offset, *ends, id_[:16], folder]
-            )
+    offsets = {}
+    for key, id_ in held.items():
+        end, log = point.logs[id_]
+        copy.add(f"{key}/{METADATA_FILE}", [format_topic_id(id_[:16])])
+        source = None if key.topic in tiered else pieces.__next__
+        for name, chunks, modified_ms in restoring.files_of(end, log, source, INDEX_INTERVAL):
+            copy.add(f"{key}/{name}", chunks, modified_ms)
+        ends, folder = [end.end_offset] * 4, str(copy.path.absolute() / str(key))
+        offsets[key] = Offsets._make(
+            [end.start_offset or None, end.cleaner_offset, *ends, id_[:16], folder]
+        )
     copy.add(META_FILE, [format_identity(cluster_id, node_id)])
     for name, content in checkpoint_files(cluster_id, node_id, offsets).items():
         copy.add(name, [content])

@@ -83,15 +83,15 @@ def command(
             _require_bucket_extra()
             from broker.cli.bucket_copy import Wanted, copy_point
 
-            point_ms = copy_point(source, Wanted(history, at_ms, node, download_all), copy)
-            was_running, topics = False, []
+            wanted = Wanted(history, at_ms, node, download_all, allow_damage)
+            (point_ms, missing), was_running = copy_point(source, wanted, copy), False
         else:
             was_running = _fetch(Path(source), copy)
-            topics = asyncio.run(_prepare_metadata(source, copy))
+            missing = _missing(asyncio.run(_prepare_metadata(source, copy)), directory)
         copy.finish()
         node_id, found = _node_id(source, directory), verify(directory)
         # What a crash leaves is damage in a backup, which was written whole.
-        problems = found.damage + ([] if was_running else found.notes) + _missing(topics, directory)
+        problems = found.damage + ([] if was_running else found.notes) + missing
         damage = [Finding(os.path.relpath(each.file, directory), each.problem) for each in problems]
         if damage and not (as_json and allow_damage):
             print_table(["file", "problem"], ((each.file, each.problem) for each in damage))
