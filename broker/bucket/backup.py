@@ -13,6 +13,7 @@ import structlog
 from broker.bucket.cut import UNSAVED_TABLES, Cut, outline_of, saved_rows
 from broker.bucket.rounds import Rounds, Spoilt, Step
 from broker.bucket.status import BucketStatus
+from broker.cleanup.erasing import ERASE_JOBS
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.bucket import LINEAGE, PURGES, ROW, Lineage, Round
 from broker.metadata.image import Image
@@ -84,6 +85,15 @@ class Backup:
     def begin_chain(self) -> None:
         self._wants_chain = True
 
+    async def leave(self, history: History) -> None:
+        """Has the points go to a new history from now on."""
+
+        def unname(image: Image) -> Changes:
+            is_current = image.rows(LINEAGE)[ROW].history == history.name
+            return LINEAGE.put(ROW, Lineage(None, history.name)) if is_current else {}
+
+        await self._metadata.change(unname)
+
     def hurry(self) -> None:
         """Has the next point taken without a pause, unless the last attempt failed."""
         if not self.status.problem:
@@ -117,6 +127,9 @@ class Backup:
     async def _save_if_due(self) -> None:
         async with self._saving:
             self._began_ms = now_ms = self.services.clock.real_ms()
+            lineage = self._metadata.image.rows(LINEAGE).get(ROW)
+            if self.history and lineage and lineage.parent == self.history.name:
+                self.history = self._seen = None
             try:
                 history = self.history = self.history or await self._open()
                 self._look_for_changes(history, now_ms)
@@ -204,9 +217,11 @@ class Backup:
         self, history: History, cut: Cut, image: Image, node_ids: tuple[int, ...]
     ) -> None:
         """A cut that cannot be restored is saved too, so that its segments count as copied."""
-        node_id = self._partitions.node_id
+        node_id, purges = self._partitions.node_id, image.rows(PURGES).values()
+        erased = {job.topic_id for job in image.rows(ERASE_JOBS).values()}
+        erased |= {purge.topic_id for purge in purges if node_id in purge.owed}
         # A peer that has yet to purge may offer a pack that this broker has just left.
-        peer_ids = [] if image.rows(PURGES) else [id_ for id_ in image.members if id_ != node_id]
+        peer_ids = set(image.members).difference([node_id], *(purge.owed for purge in purges))
         cut.check_covers(image)
         await cut.committed()
 
@@ -214,10 +229,10 @@ class Backup:
             history.save(
                 self._cut_ms,
                 saved_rows(image),
-                cut.sources(),
+                cut.sources(erased),
                 () if cut.problem else node_ids,
                 absent=_own_logs(image, node_id),
-                peer_ids=peer_ids,
+                peer_ids=sorted(peer_ids),
                 leaving=cut.leaving,
                 new_chain=cut.begins_chain,
             )

@@ -1,7 +1,7 @@
 """The logs and the metadata as they are at one instant, held so that a thread can send them."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from msgspec.structs import replace
 
@@ -34,23 +34,24 @@ class Cut:
         """A leader's log is taken to its end, because only there is its producers' state known."""
         for partition in partitions:
             if partition.online and not partition.cutting:
-                log = partition.log
+                log, topic = partition.log, partition.topic
                 segments = self._history.copier.segments_of(log.segments)
                 if partition.leading:
                     self._terms[partition] = partition.term
-                    source = Source(log.id, self._end_of(log), log.end_offset, segments)
+                    source = Source(log.id, topic, self._end_of(log), log.end_offset, segments)
                 else:
-                    source = Source(log.id, None, log.high_watermark, segments, follows=True)
+                    source = Source(log.id, topic, None, log.high_watermark, segments, follows=True)
                 self.taken[partition] = source
 
-    def sources(self) -> list[Source]:
+    def sources(self, erased_topic_ids: Container[bytes]) -> list[Source]:
         """On a thread."""
-        return [
-            each._replace(end=replace(each.end, producers=self._snapshots[each.id]()))
-            if each.end and each.id in self._snapshots
-            else each
-            for each in self.taken.values()
-        ]
+        sources = []
+        for partition, source in self.taken.items():
+            if (end := source.end) and source.id in self._snapshots:
+                end = replace(end, producers=self._snapshots[source.id]())
+            is_erased = partition.topic_id in erased_topic_ids
+            sources.append(source._replace(end=end, is_erased=is_erased))
+        return sources
 
     def check_covers(self, image: Image) -> None:
         """Notes a partition that no broker's cut will have."""

@@ -12,9 +12,9 @@ from broker.metadata.image import Image
 from broker.metadata.store import Changes
 from broker.runtime.periodic import PeriodicJob
 from protocol.errors import KafkaError
-from storage.remote.errors import BucketError
+from storage.remote.errors import BucketError, SharedHistory
 from storage.remote.history import History
-from storage.remote.pieces import PackId, topic_bit, writer_of
+from storage.remote.pieces import ALL_TOPICS, PackId, topic_bit, writer_of
 from storage.remote.points import PointName, points_folder
 from storage.remote.sweep import bytes_in_use, list_packs
 
@@ -58,7 +58,7 @@ class Upkeep:
     async def _purge_and_sweep(self) -> None:
         purges = self._metadata.image.rows(PURGES).items()
         if owed := {row: each.topic_id for row, each in purges if self._node_id in each.owed}:
-            await self._purge(sum({topic_bit(topic_id) for topic_id in owed.values()}))
+            await self._purge(set(owed.values()))
             for row in owed:
                 await self._metadata.change(partial(self._sign_off, row))
         history, whole_ms = self._backup.history, self._backup.status.last_point_ms
@@ -96,9 +96,11 @@ class Upkeep:
         backup.leaving |= sparse
         backup.missing |= news
 
-    async def _purge(self, topics: int) -> None:
+    async def _purge(self, topic_ids: set[bytes]) -> None:
         """Leaves each pack that may have bytes of those topics which no log holds any more."""
-        backup = self._backup
+        backup, topics = self._backup, 0
+        for topic in map(self._metadata.image.topics_by_id.get, topic_ids):
+            topics |= topic_bit(topic.name) if topic else ALL_TOPICS
 
         def tainted() -> set[bytes]:
             used = bytes_in_use(history.state.copies())
@@ -108,6 +110,8 @@ class Upkeep:
             return {pack for pack, id_ in ids if id_.topics & topics and id_.time_ms < since_ms}
 
         history = await backup.next_point()
+        if any(log_id.startswith(tuple(topic_ids)) for log_id in history.stale):
+            raise BucketError("a replica is offline, and its copy may hold an erased key")
         since_ms = history.last_ms + 1
         left: set[bytes] = set()
         while packs := await backup.on_thread(tainted):
@@ -126,7 +130,11 @@ class Upkeep:
     ) -> tuple[list[PointName], dict[bytes, int]]:
         """Returns the points and the packs that are left."""
         backup, sweep = self._backup, history.sweep
-        kept = await backup.on_thread(partial(sweep.remove_points, before_ms))
+        try:
+            kept = await backup.on_thread(partial(sweep.remove_points, before_ms))
+        except SharedHistory:
+            await backup.leave(history)
+            raise
         if (image := self._metadata.image).clustered:
             await backup.on_thread(partial(sweep.remove_brokers, image.members, before_ms))
         sizes = await backup.on_thread(sweep.remove_packs)

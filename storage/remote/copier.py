@@ -1,6 +1,6 @@
 """Sends what the bucket lacks of each log, in packs that all logs share.
 
-loop    sources = [Source(log.id, end, bound, copier.segments_of(log.segments)), ...]
+loop    sources = [Source(log.id, topic, end, bound, copier.segments_of(log.segments)), ...]
 thread  logs = copier.copy(sources, ...)
 """
 
@@ -30,10 +30,12 @@ class Source(NamedTuple):
     """A log at the instant of a point."""
 
     id: bytes
+    topic: str
     end: LogEnd | None
     bound: int  # what lies below it is committed
     segments: list[tuple[File, Segment | None]]  # with a snapshot, unless all of it is copied
     follows: bool = False  # so it goes no further than its leader has sent
+    is_erased: bool = False  # a key is on its way out of the topic
 
 
 class Copier:
@@ -73,7 +75,8 @@ class Copier:
             offer = max(offers, key=lambda log: log.end.end_offset if log.end else -1, default=None)
             for file, segment in source.segments:
                 if segment and file not in self.copies:
-                    self.copies[file] = _part_in_common(had.get(segment.base_offset), segment)
+                    old = had.get(segment.base_offset)
+                    self.copies[file] = _part_in_common(old, segment, source.is_erased)
                 if segment and not segment.is_tiered:
                     self._extend(source, segment, offer)
         if leaving:
@@ -97,6 +100,7 @@ class Copier:
         last = list(copy.pieces(max(copy.count - SMALL_PIECES, 0)))
         if sum(piece.size < SMALL_BYTES for piece in last) == SMALL_PIECES:
             copy = copy.first(copy.count - SMALL_PIECES)
+            offer = offer if source.follows else None  # a follower would give them back
         self.copies[segment.file] = copy = replace(
             copy,
             first_timestamp=segment.first_timestamp,
@@ -104,31 +108,29 @@ class Copier:
             aborts=_aborts_of(segment),
         )
         for slot, (piece, data) in enumerate(_new_pieces(source, segment, copy, offer), copy.count):
-            self._add(source.id, segment.file, slot, piece, data)
+            self._add(source.topic, segment.file, slot, piece, data)
 
     def _move(self, sources: Sequence[Source], packs: Collection[bytes]) -> None:
-        def read(
-            place: tuple[bytes, File, int, Piece],
-        ) -> tuple[bytes, File, int, Piece, memoryview]:
+        def read(place: tuple[str, File, int, Piece]) -> tuple[str, File, int, Piece, memoryview]:
             return *place, place[3].read(self._bucket, self._cluster_id)
 
         places = (
-            (source.id, file, slot, piece)
+            (source.topic, file, slot, piece)
             for source in sources
             for file, _ in source.segments
             for slot, piece in enumerate(self.copies[file].pieces())
             if piece.pack in packs
         )
-        for log_id, file, slot, piece, data in read_ahead(read, places):
-            self._add(log_id, file, slot, piece._replace(pack=b""), data)
+        for topic, file, slot, piece, data in read_ahead(read, places):
+            self._add(topic, file, slot, piece._replace(pack=b""), data)
 
     def _add(
-        self, log_id: bytes, file: File, slot: int, piece: Piece, data: bytes | memoryview
+        self, topic: str, file: File, slot: int, piece: Piece, data: bytes | memoryview
     ) -> None:
         if not piece.pack:
             piece = piece._replace(position=len(self._pack))
             self._pack += data
-            self._topics |= topic_bit(log_id)
+            self._topics |= topic_bit(topic)
         self._waiting.setdefault(file, []).append((slot, piece))
         if len(self._pack) >= PACK_BYTES:
             self._send_pack()
@@ -153,14 +155,18 @@ def before_packs(copy: SegmentCopy, packs: Collection[bytes]) -> SegmentCopy:
     return copy.first(next(slots, copy.count))
 
 
-def _part_in_common(copy: SegmentCopy | None, segment: Segment) -> SegmentCopy:
-    """The last piece tells for all: whatever removes a record shifts the bytes that follow it."""
+def _part_in_common(copy: SegmentCopy | None, segment: Segment, is_erased: bool) -> SegmentCopy:
+    """The last piece tells for all, so that a start need not read every log.
+
+    That does not hold after a rewrite: a batch that is compressed anew may keep its size.
+    """
     if isinstance(file := segment.file, TieredFile):  # whose pieces may have moved since
         return copy if copy and copy.has_batches_of(file.copy) else file.copy
     if copy and (count := copy.slot_at(segment.size)):
-        last = copy.piece(count - 1)
-        if last.matches(segment.file.open().read(last.start, last.size)):
-            return copy.first(count)
+        copy = copy.first(count)
+        checked = copy.pieces(0 if is_erased or segment.is_rewritten else count - 1)
+        if all(each.matches(file.open().read(each.start, each.size)) for each in checked):
+            return copy
     return SegmentCopy(segment.base_offset)
 
 

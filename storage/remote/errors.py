@@ -1,4 +1,4 @@
-"""Neither is an OSError, which would take a partition offline. Clients try again after both."""
+"""None is an OSError, which would take a partition offline. Clients try again after these."""
 
 from protocol.errors import ErrorCode, KafkaError
 
@@ -9,6 +9,10 @@ class BucketError(KafkaError):
 
     def __str__(self) -> str:
         return self.message or ""
+
+
+class SharedHistory(BucketError):
+    """A clone of the disk cannot tell that it is one, and writes to the original's history."""
 
 
 class DamagedObject(BucketError):

@@ -35,6 +35,7 @@ class History:
         self.last: PointName | None = None  # None if the next one has to begin a chain
         self.chain_ms = 0  # when this chain began
         self.confirmed: WeakKeyDictionary[File, SegmentCopy] = WeakKeyDictionary()  # by a point
+        self.stale: set[bytes] = set()  # the logs whose copies the last point took over unseen
         self._peers: dict[int, tuple[PointName, State]] = {}
 
     def open(self, parent: str | None) -> None:
@@ -93,10 +94,12 @@ class History:
             name = PointName(time_ms, os.urandom(4).hex(), 0, bool(node_ids), self.folder)
         if node_ids or point.logs or not name.number:
             self.last, self.last_ms = None, time_ms  # a write that fails may still arrive
+            self.sweep.expect(name)
             write_point(self.bucket, name, point)
             self.sweep.note(name, point)
             self.last, self.state = name, state
             self.chain_ms = self.chain_ms if name.number else time_ms
+        self.stale = logs.keys() - {source.id for source in sources}
         for source in sources:
             for file, _ in source.segments:
                 self.confirmed[file] = self.copier.copies[file]

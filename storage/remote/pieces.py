@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PIECE_BYTES = 1 << 20  # or one batch
 RUN_BYTES = 4 << 20
+ALL_TOPICS = (1 << 32) - 1
 
 _PACK_ID = struct.Struct(">QII4s")
 _PIECE = struct.Struct(f">{_PACK_ID.size}sIIIIqqqq")
@@ -41,8 +42,9 @@ class PackId(NamedTuple):
         return cls(*_PACK_ID.unpack(pack))
 
 
-def topic_bit(log_or_topic_id: bytes) -> int:
-    return 1 << crc32c(log_or_topic_id[:16]) % 32
+def topic_bit(name: str) -> int:
+    """By name, so that an erase also reaches what a deleted namesake has left."""
+    return 1 << crc32c(name.encode()) % 32
 
 
 def writer_of(points_folder: str) -> int:

@@ -3,11 +3,13 @@
 A broker removes no point of another history, so those that share packs cannot damage each other.
 """
 
+import math
 import re
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Mapping
 
 from storage.remote.bucket import Bucket, read_ahead
+from storage.remote.errors import SharedHistory
 from storage.remote.pieces import PackId, SegmentCopy, pack_name, writer_of
 from storage.remote.points import Point, PointName, list_points, read_point
 
@@ -20,10 +22,15 @@ class Sweep:
     def __init__(self, bucket: Bucket, cluster_id: str, folder: str) -> None:
         self._bucket, self._cluster_id, self._folder = bucket, cluster_id, folder
         self.histories: set[str] = set()  # that `remove_packs` met
+        self._own: dict[str, int] = {}  # when each chain began that this process has written
         self._written: deque[tuple[PointName, set[bytes]]] = deque()
         self._read: dict[str, int] = {}  # how many points of each chain
         # By folder: when each pack was last named by a point.
         self._named: dict[str, dict[bytes, int]] = {}
+
+    def expect(self, name: PointName) -> None:
+        """On any thread, before that point is written."""
+        self._own = {name.chain: name.time_ms} | self._own
 
     def note(self, name: PointName, point: Point) -> None:
         """On any thread. It spares reading that point."""
@@ -32,6 +39,9 @@ class Sweep:
     def remove_points(self, before_ms: int) -> list[PointName]:
         """Keeps all that a restore to that time or later needs, and returns it."""
         names = list_points(self._bucket, self._folder)
+        since_ms = min(self._own.values(), default=math.inf)
+        if any(each.time_ms >= since_ms and each.chain not in self._own for each in names):
+            raise SharedHistory(f"another broker writes to {self._folder}, so this one leaves it")
         starts = (each.time_ms for each in names if not each.number and each.time_ms <= before_ms)
         start_ms = max(starts, default=0)
         kept = {each.chain for each in names if each.time_ms >= start_ms}

@@ -90,6 +90,7 @@ class Segment:
         "index_faults",
         "indexed_position",
         "indexed_timestamp",
+        "is_rewritten",
         "known_positions",
         "max_timestamp",
         "max_timestamp_offset",
@@ -122,6 +123,7 @@ class Segment:
         self.known_positions: dict[int, int] = {}  # where recent reads ended, by offset
         self.cold_range = range(0)  # positions that are presumed not to be in the page cache
         self.index_faults: set[str] = set()  # indexes found wrong; shared with snapshots
+        self.is_rewritten = bool(suffix)  # by the cleaner, since the start
         self.checks = Checks()
         self.aborts_crc = 0  # of the entries of `txn_index`
 

@@ -12,6 +12,7 @@ from broker.cli.output import Exit, time_text
 from harness import s3
 from harness.batches import Record
 from harness.cluster import running_cluster
+from harness.processes import LOOPBACK
 from harness.segments import stored_bytes
 from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import wait_until
@@ -21,6 +22,8 @@ from harness.workload.logs import consumed_logs
 from harness.workload.running import BROKER_SETTINGS, PLACES, Workload, chosen_seed
 from protocol.errors import ErrorCode
 from protocol.messages.find_coordinator import FindCoordinatorRequest
+from storage.remote.bucket import Bucket
+from storage.remote.errors import BucketError
 from tests.blackbox.test_restore import restore
 from tests.broker.admin.api import Api
 from tests.broker.bucket.backing_up import (
@@ -87,6 +90,19 @@ def test_a_bad_link_delays_points_and_nothing_else(start_broker, link, tmp_path)
     assert broker.start().connect().values(topic)[: len(values)] == values
 
 
+def test_a_wrong_variable_is_explained(link):
+    for variable, value, words in (
+        ("AWS_SECRET_ACCESS_KEY", "wrong", r"signing method \(SignatureDoesNotMatch\)$"),
+        ("AWS_ACCESS_KEY_ID", "pasted\n", "a credential is malformed"),
+        ("AWS_ENDPOINT_URL", f"{LOOPBACK}:{link.port}", "the endpoint or"),
+        ("AWS_ALLOW_HTTP", "false", "needs AWS_ALLOW_HTTP=true"),
+    ):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv(variable, value)
+            with pytest.raises(BucketError, match=words):
+                Bucket(f"s3://{s3.BUCKET}/wrong").folders()
+
+
 def test_tiered_reads_outlast_a_bad_link(start_broker, link):
     broker = start_broker(settings_for(f"s3://{s3.BUCKET}/tiered"))
     client, values = broker.connect(), [bytes([number]) * 50_000 for number in range(3)]
@@ -144,6 +160,33 @@ def test_a_new_replica_serves_tiered_history_that_it_never_copied(start_broker, 
             b"kept",
             b"later",
         ]
+
+
+@pytest.mark.long
+def test_an_erase_waits_for_an_offline_replica_and_holds_up_no_tiering(start_broker, tmp_path):
+    settings = settings_for(
+        (folder := tmp_path / "bucket").as_uri(), cordwood_bucket_interval_ms=100
+    )
+    with running_cluster(start_broker, tmp_path, 3, settings | TWO, cuttable=False) as cluster:
+        first, second, third = cluster.brokers.values()
+        users, events = cluster.create_topic([1, 3]), cluster.create_topic([1, 2], config=TIERED)
+        (client := first.connect()).produce(users, Record(b"alice", b"private"))
+        wait_for_point(third)
+        folder.rename(away := tmp_path / "away")
+        folder.touch()
+        Commands(first)("erase", users, "-k", "alice", "-y", status=Exit.UNFINISHED)
+        third.stop()
+        folder.unlink()
+        away.rename(folder)
+        client.produce(events, b"while a purge is owed")
+        tier_all(second, events)
+
+        (unreadable := third.partition_dir(users) / f"{9:020}.remote").touch()
+        cluster.start(3)
+        wait_until(lambda: "replica is offline" in (Api(third).get("bucket")["problem"] or ""))
+        unreadable.unlink()
+        third.restart()
+        wait_until(lambda: not holds(folder, b"private"))
 
 
 def promised_now(workload):

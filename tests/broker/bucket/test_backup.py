@@ -5,11 +5,13 @@ import shutil
 import pytest
 
 from broker.cli.output import Exit, time_text
-from harness.batches import Record
+from harness.batches import Record, now_ms
 from harness.brokers import StartFailed
 from harness.segments import segment_file, stored_bytes
 from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import wait_until
+from storage.remote.bucket import Bucket
+from storage.remote.history import History
 from tests.blackbox.test_restore import restore
 from tests.broker.admin.api import Api, commit
 from tests.broker.bucket.backing_up import (
@@ -137,6 +139,65 @@ def test_erase_reaches_old_points_and_says_when_it_has_not(start_broker, url, fo
     wait_until(lambda: Api(broker).send("GET", "/readyz").status == 200)
 
 
+def test_erase_reaches_a_deleted_topic_of_the_same_name(start_broker, url, folder):
+    broker = start_broker(settings_for(url, cordwood_bucket_interval_ms=10**6))
+    client = broker.connect()
+    topic, other = client.create_topic(), client.create_topic()
+    wait_until(lambda: Api(broker).get("bucket")["last_point_ms"])
+    client.produce(topic, Record(b"alice", b"private"))
+    client.produce(other, b"most of the pack" * 100)
+    client = broker.restart().connect()
+    client.delete_topic(topic)
+    client.create_topic(name=topic)
+    assert holds(folder, b"private")
+    Commands(broker)("erase", topic, "--key", "alice", "--yes")
+    assert not holds(folder, b"private")
+
+
+def test_a_broker_leaves_a_history_to_which_a_clone_writes(start_broker, url, folder, tmp_path):
+    broker = start_broker(settings_for(url, cordwood_bucket_retention_ms=0))
+    client, api = broker.connect(), Api(broker)
+    client.produce(topic := client.create_topic(), b"before")
+    wait_for_point(broker)
+    shared, cluster_id = api.get("bucket")["history"], api.get("broker")["cluster_id"]
+    clone = History(Bucket(url), cluster_id, shared, broker.node_id)
+    clone.save(now_ms(), {}, [], (broker.node_id,))
+    client.produce(topic, b"after")
+    wait_until(lambda: api.get("bucket")["other_histories"] == [shared])
+    wait_for_point(broker)
+    assert (folder / str(clone.last)).exists()
+    own = api.get("bucket")["history"]
+    assert restore_json(url, tmp_path / "to", "--history", own)["records"] == 2
+
+
+def test_a_restore_can_keep_what_is_left_of_a_damaged_bucket(start_broker, url, folder, tmp_path):
+    broker = start_broker(settings_for(url))
+    client = broker.connect()
+    plain, tiered = client.create_topic(), client.create_topic(1, {"remote.storage.enable": True})
+    client.produce(tiered, b"lost far")
+    for value in (b"first", b"lost near", b"third", b"lost near"):
+        wait_for_point(broker)
+        client.produce(plain, value)
+    broker.stop()
+    shutil.rmtree(broker.data_dir)
+
+    def lose(words):
+        for pack in files_in(folder, "packs"):
+            if words in pack.read_bytes():
+                pack.unlink()
+
+    lose(b"lost far")
+    assert f"{tiered}-0" in restore(url, broker.data_dir, status=Exit.DAMAGED)
+    lose(b"lost near")
+    assert "--allow-damage" in restore(url, broker.data_dir, status=Exit.DAMAGED)
+    damage = restore_json(url, broker.data_dir, "--allow-damage")["damage"]
+    assert {each["file"].partition("/")[0] for each in damage} == {f"{plain}-0", f"{tiered}-0"}
+    client = broker.start().connect()
+    assert Api(broker).post("verify")["reasons"]
+    assert client.produce(plain, b"next") == 4
+    assert client.values(plain) == [b"first", b"third", b"next"]
+
+
 def test_brokers_that_share_a_prefix_spare_each_other(start_broker, url, folder, tmp_path):
     settings = settings_for(url, cordwood_bucket_retention_ms=0)
     original, stranger = start_broker(settings), start_broker(settings)
@@ -200,4 +261,5 @@ def test_a_wrong_url_is_named(start_broker, tmp_path):
         start_broker({"cordwood.bucket.url": "/backups"})
     assert "s3://NAME/PREFIX" in restore("ftp://backups", tmp_path / "to", status=Exit.USAGE)
     assert "holds no backup" in restore(tmp_path.as_uri(), tmp_path.with_name("to"), status=1)
+    assert "no such folder" in restore(f"{tmp_path.as_uri()}/a", tmp_path / "to", status=3)
     assert "need a bucket" in restore(tmp_path, tmp_path / "to", "--at=1h", status=Exit.USAGE)

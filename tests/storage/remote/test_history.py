@@ -8,13 +8,14 @@ import pytest
 
 from harness.segments import stored_bytes
 from storage.cleanup.retention import Retirement
+from storage.log.swap import Replacement
 from storage.remote import copier
 from storage.remote.bucket import Bucket
 from storage.remote.copier import Source
 from storage.remote.history import History
 from storage.remote.points import LogEnd, list_points, read_state
 from storage.remote.sweep import list_packs
-from tests.storage.rig import Rig
+from tests.storage.rig import Rig, batch_of
 
 
 class Crash(Exception):
@@ -56,9 +57,10 @@ def opened(bucket, node_id=1):
     return history
 
 
-def save(history, log, *, follows=False, **options):
+def save(history, log, *, follows=False, is_erased=False, **options):
     end = None if follows else LogEnd(log.start_offset, log.end_offset, None, (), b"", b"")
-    source = Source(log.id, end, log.end_offset, history.copier.segments_of(log.segments), follows)
+    segments = history.copier.segments_of(log.segments)
+    source = Source(log.id, "events", end, log.end_offset, segments, follows, is_erased)
     history.save(history.last_ms + 1, {"row": b"%d" % log.end_offset}, [source], (1,), **options)
 
 
@@ -138,14 +140,33 @@ def test_a_follower_sends_only_what_its_leader_has_cut_differently(bucket, rig, 
     assert content_at(bucket, follower.last) == stored_bytes(rig.path)
 
 
-def test_many_small_pieces_become_few(bucket, rig, monkeypatch):
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_rewrite_that_keeps_every_size_is_sent(bucket, rig, restarts):
+    rig.append(b"private")
+    rig.fill(2)
+    save(history := opened(bucket), rig.log)
+    new = Replacement(rig.log, rig.log.segments[:1])
+    new.append((first := batch_of(b"nothing")) + rig.file(0).read_bytes()[len(first) :])
+    new.stage()
+    assert new.install()
+    new.settle().run()
+    if restarts:
+        rig.restart()
+        history = opened(bucket)
+    save(history, rig.log, is_erased=restarts)
+    assert content_at(bucket, history.last) == stored_bytes(rig.path)
+
+
+@pytest.mark.parametrize("peer_ids", [[], [2]], ids=["alone", "with a follower"])
+def test_many_small_pieces_become_few(bucket, rig, monkeypatch, peer_ids):
     monkeypatch.setattr(copier, "SMALL_PIECES", 4)
     monkeypatch.setattr(copier, "PIECE_BYTES", 1 << 20)
-    history = opened(bucket)
+    history, follower = opened(bucket), opened(bucket, 2)
     for _ in range(20):
         rig.fill(1, 1)
-        save(history, rig.log)
-        assert next(history.state.copies()).count <= 4
+        save(follower, rig.log, follows=True, peer_ids=[1])
+        save(history, rig.log, peer_ids=peer_ids)
+        assert max(next(each.state.copies()).count for each in (history, follower)) <= 4
         assert content_at(bucket, history.last) == stored_bytes(rig.path)
 
 
