@@ -254,7 +254,7 @@ class ShareTopic(Struct):
     topic_id: Uuid = ZERO_UUID
     name: str = ""
     partitions: list[Int32] = []
-    first_count: Annotated[Int32, Tag(FIRST_OWN_TAG)] = 0  # ours: its size when the group met it
+    added: Annotated[list[Int32], Tag(FIRST_OWN_TAG)] = []  # ours: those that came later
 
 
 class DeletingTopic(Struct):

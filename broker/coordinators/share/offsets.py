@@ -39,7 +39,7 @@ class ShareOffsets:
                 calls = {
                     place: self._persister.initialize(
                         ShareKey(group.id, *place),
-                        0 if group.came_later(place) else NO_OFFSET,
+                        0 if place in group.added else NO_OFFSET,
                         True,
                     )
                     for place in missing

@@ -60,7 +60,7 @@ def test_a_partition_that_is_added_is_read_from_its_start(client, group, topic, 
 
 
 @pytest.mark.one_node
-def test_setting_one_offset_leaves_the_other_partitions_to_the_groups_setting(
+def test_setting_one_offset_makes_the_other_partitions_count_as_added(
     client, create_topic, group, join
 ):
     configure_group(client, group, {"share.auto.offset.reset": "latest"})
@@ -68,7 +68,7 @@ def test_setting_one_offset_leaves_the_other_partitions_to_the_groups_setting(
     succeeded(alter_share_offset(client, group, topic, 0))
     member = join(topic)
     wait_until(lambda: member.beat() and member.partitions == [0, 1])
-    assert share_offsets(client, group)[topic, 1][0] == -1
+    assert share_offsets(client, group)[topic, 1][0] == 0
 
 
 @pytest.mark.one_node

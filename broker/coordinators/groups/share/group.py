@@ -42,8 +42,8 @@ class ShareGroup:
     topics_hash: int = 0
     members: dict[str, ShareMember] = field(default_factory=dict)
     places: Set[Place] = frozenset()  # those that may have a state
+    added: Set[Place] = frozenset()  # to a topic that it was reading, so it reads all of them
     initialized: Set[Place] = frozenset()  # those that are known to, which is not stored
-    first_counts: dict[bytes, int] = field(default_factory=dict)  # of each topic's partitions
 
     @property
     def state(self) -> str:
@@ -52,10 +52,6 @@ class ShareGroup:
     def require_empty(self) -> None:
         if self.members:
             raise KafkaError(ErrorCode.NON_EMPTY_GROUP)
-
-    def came_later(self, place: Place) -> bool:
-        """Whether it was added to a topic that the group knew, which then reads all of it."""
-        return place[1] >= self.first_counts[place[0]]
 
     def apply(self, key: Key, value: Value | None) -> None:
         if isinstance(value, ShareEpochValue):
@@ -67,7 +63,7 @@ class ShareGroup:
                 else []
             )
             self.places = {(t.topic_id, index) for t in topics for index in t.partitions}
-            self.first_counts = {t.topic_id: t.first_count or len(t.partitions) for t in topics}
+            self.added = {(t.topic_id, index) for t in topics for index in t.added}
             self.initialized &= self.places
         elif isinstance(key, ShareProfileKey | ShareHoldingKey):
             if isinstance(value, ShareProfileValue):
@@ -82,11 +78,14 @@ class ShareGroup:
 
     def places_change(self, places: Set[Place], image: Image) -> Change:
         """Deleted topics drop out."""
-        topics = []
-        for id_, indexes in by_topic(places).items():
-            if topic := image.topics_by_id.get(id_):
-                first_count = self.first_counts.get(id_, len(topic.partitions))
-                topics.append(ShareTopic(id_, topic.name, indexes, first_count))
+        known = {topic_id for topic_id, _ in self.places}
+        new = {place for place in places - self.places if place[0] in known}
+        added = by_topic(new | set(self.added))
+        topics = [
+            ShareTopic(id_, image.topics_by_id[id_].name, indexes, added.get(id_, []))
+            for id_, indexes in by_topic(places).items()
+            if id_ in image.topics_by_id
+        ]
         return change(SharePartitionsKey(self.id), SharePartitionsValue(initialized=topics))
 
 
