@@ -8,6 +8,7 @@ from broker.metadata.store import StoreUnavailable
 from protocol.errors import ErrorCode
 
 NO_LEADER = "etcdserver: no leader"
+COMPACTED = "required revision has been compacted"
 OUT_OF_SPACE = "database space exceeded"
 
 _NO_GATEWAY = (

@@ -11,7 +11,7 @@ from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from broker.cluster.etcd import CALL_SECONDS, Etcd, Json
-from broker.cluster.etcd_errors import EtcdRefused, EtcdUnavailable
+from broker.cluster.etcd_errors import COMPACTED, EtcdRefused, EtcdUnavailable
 from broker.metadata.brokers import CONTROLLER, REGISTRATIONS
 from broker.metadata.copies import RECOVERY_ADVICE
 from broker.metadata.store import Changes, Update
@@ -118,6 +118,8 @@ class EtcdStore:
 
     async def _watch_once(self) -> AsyncIterator[Update]:
         await self._check_history(CALL_SECONDS)
+        await self._check_last_write()
+        self.lost = False
         request = {"create_request": self._range("") | {"start_revision": self._revision + 1}}
         async with aclosing(self._etcd.stream("watch", request, self._silence_seconds)) as messages:
             async for message in messages:
@@ -147,8 +149,20 @@ class EtcdStore:
         # The revision alone proves little: a restore can raise it, and so can etcd's other users.
         if name and not _follows(_found(reply), self._known[name]):
             raise MetadataLost
-        self.lost = False
         return _revision_of(reply)
+
+    async def _check_last_write(self) -> None:
+        """A lasting key is written only now and then, and etcd may have lost what came after."""
+        if not self._known:
+            return
+        name = max(self._known, key=lambda each: self._known[each].modified)
+        query = {"key": self._key(name), "revision": self._revision}
+        try:
+            if _found(await self._etcd.call("kv/range", query)) != self._known[name]:
+                raise MetadataLost
+        except EtcdUnavailable as error:
+            if not str(error).endswith(COMPACTED):  # then the watch compares every key
+                raise
 
     async def _is_current(self) -> bool:
         """Whether nothing under the prefix has changed since the watch last spoke."""
