@@ -20,7 +20,11 @@ from tests.compat.commands import run
 pytestmark = pytest.mark.cordwood_only("our packaging")
 
 DAEMON_PACKAGES = ("broker", "storage", "protocol")
-NEED_AN_EXTRA = ("broker.registry.formats.", "broker.security.jwks", "broker.security.tokens")
+NEED_AN_EXTRA = (
+    *("broker.registry.formats.", "broker.security.jwks", "broker.security.tokens"),
+    *("broker.bucket.", "broker.admin.routes.bucket", "broker.cli.bucket_copy"),
+    *(f"storage.remote.{name}" for name in ("bucket", "copier", "history", "points", "sweep")),
+)
 NO_COMPILER = os.environ | {"CC": "false"}
 PIP = (sys.executable, "-m", "pip")
 
