@@ -115,7 +115,9 @@ def command(
         say("Then run `cordwood cluster recover` on each, with an empty etcd.")
     say(f"Start a broker with log.dirs={directory} and node.id={node_id}, and restart its clients.")
     if any(directory.glob(f"*/*{REMOTE}")):
-        say("Its tiered segments are still in the bucket, so give it the same cordwood.bucket.url.")
+        say(
+            "Give it the same cordwood.bucket.url: tiered records stay there, and were not counted."
+        )
     say("It deletes nothing until you run `cordwood cleanup resume`.")
 
 
@@ -143,6 +145,8 @@ def _fetch(source: Path, copy: DirectoryCopy) -> bool:
 
 
 def _check_directory(source: Path) -> None:
+    if any(source.glob("*/points/")):
+        raise Failure(f"{source} is a bucket. Name it {source.absolute().as_uri()}.", Exit.USAGE)
     if missing := sorted({META_FILE, FILE_NAME}.difference(os.listdir(source))):
         raise Failure(f"{source} is not a whole backup: it has no {missing[0]}.", Exit.DAMAGED)
     with suppress(OSError), (source / LOCK_FILE).open("r+b") as lock:

@@ -262,4 +262,6 @@ def test_a_wrong_url_is_named(start_broker, tmp_path):
     assert "s3://NAME/PREFIX" in restore("ftp://backups", tmp_path / "to", status=Exit.USAGE)
     assert "holds no backup" in restore(tmp_path.as_uri(), tmp_path.with_name("to"), status=1)
     assert "no such folder" in restore(f"{tmp_path.as_uri()}/a", tmp_path / "to", status=3)
+    (tmp_path / "b/cluster/points").mkdir(parents=True)
+    assert f"{tmp_path.as_uri()}/b" in restore(tmp_path / "b", tmp_path / "to", status=Exit.USAGE)
     assert "need a bucket" in restore(tmp_path, tmp_path / "to", "--at=1h", status=Exit.USAGE)
