@@ -18,6 +18,7 @@ from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.metadata.bucket import LINEAGE, PURGES, ROW, Lineage, Round
 from broker.metadata.image import Image
 from broker.metadata.store import Changes
+from broker.runtime.errors import StartupError
 from broker.runtime.periodic import PeriodicJob
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.runtime.workers import wait_at_most
@@ -46,6 +47,10 @@ class Backup:
         self.services, self.cluster_id = services, cluster_id
         self.settings = services.metadata.image.config.settings  # none of ours is live
         self.bucket = Bucket(str(self.settings.cordwood_bucket_url))
+        if folder := self.bucket.folder:
+            for path in self.settings.data_dirs:
+                if folder.resolve().is_relative_to(path.resolve()):
+                    raise StartupError(f"cordwood.bucket.url lies inside the data directory {path}")
         self._interval_ms: int = self.settings.cordwood_bucket_interval_ms
         self.status = BucketStatus(self.bucket, self._interval_ms, services.clock)
         self.history: History | None = None  # until the bucket has answered

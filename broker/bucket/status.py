@@ -19,8 +19,8 @@ class BucketStatus:
         self.attempts = 0  # since the last whole point
         self.sweep_problem: str | None = None
         self.other_histories: list[str] = []  # of this cluster, at the last sweep
-        self.stored_bytes: int | None = None  # likewise
         self.lost_packs = 0  # likewise: those that are gone, and held tiered records
+        self.swept_bytes: int | None = None  # likewise: the packs, less all that had been sent
         self._bucket, self._interval_ms, self._clock = bucket, interval_ms, clock
         self._current_ms = clock.real_ms()
 
@@ -34,6 +34,10 @@ class BucketStatus:
 
     def note_current(self, time_ms: int) -> None:
         self._current_ms, self.problem, self.attempts = max(self._current_ms, time_ms), None, 0
+
+    @property
+    def stored_bytes(self) -> int | None:
+        return None if self.swept_bytes is None else self.swept_bytes + self._bucket.sent_pack_bytes
 
     @property
     def age_ms(self) -> int:
@@ -78,7 +82,7 @@ class BucketStatus:
     def metrics(self) -> Iterator[Family]:
         doc = "Since the bucket was last known to lack nothing."
         yield single("bucket_point_age_seconds", doc, self.age_ms / 1000)
-        yield single("bucket_stored_bytes", "In packs, at the last sweep.", self.stored_bytes)
+        yield single("bucket_stored_bytes", "Of records in the bucket.", self.stored_bytes)
         yield single("bucket_sent_bytes_total", "Sent to the bucket.", self._bucket.sent_bytes)
         requests = self._bucket.requests.copy().items()
         yield family("bucket_requests_total", "Without retries and pages.", "kind", requests)

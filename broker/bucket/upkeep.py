@@ -137,8 +137,9 @@ class Upkeep:
             raise
         if (image := self._metadata.image).clustered:
             await backup.on_thread(partial(sweep.remove_brokers, image.members, before_ms))
+        sent = backup.bucket.sent_pack_bytes
         sizes = await backup.on_thread(sweep.remove_packs)
-        backup.status.stored_bytes = sum(sizes.values())
+        backup.status.swept_bytes = sum(sizes.values()) - sent
         backup.status.other_histories = sorted(sweep.histories - {history.name})
         return kept, sizes
 

@@ -33,26 +33,26 @@ class Bucket:
         """Sends nothing yet."""
         self.url = url
         self.requests = Counter(dict.fromkeys(("put", "get", "list", "delete"), 0))
-        self.sent_bytes = 0
+        self.sent_bytes = self.sent_pack_bytes = 0
         self._closed: Future[Any] = Future()
         parts = urlsplit(url)
-        self._folder = Path(unquote(parts.path)) if parts.scheme == "file" else None
+        self.folder = Path(unquote(parts.path)) if parts.scheme == "file" else None
         self._store: ObjectStore | None = None
 
     def create(self) -> None:
         """Makes a `file://` bucket's folder, but not those above it: they may be a mount point."""
-        if folder := self._folder:
+        if folder := self.folder:
             self._call(lambda: folder.mkdir(0o700, exist_ok=True))
 
     def remove_unfinished(self, pattern: str) -> None:
         """What a crash left of such objects in a `file://` bucket, where no listing shows it."""
-        if folder := self._folder:
+        if folder := self.folder:
             self._call(lambda: list(map(Path.unlink, folder.glob(f"{pattern}#*"))))
 
     def put(self, name: str, content: Bytes) -> None:
         self._call(lambda: obstore.put(self._open("put"), name, content, use_multipart=False))
         self.sent_bytes += len(content)
-        if folder := self._folder:
+        if folder := self.folder:
             self._call(lambda: _sync(folder, name))
 
     def get(self, name: str) -> bytes:
@@ -98,8 +98,8 @@ class Bucket:
 
     def _open(self, request: str) -> ObjectStore:
         self.requests[request] += 1
-        if self._store is None and self._folder:
-            self._store = LocalStore(self._folder)
+        if self._store is None and self.folder:
+            self._store = LocalStore(self.folder)
         elif self._store is None:
             # Any `client_options` would replace those in the environment.
             self._store = from_url(self.url, retry_config=_RETRY)

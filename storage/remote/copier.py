@@ -144,6 +144,7 @@ class Copier:
         pack = PackId.new(self._time_ms, self._writer, self._topics)
         if self._pack:
             self._bucket.put(pack_name(self._cluster_id, pack), self._pack)
+            self._bucket.sent_pack_bytes += len(self._pack)
         for file, pieces in self._waiting.items():
             placed = ((slot, piece._replace(pack=piece.pack or pack)) for slot, piece in pieces)
             self.copies[file] = self.copies[file].with_pieces(placed)

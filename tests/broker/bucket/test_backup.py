@@ -95,6 +95,9 @@ def test_only_new_bytes_go_up_in_few_requests(start_broker, url, folder):
     for _ in range(3):
         wait_for_point(broker)
     assert requests_of(broker) == before
+    broker.connect().produce(topic, bytes(1000))
+    wait_for_point(broker)
+    assert Api(broker).get("bucket")["stored_bytes"] == stored()
 
 
 def test_what_is_deleted_leaves_the_bucket_once_its_points_expire(start_broker, url, folder):
@@ -259,6 +262,9 @@ def test_damage_is_healed_on_the_disk_and_refused_in_the_bucket(start_broker, ur
 def test_a_wrong_url_is_named(start_broker, tmp_path):
     with pytest.raises(StartFailed, match=r"cordwood\.bucket\.url .*s3://NAME/PREFIX"):
         start_broker({"cordwood.bucket.url": "/backups"})
+    data = tmp_path.with_name(f"{tmp_path.name}-data")
+    with pytest.raises(StartFailed, match="lies inside the data directory"):
+        start_broker({"log.dirs": data, "cordwood.bucket.url": (data / "bucket").as_uri()})
     assert "s3://NAME/PREFIX" in restore("ftp://backups", tmp_path / "to", status=Exit.USAGE)
     assert "holds no backup" in restore(tmp_path.as_uri(), tmp_path.with_name("to"), status=1)
     assert "no such folder" in restore(f"{tmp_path.as_uri()}/a", tmp_path / "to", status=3)
