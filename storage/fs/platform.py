@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 _COPY_BYTES = 256 * 1024
+_MAX_PIECES = 1024  # in one system call
 _M_ARENA_MAX = -8
 _UNSUPPORTED = {errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS, errno.EINVAL, errno.ENOTTY}
 
@@ -45,8 +46,8 @@ def allocate(fd: int, size: int) -> bool:
 
 
 def write_pieces(fd: int, pieces: Sequence[bytes | bytearray | memoryview], position: int) -> int:
-    """Writes up to 1,024 pieces back to back. Returns how many bytes went, which may not be all."""
-    if hasattr(os, "pwritev"):
+    """Writes pieces back to back. Returns how many bytes went, which may not be all."""
+    if hasattr(os, "pwritev") and len(pieces) <= _MAX_PIECES:
         return os.pwritev(fd, pieces, position)
     return os.pwrite(fd, b"".join(pieces), position)
 

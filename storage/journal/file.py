@@ -4,7 +4,7 @@ import os
 import re
 from functools import cached_property
 
-from storage.fs.files import OpenFile
+from storage.fs.files import Bytes, OpenFile
 from storage.fs.folder import File, Folder
 from storage.journal.frames import ENTRY, GENERATION_BYTES, Contents, format_frame, parse_frames
 
@@ -35,15 +35,15 @@ class JournalFile:
     @classmethod
     def copy_of(cls, files: "list[JournalFile]", log_ids: set[bytes]) -> "JournalFile":
         """A new file, synced, with the entries that `files` have for those logs."""
-        copy, entries = cls.new(files[0].file.folder, None), []
+        copy, pieces = cls.new(files[0].file.folder, None), list[Bytes]()
         copy.is_copy = True
         for log_id in log_ids:
             extents = (extent for each in files for extent in each.contents.extents.get(log_id, ()))
             for base_offset, position, data in sorted(extents):
                 copy.first_segments.setdefault(log_id, base_offset)
-                entries += [bytearray(ENTRY.pack(log_id, base_offset, position, len(data))), data]
+                pieces += [ENTRY.pack(log_id, base_offset, position, len(data)), data]
         try:
-            copy.append(entries)
+            copy.append(pieces)
         except OSError:
             copy.file.unlink()
             raise
@@ -54,16 +54,16 @@ class JournalFile:
         """Ask only once nothing more is appended."""
         return parse_frames(self._generation, self.file.folder.read(self.file.name) or b"")
 
-    def append(self, entries: list[bytearray]) -> None:
-        """Returns once they are durable. After an exception, append no more."""
+    def append(self, pieces: list[Bytes]) -> None:
+        """Returns once those entries are durable. After an exception, append no more."""
         files, is_first = self.file.folder.files, self._handle is None
         handle = self._handle = self._handle or self._open()
-        frame = format_frame(self._generation, entries)
-        end = self.size + len(frame)
+        frame = format_frame(self._generation, pieces)
+        end = self.size + sum(map(len, frame))
         files.write(handle, frame, self.size)
         if end > self._allocated:
             step = min(4 * end, MAX_STEP_BYTES)
-            zeros = bytes(step if len(frame) < MAX_STEP_BYTES // 8 else 0)
+            zeros = bytes(step if end - self.size < MAX_STEP_BYTES // 8 else 0)
             files.write(handle, zeros, end)
             self._allocated = end + len(zeros)
         files.sync(handle)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from protocol.records.batch import crc32c
+from storage.fs.files import Bytes
 
 GENERATION_BYTES = 8
 ENTRY = struct.Struct(">20sqII")
@@ -34,11 +35,12 @@ class Contents(NamedTuple):
     torn_at: int | None = None  # of a bad last frame, which may or may not have been synced
 
 
-def format_frame(generation: bytes, entries: list[bytearray]) -> bytes:
+def format_frame(generation: bytes, pieces: list[Bytes]) -> list[Bytes]:
+    """Puts a header before the pieces of entries. Joining them would cost more than their write."""
     crc = crc32c(generation)
-    for each in entries:
+    for each in pieces:
         crc = crc32c(each, crc)
-    return b"".join([_FRAME.pack(generation, sum(map(len, entries)), crc), *entries])
+    return [_FRAME.pack(generation, sum(map(len, pieces)), crc), *pieces]
 
 
 def parse_frames(generation: bytes, content: bytes) -> Contents:

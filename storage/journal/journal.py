@@ -27,7 +27,8 @@ class _Waiting(Struct):
     log: Log
     first_offset: int
     first_segment: int
-    entries: bytearray
+    pieces: list[Bytes]  # of its entries
+    size: int = 0  # of their batches
 
 
 class Journal:
@@ -82,11 +83,14 @@ class Journal:
         return [extent for each in holders for extent in each.contents.extents.get(log_id, ())]
 
     def note_write(self, log: Log, batches: list[Bytes], size: int) -> None:
-        """`batches` have been written after the end of the log, and do not count in it yet."""
+        """`batches` have been written after the end of the log, and do not count in it yet.
+
+        It keeps them until the commit. It copies only views, whose memory is used again.
+        """
         waiting = self._waiting.get(log.id)
         if (
             log.config.write_caching
-            or size + (len(waiting.entries) if waiting else 0) > MAX_LOG_BYTES
+            or size + (waiting.size if waiting else 0) > MAX_LOG_BYTES
             or self._waiting_bytes > MAX_WAITING_BYTES
         ):
             if waiting:
@@ -94,13 +98,14 @@ class Journal:
             return
         segment = log.segments[-1]
         if waiting is None:
-            waiting = _Waiting(log, log.end_offset, segment.base_offset, bytearray())
+            waiting = _Waiting(log, log.end_offset, segment.base_offset, [])
             self._waiting[log.id] = waiting
-        entries = waiting.entries
+        pieces = waiting.pieces
+        waiting.size += size
         self._waiting_bytes += size
-        entries += ENTRY.pack(log.id, segment.base_offset, segment.size, size)
+        pieces.append(ENTRY.pack(log.id, segment.base_offset, segment.size, size))
         for batch in batches:
-            entries += batch
+            pieces.append(bytes(batch) if isinstance(batch, memoryview) else batch)
 
     def discard_waiting(self) -> None:
         """In place of a commit. The logs then have to sync their own segments."""
@@ -158,10 +163,10 @@ class Commit:
     def __init__(self, file: JournalFile, taken: list[_Waiting]) -> None:
         self.end_offsets = {each.log: each.log.end_offset for each in taken}
         self._file = file
-        self._entries = [each.entries for each in taken]
+        self._pieces = [piece for each in taken for piece in each.pieces]
 
     def run(self) -> None:
-        self._file.append(self._entries)
+        self._file.append(self._pieces)
 
     def finish(self) -> None:
         for log, offset in self.end_offsets.items():

@@ -8,7 +8,7 @@ ONE, OTHER = b"1" * 20, b"2" * 20
 
 def frame(position, data, generation=NEW, log_id=ONE, base_offset=0):
     entry = bytearray(ENTRY.pack(log_id, base_offset, position, len(data)) + data)
-    return format_frame(generation, [entry])
+    return b"".join(format_frame(generation, [entry]))
 
 
 def test_writes_that_adjoin_in_one_segment_are_joined():
