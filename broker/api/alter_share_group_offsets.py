@@ -2,6 +2,7 @@
 
 from broker.coordinators.groups.membership import check_group_id
 from broker.coordinators.groups.share.group import Place
+from broker.metadata.features import require_share_groups
 from broker.metadata.topics import unknown_topic
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
@@ -19,6 +20,7 @@ async def handle(
     request: AlterShareGroupOffsetsRequest, call: Call
 ) -> AlterShareGroupOffsetsResponse:
     try:
+        require_share_groups(call.parts.metadata.image)
         call.require(Operation.READ, Resource.GROUP, request.group_id)
         check_group_id(request.group_id)
         return AlterShareGroupOffsetsResponse(responses=await _alter(request, call))

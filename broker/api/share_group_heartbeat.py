@@ -9,10 +9,10 @@ from broker.coordinators.groups.share.heartbeat import (
     heartbeat,
 )
 from broker.coordinators.groups.table import Caller
-from broker.metadata.features import SHARE_VERSION, level_in_force
+from broker.metadata.features import require_share_groups
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import KafkaError
 from protocol.messages.share_group_heartbeat import (
     ShareGroupHeartbeatRequest,
     ShareGroupHeartbeatResponse,
@@ -23,9 +23,7 @@ async def handle(request: ShareGroupHeartbeatRequest, call: Call) -> ShareGroupH
     parts, caller = call.parts, Caller(call.client_id, call.session.peer_host, call.version)
     group_id, offsets = request.group_id, parts.shares.offsets
     try:
-        if not level_in_force(parts.metadata.image, SHARE_VERSION):
-            message = "Share groups start to work when every broker has been upgraded."
-            raise KafkaError(ErrorCode.UNSUPPORTED_VERSION, message)
+        require_share_groups(parts.metadata.image)
         call.require(Operation.READ, Resource.GROUP, group_id)
         check_member_id(request.member_id)
         for name in request.subscribed_topic_names or ():

@@ -5,6 +5,7 @@ that are stopped, since they may come back as they were.
 """
 
 from broker.metadata.image import Image
+from protocol.errors import ErrorCode, KafkaError
 
 SHARE_VERSION = "share.version"
 TRANSACTION_VERSION = "transaction.version"
@@ -26,3 +27,10 @@ def level_of(image: Image, node_id: int, feature: str) -> int:
 
 def level_in_force(image: Image, feature: str) -> int:
     return min(level_of(image, node_id, feature) for node_id in image.members)
+
+
+def require_share_groups(image: Image) -> None:
+    """Before one is made: an older broker could not read its records."""
+    if not level_in_force(image, SHARE_VERSION):
+        message = "Share groups start to work when every broker has been upgraded."
+        raise KafkaError(ErrorCode.UNSUPPORTED_VERSION, message)

@@ -16,7 +16,9 @@ from harness.processes import REPOSITORY, Child
 from harness.transactions import Transactor, Transactor2, committed_offset, read_committed
 from harness.waiting import wait_until
 from protocol.errors import ErrorCode
+from protocol.messages.alter_share_group_offsets import AlterShareGroupOffsetsRequest
 from protocol.messages.api_versions import ApiVersionsRequest
+from protocol.messages.share_group_heartbeat import ShareGroupHeartbeatRequest
 from tests.blackbox.groups.members import commit, new_group
 from tests.compat.commands import run
 from tests.storage.rig import files_under
@@ -136,6 +138,11 @@ def test_a_cluster_upgrades_one_broker_at_a_time(start_release, tmp_path):
             broker.start()
             write_to_each_partition(b"after broker %d" % node)
             cluster.create_topic([node, *cluster.brokers.keys() - {node}])
+            if node == 1:  # the others could not read a share group's records
+                client = broker.connect()
+                joining = ShareGroupHeartbeatRequest("queue", "member", 0, None, [topic])
+                for request in (joining, AlterShareGroupOffsetsRequest("queue", [])):
+                    assert client.call(request).error_code == ErrorCode.UNSUPPORTED_VERSION
         for index in range(3):
             cluster.wait_for_agreement(topic, index)
             leader = cluster.brokers[cluster.wait_for(topic, index).leader_id]
