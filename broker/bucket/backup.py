@@ -177,7 +177,9 @@ class Backup:
     def _look_for_changes(self, history: History, now_ms: int) -> None:
         image, outline = self._metadata.image, outline_of(self._partitions.all())
         seen, self._seen = self._seen, (image, outline)
-        if not seen or seen[1] != outline or image.changed_tables(seen[0]) - UNSAVED_TABLES:
+        # A follower takes nothing from a leader that owes a purge, and catches up afterwards.
+        ignored = UNSAVED_TABLES - {PURGES.name}
+        if not seen or seen[1] != outline or image.changed_tables(seen[0]) - ignored:
             # Followers learn of their leaders' pieces one point later.
             self._needed = max(self._needed, self._cuts + (2 if self._rounds else 1))
         # On an idle broker too, or else what the chain has dropped would never expire.

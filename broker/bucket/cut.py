@@ -97,7 +97,8 @@ def saved_rows(image: Image) -> dict[str, bytes]:
 def outline_of(partitions: Iterable[Partition]) -> list[tuple[object, ...]]:
     """It differs whenever a cut would."""
     return [
-        (log.id, each.leading, log.start_offset, log.end_offset, log.size, len(log.segments))
+        (log.id, followed_to, log.start_offset, log.end_offset, log.size, len(log.segments))
         for each in partitions
         for log in [each.log]
+        for followed_to in [None if each.leading else log.high_watermark]
     ]

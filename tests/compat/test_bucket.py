@@ -162,7 +162,6 @@ def test_a_new_replica_serves_tiered_history_that_it_never_copied(start_broker, 
         ]
 
 
-@pytest.mark.long
 def test_an_erase_waits_for_an_offline_replica_and_holds_up_no_tiering(start_broker, tmp_path):
     settings = settings_for(
         (folder := tmp_path / "bucket").as_uri(), cordwood_bucket_interval_ms=100
