@@ -116,6 +116,7 @@ def test_recovery_asks_before_it_gives_up_what_ran_on_the_restored_etcd(start_cl
     first.stop()
     cluster.etcd.restore_snapshot()
     second.start()  # it cannot know
+    cluster.wait_for(topic, seen_by=2, leader=-1)
     assert "broker 2 has run on etcd since" in cluster_command(first, "recover", status=1)
     assert "Broker 2 is running" in cluster_command(first, "recover", "--keep=broker", status=1)
     second.stop()

@@ -124,7 +124,8 @@ def test_the_bucket_shows_its_segments_and_its_last_point(page, start_cordwood, 
 @pytest.mark.long
 def test_a_broker_that_is_down_leaves_the_rest_in_view(page, start_cordwood, tmp_path):
     with running_cluster(start_cordwood, tmp_path, 3, cuttable=False) as cluster:
-        topic, api = cluster.create_topic((2,), (3,), (1, 3)), Api(cluster.brokers[1])
+        topic, api = cluster.create_topic((2,), (3,), (1,)), Api(cluster.brokers[1])
+        cluster.create_topic((1, 3))
         records = [{"value": f"in {index}", "partition": index} for index in range(3)]
         api.post(f"topics/{topic}/records", records=records)
         cluster.brokers[3].kill()
