@@ -7,9 +7,10 @@ import math
 import re
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Mapping
+from functools import partial
 
 from storage.remote.bucket import Bucket, read_ahead
-from storage.remote.errors import SharedHistory
+from storage.remote.errors import DamagedObject, SharedHistory
 from storage.remote.pieces import PackId, SegmentCopy, pack_name, writer_of
 from storage.remote.points import Point, PointName, list_points, read_point
 
@@ -60,8 +61,8 @@ class Sweep:
     def remove_packs(self) -> dict[bytes, int]:
         """Returns the sizes of those that are left. Removes none if a point cannot be read."""
         sizes = list_packs(self._bucket, self._cluster_id)  # first, so no point of theirs is missed
-        names = list_points(self._bucket, f"{self._cluster_id}/points")
-        needed, self.histories = self._needed_by(names), {each.history for each in names}
+        names, needed = self._read_points()
+        self.histories = {each.history for each in names}
         newest = {writer_of(each.folder): each.time_ms for each in names}
         unneeded = []
         for pack in sizes.keys() - needed:
@@ -77,6 +78,18 @@ class Sweep:
         """A chain's first point goes last: it names packs that the others rely on."""
         self._bucket.delete([str(each) for each in points if each.number])
         self._bucket.delete([str(each) for each in points if not each.number])
+
+    def _read_points(self) -> tuple[list[PointName], set[bytes]]:
+        """Those of all brokers, and the packs that they need."""
+        list_all = partial(list_points, self._bucket, f"{self._cluster_id}/points")
+        names = list_all()
+        while True:
+            try:
+                return names, self._needed_by(names)
+            except DamagedObject:  # unless another broker has just removed its old points
+                earlier, names = names, list_all()
+                if set(earlier) <= set(names):
+                    raise
 
     def _needed_by(self, names: list[PointName]) -> set[bytes]:
         def read(name: PointName) -> tuple[PointName, set[bytes]]:

@@ -12,6 +12,7 @@ from storage.log.swap import Replacement
 from storage.remote import copier
 from storage.remote.bucket import Bucket
 from storage.remote.copier import Source
+from storage.remote.errors import DamagedObject
 from storage.remote.history import History
 from storage.remote.points import LogEnd, list_points, read_state
 from storage.remote.sweep import list_packs
@@ -183,3 +184,27 @@ def test_nothing_stays_of_a_broker_that_has_left_or_of_a_write_that_was_cut(buck
     for members, before_ms, stays in (({1, 2}, 9, True), ({1}, 1, True), ({1}, 9, False)):
         staying.sweep.remove_brokers(members, before_ms)
         assert bool(staying.sweep.remove_packs()) == stays
+
+
+def test_a_peer_may_remove_its_old_points_during_a_sweep(bucket, rig, monkeypatch):
+    sweeping, peer = opened(bucket), opened(bucket, 2)
+    rig.fill(1)
+    save(peer, rig.log)
+    list_all = bucket.sizes
+
+    def list_and_be_overtaken(prefix, after=None):
+        found = list_all(prefix, after)
+        if prefix == "cluster/points":
+            monkeypatch.setattr(bucket, "sizes", list_all)
+            save(peer, rig.log, new_chain=True)
+            peer.sweep.remove_points(peer.last_ms)
+        return found
+
+    monkeypatch.setattr(bucket, "sizes", list_and_be_overtaken)
+    assert sweeping.sweep.remove_packs()
+    assert content_at(bucket, peer.last) == stored_bytes(rig.path)
+
+    save(peer, rig.log)
+    bucket.put(str(peer.last), b"garbled")
+    with pytest.raises(DamagedObject):
+        sweeping.sweep.remove_packs()
