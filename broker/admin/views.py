@@ -145,5 +145,5 @@ def _size(data: bytes | None) -> int | None:
 
 
 def group(overview: GroupOverview) -> View:
-    total = total_lag([each.lag for each in overview.offsets])
-    return msgspec.structs.asdict(overview) | {"lag": total}
+    lags = [each.lag for each in overview.offsets] + [each.lag for each in overview.uncommitted]
+    return msgspec.structs.asdict(overview) | {"lag": total_lag(lags)}

@@ -15,7 +15,13 @@ async def handle(request: DescribeEndsRequest, call: Call) -> DescribeEndsRespon
     found = await Ends(call.parts.partitions, call.parts.workers).find(wanted)
     return DescribeEndsResponse(
         partitions=[
-            PartitionEnd(*place, end.high_watermark, [*end.timestamps], [*end.timestamps.values()])
+            PartitionEnd(
+                *place,
+                end.start_offset,
+                end.high_watermark,
+                [*end.timestamps],
+                [*end.timestamps.values()],
+            )
             for place, end in found.items()
         ]
     )

@@ -49,8 +49,8 @@ class ClusterEnds(Ends):
                 if code := response.error_code:
                     self._log.warning("lag unknown", broker=leader, cause=ErrorCode(code).name)
                 for each in response.partitions:
-                    end = found.setdefault(TopicPartition(each.topic, each.index), End(0, {}))
-                    end.high_watermark = each.high_watermark
+                    end = found.setdefault(TopicPartition(each.topic, each.index), End(0, 0, {}))
+                    end.start_offset, end.high_watermark = each.start_offset, each.high_watermark
                     end.timestamps.update(zip(each.offsets, each.timestamps, strict=False))
         return found
 

@@ -24,6 +24,7 @@ Wanted = Mapping[TopicPartition, Collection[int]]
 
 
 class End(Struct):
+    start_offset: int
     high_watermark: int
     # By a reader's offset: that of the batch that it reads next. It is negative if there is none.
     timestamps: dict[int, int]
@@ -43,7 +44,7 @@ class Ends:
             log, followers = partition.log, partition.followers
             if followers and log.high_watermark < followers.epoch_start:
                 continue  # so can a new leader's
-            end = found[place] = End(log.high_watermark, {})
+            end = found[place] = End(log.start_offset, log.high_watermark, {})
             # Damage is for the scrub and for real readers to report. The times stay unknown.
             with suppress(OSError, KafkaError):
                 await self._add_timestamps(log, sorted(offsets), end)

@@ -23,6 +23,7 @@ class DescribeEndsRequest(Request):
 class PartitionEnd(Struct):
     topic: str = ""
     index: Int32 = 0
+    start_offset: Int64 = 0
     high_watermark: Int64 = 0
     offsets: list[Int64] = []
     timestamps: list[Int64] = []  # of the batch that a reader at each of the offsets gets next

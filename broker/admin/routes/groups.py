@@ -10,7 +10,8 @@ from broker.admin import views
 from broker.admin.coordinators import Named, find_group, from_each, groups_of
 from broker.admin.exchange import API, arguments, part, reply
 from broker.coordinators.groups.coordinator import GroupCoordinator
-from broker.coordinators.groups.lag import add_lag
+from broker.coordinators.groups.lag import add_lag, add_uncommitted
+from broker.coordinators.groups.overview import GroupOverview
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
 from broker.metadata.topics import OFFSETS_TOPIC
@@ -40,7 +41,7 @@ async def list_groups(request: web.Request) -> web.Response:
         async for group in in_turns(found)
         if asked.topic is None or any(each.topic == asked.topic for each in group.offsets)
     ]
-    await add_lag(groups, part(request, Ends), part(request, Clock))
+    await _add_lag(request, groups)
     encoded = [Raw(json.encode(views.group(each))) async for each in in_turns(groups)]
     return reply({"groups": encoded, "complete": complete})
 
@@ -48,7 +49,7 @@ async def list_groups(request: web.Request) -> web.Response:
 @routes.get(f"{API}/group")
 async def describe_anywhere(request: web.Request) -> web.Response:
     group, _ = await find_group(request, (await arguments(request, Named)).id)
-    await add_lag([group], part(request, Ends), part(request, Clock))
+    await _add_lag(request, [group])
     return reply(views.group(group))
 
 
@@ -56,13 +57,18 @@ async def describe_anywhere(request: web.Request) -> web.Response:
 async def describe(request: web.Request) -> web.Response:
     wanted = request.match_info["group"]
     if groups := await part(request, GroupCoordinator).overview(wanted):
-        await add_lag(groups, part(request, Ends), part(request, Clock))
+        await _add_lag(request, groups)
         return reply(views.group(groups[0]))
     message = f"There is no group {wanted[:255]!r}"
     if not _is_only_broker(request):
         node_id = part(request, BrokerIdentity).node_id
         message += f" on broker {node_id}; another broker may coordinate it"
     raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, f"{message}.")
+
+
+async def _add_lag(request: web.Request, groups: list[GroupOverview]) -> None:
+    await add_uncommitted(groups, part(request, Metadata).image)
+    await add_lag(groups, part(request, Ends), part(request, Clock))
 
 
 def _is_only_broker(request: web.Request) -> bool:

@@ -35,6 +35,14 @@ class OffsetOverview(Struct, gc=False):
     lag_ms: int | None = None
 
 
+class Uncommitted(Struct, gc=False):
+    topic: str
+    partition: int
+    end_offset: int | None = None
+    lag: int | None = None  # all that the partition holds
+    lag_ms: int | None = None
+
+
 class GroupOverview(Struct, frozen=True):
     id: str
     type: str  # "classic" or "consumer"
@@ -42,6 +50,7 @@ class GroupOverview(Struct, frozen=True):
     state: str  # as Kafka names it
     members: list[MemberOverview]
     offsets: list[OffsetOverview]
+    uncommitted: list[Uncommitted] = []  # `lag.add_uncommitted` fills this in
 
 
 async def overview_of(tables: Iterable[GroupTable], only: str | None) -> list[GroupOverview]:

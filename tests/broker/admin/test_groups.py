@@ -72,6 +72,18 @@ def test_a_bad_reset_is_named(api, client, topic, group, asked, status, words):
     assert committed_offset(client, group, topic) == 5
 
 
+def test_lag_counts_what_a_partition_without_a_commit_holds(api, client, topic):
+    client.produce(topic, b"a", b"b", b"c", partition=1)
+    commit(client, group := unique_name("group"), topic, 1, 1)
+    (listed,) = api.get(f"groups?topic={topic}")["groups"]
+    for described in (listed, api.get(f"groups/{group}"), api.get(f"group?id={group}")):
+        (unread,) = described["uncommitted"]
+        assert (unread["partition"], unread["end_offset"], unread["lag"]) == (0, 10, 8)
+        assert unread["lag_ms"] > 0
+        assert [each["lag"] for each in described["offsets"]] == [2]
+        assert described["lag"] == 10
+
+
 @pytest.mark.parametrize("name", [".", "..", "a/../b", "é ?&#"])
 def test_a_group_of_any_name_is_found_and_deleted(api, client, topic, name):
     commit(client, name, topic, 4)

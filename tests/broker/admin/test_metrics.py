@@ -147,6 +147,6 @@ def test_only_brokers_may_ask_for_the_ends_of_partitions(start_broker):
     client = start_broker(settings).connect()
     client.produce(topic := client.create_topic(), b"v", timestamp=1234)
     request = DescribeEndsRequest([ReadPartition(topic, 0, [0]), ReadPartition(topic, 1, [0])])
-    assert client.call(request, 0).partitions == [PartitionEnd(topic, 0, 1, [0], [1234])]
+    assert client.call(request, 0).partitions == [PartitionEnd(topic, 0, 0, 1, [0], [1234])]
     client.call(CreateAclsRequest([acl("broker", Operation.CLUSTER_ACTION, Resource.CLUSTER)]))
     assert client.call(request, 0) == DescribeEndsResponse(ErrorCode.CLUSTER_AUTHORIZATION_FAILED)

@@ -107,8 +107,11 @@ def test_a_coordinator_knows_the_lag_in_partitions_that_others_lead(start_cluste
     find_coordinator(cluster.brokers[1].connect(), group, GROUP_KEY)
     coordinator = cluster.wait_for("__consumer_offsets").leader_id
     api, other = Api(cluster.brokers[coordinator]), 3 - coordinator
-    for index in (0, 1):
-        commit(cluster.brokers[coordinator].connect(), group, topic, 2 + index, index)
+    own, others = coordinator - 1, other - 1  # the partitions that they lead
+    commit(cluster.brokers[coordinator].connect(), group, topic, 2 + own, own)
+    cluster.brokers[other].connect().try_delete_records(topic, 1, others)
+    assert [each["lag"] for each in api.get(f"groups/{group}")["uncommitted"]] == [3]
+    commit(cluster.brokers[coordinator].connect(), group, topic, 2 + others, others)
     found = api.metrics()
     assert [found["group_lag", group, index, topic] for index in "01"] == [2, 1]
     assert [found["group_lag_seconds", group, index, topic] // 3600 for index in "01"] == [1, 2]

@@ -38,6 +38,18 @@ def test_a_group_of_any_name_is_opened_reset_and_deleted(page, api, client, topi
     assert committed_offset(client, group, topic) == -1
 
 
+def test_lag_counts_a_partition_without_a_commit(page, api, client, create_topic):
+    topic, group = create_topic(2), unique_name("group")
+    client.produce(topic, b"a", b"b")
+    client.produce(topic, b"c", b"d", b"e", partition=1)
+    commit(client, group, topic, 1)
+    page.goto(f"{api.url}/#/topics/{topic}/groups")
+    expect(column(page, "Lag in this topic")).to_have_text(["4"])
+    link(page, group).click()
+    expect(column(page, "Offset")).to_have_text(["1", "none"])
+    expect(column(page, "Lag")).to_have_text(["1", "3"])
+
+
 @pytest.mark.long
 def test_members_are_shown_and_keep_their_group_from_changes(page, api, broker, create_topic):
     topic, group = create_topic(3), unique_name("group")
@@ -47,6 +59,7 @@ def test_members_are_shown_and_keep_their_group_from_changes(page, api, broker, 
         wait_until(lambda: consumer.poll(0.05) or consumer.assignment())
         page.goto(f"{api.url}/#/groups/{group}")
         shows(page.get_by_role("region", name="Members"), "worker-1", f"{topic}: 0\N{EN DASH}2")
+        expect(column(page, "Offset")).to_have_text(["none"] * 3)
         button(page, "Delete group").click()
         shows(dialog(page), "It has 1 member")
         expect(button(page, "Delete")).to_be_disabled()

@@ -52,7 +52,7 @@ export function ResetOffsets({ group, close }) {
     mustBeEmpty(group),
     h("div.fields", {},
       choice("Topic", set("topic", { partition: "" }),
-        [["", "All that it reads"], ...topicsOf(group).map((each) => [each, each])]),
+        [["", "All that it reads"], ...topicsOf(group.offsets).map((each) => [each, each])]),
       field("Partition",
         { type: "number", min: 0, placeholder: "all", disabled: !given.topic, ...set("partition") })),
     h("div.fields", {},
@@ -78,7 +78,7 @@ export function DeleteGroup({ group, close }) {
     go(address(["groups"]));
     return `Deleted ${named(group.id)}.`;
   }
-  const topics = topicsOf(group).join(", ");
+  const topics = topicsOf(group.offsets).join(", ");
   return h(ActionForm, { title: `Delete ${named(group.id)}?`, verb: "Delete", destroys: true,
     ready: group.members.length === 0, run, close },
     mustBeEmpty(group),

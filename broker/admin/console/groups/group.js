@@ -5,13 +5,13 @@ import { get } from "../base/api.js";
 import { useBroker } from "../base/broker.js";
 import { h, link } from "../base/dom.js";
 import { usePolled } from "../base/polling.js";
-import { counted, named, number, ranges, span, visible } from "../base/words.js";
+import { named, number, ranges, span, visible } from "../base/words.js";
 import { Action } from "../parts/actions.js";
 import { figures, loaded, section } from "../parts/notices.js";
 import { Table } from "../parts/table.js";
 import { note, trend } from "../parts/trend.js";
 import { DeleteGroup, ResetOffsets } from "./changes.js";
-import { lagName, stateTag, topicsOf } from "./list.js";
+import { lagName, partitionsOf, stateTag, topicsOf } from "./list.js";
 
 export const MEMBER_COLUMNS = [
   { title: "Client", kind: "name", value: (member) => named(member.client_id) },
@@ -39,13 +39,13 @@ export function GroupPage({ name }) {
         h(Action, { label: "Delete group", kind: "danger", form: DeleteGroup, group }))]),
     loaded(state, () => [
       figures(["Lag", number(group.lag), trend(lagName(group))], ["Members", group.members.length],
-        ["Topics", topicsOf(group).length]),
+        ["Topics", topicsOf(partitionsOf(group)).length]),
       section("Members", h(Table, {
         name: "members", columns: [...MEMBER_COLUMNS, ASSIGNMENT], rows: group.members,
         id: (member) => member.id, empty: "No consumer is in this group now.",
       })),
-      section("Offsets", uncommitted(group), h(Table, {
-        name: "offsets", columns: offsetColumns(group, now), rows: group.offsets, filter: "Filter offsets",
+      section("Offsets", h(Table, {
+        name: "offsets", columns: offsetColumns(group, now), rows: partitionsOf(group), filter: "Filter offsets",
         id: (each) => `${each.topic}-${each.partition}`, empty: "It has committed no offsets.",
       })),
     ]),
@@ -63,16 +63,6 @@ function assignment(partitions) {
   const entries = Object.entries(partitions ?? {});
   if (!entries.length) return h("span.faint", {}, partitions ? "none" : "not a consumer's");
   return entries.map(([topic, indexes]) => h("div", {}, `${topic}: ${ranges(indexes)}`));
-}
-
-function uncommitted({ members, offsets }) {
-  const committed = new Set(offsets.map(({ topic, partition }) => `${topic}-${partition}`));
-  const names = members.flatMap(({ partitions }) => Object.entries(partitions ?? {}))
-    .flatMap(([topic, indexes]) => indexes.map((index) => `${topic}-${index}`))
-    .filter((name) => !committed.has(name));
-  return names.length > 0
-    && h("p.faint", {},
-      `The lag leaves out ${counted(names.length, "assigned partition")} without a commit, such as ${names[0]}.`);
 }
 
 function offsetColumns({ members }, now) {

@@ -25,7 +25,7 @@ export function GroupsTable({ topic }) {
       cell: ({ id }) => link(named(id), ["groups", id]),
     },
     { title: "State", value: (group) => group.state, cell: stateTag },
-    !name && { title: "Topics", value: (group) => topicsOf(group).join(", ") },
+    !name && { title: "Topics", value: (group) => topicsOf(partitionsOf(group)).join(", ") },
     { title: "Members", kind: "number", value: (group) => group.members.length },
     { title: name ? "Lag in this topic" : "Lag", kind: "number", value: (group) => lagIn(group, name) },
     { title: "Trend", kind: "tight", cell: (group) => trend(lagName(group, name)) },
@@ -46,13 +46,17 @@ export function lagName(group, topic) {
 }
 
 function lagIn(group, topic) {
-  const lags = group.offsets.filter((each) => each.topic === topic).map((each) => each.lag);
+  const lags = partitionsOf(group).filter((each) => each.topic === topic).map((each) => each.lag);
   if (!topic) return group.lag;
   return lags.includes(null) ? null : sum(lags);
 }
 
-export function topicsOf(group) {
-  return [...new Set(group.offsets.map((each) => each.topic))];
+export function partitionsOf({ offsets, uncommitted }) {
+  return [...offsets, ...uncommitted.map((each) => ({ ...each, offset: -1 }))];
+}
+
+export function topicsOf(partitions) {
+  return [...new Set(partitions.map((each) => each.topic))];
 }
 
 export function stateTag({ state }) {
