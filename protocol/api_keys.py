@@ -104,6 +104,11 @@ class ApiKey(IntEnum):
     DESCRIBE_ENDS = 32_001
     LIST_GROUP_OVERVIEWS = 32_002
 
+    @property
+    def kafka_name(self) -> str:
+        """Such as ListOffsets."""
+        return self.name.title().replace("_", "")
+
 
 # Ours, between brokers, with one version. ApiVersions does not list them.
 PRIVATE_APIS = frozenset({ApiKey.SYNC_SCHEMAS, ApiKey.DESCRIBE_ENDS, ApiKey.LIST_GROUP_OVERVIEWS})

@@ -156,6 +156,12 @@ class KafkaError(Exception):
         return self.code.name if self.message is None else f"{self.code.name}: {self.message}"
 
 
+def raise_if(error_code: int, message: str | None = None) -> None:
+    """For a code in a response."""
+    if error_code:
+        raise KafkaError(ErrorCode(error_code), message)
+
+
 class MalformedMessage(Exception):
     """The bytes are not the message that they claim to be."""
 

@@ -12,9 +12,9 @@ from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.coordinators.groups.overview import GroupOverview
 from broker.metadata.brokers import BrokerIdentity
 from broker.metadata.service import Metadata
-from broker.requests.any_broker import AnyBroker, check
+from broker.requests.any_broker import AnyBroker
 from broker.runtime.turns import in_turns
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages.list_group_overviews import (
     ListGroupOverviewsRequest,
     ListGroupOverviewsResponse,
@@ -56,7 +56,7 @@ async def groups_of(
         return await part(request, GroupCoordinator).overview(only)
     question = ListGroupOverviewsRequest(only)
     answer = await part(request, AnyBroker).ask(node_id, question, ListGroupOverviewsResponse)
-    check(answer.error_code)
+    raise_if(answer.error_code)
     return [json.decode(each, type=GroupOverview) async for each in in_turns(answer.groups)]
 
 

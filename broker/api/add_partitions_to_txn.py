@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import partition_exists
 from broker.coordinators.transactions.errors import error_code
-from broker.coordinators.transactions.state import by_topic
 from broker.metadata.topics import INTERNAL_TOPICS
 from broker.requests.context import Call
 from broker.runtime.turns import in_turns
@@ -19,7 +18,7 @@ from protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnTopicResult,
     AddPartitionsToTxnTransaction,
 )
-from protocol.topic_partition import TopicPartition
+from protocol.topic_partition import TopicPartition, by_topic
 
 FROM_BROKERS_SINCE = 4
 

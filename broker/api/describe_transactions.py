@@ -1,6 +1,5 @@
 """DescribeTransactions: the state of transactional ids."""
 
-from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
 from broker.requests.repeated_names import limit_repeats
 from broker.runtime.turns import in_turns
@@ -12,6 +11,7 @@ from protocol.messages.describe_transactions import (
     TopicData,
     TransactionState,
 )
+from protocol.topic_partition import by_topic
 
 
 async def handle(request: DescribeTransactionsRequest, call: Call) -> DescribeTransactionsResponse:

@@ -68,9 +68,7 @@ async def _look_up(
     found = None if time == LATEST else await _search(call, partition, time, bound)
     if found:
         return *found, log.epochs.epoch_at(found[0])
-    # Until then a new leader's high watermark may be below the one that its predecessor showed.
-    followers = partition.followers
-    if followers and request.replica_id == CONSUMER and log.high_watermark < followers.epoch_start:
+    if request.replica_id == CONSUMER and partition.high_watermark_lags:
         known = call.version >= FIRST_VERSION_WITH_NOT_AVAILABLE
         raise KafkaError(
             ErrorCode.OFFSET_NOT_AVAILABLE if known else ErrorCode.LEADER_NOT_AVAILABLE

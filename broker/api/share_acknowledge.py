@@ -5,8 +5,6 @@ from broker.requests.context import Call
 from broker.requests.share_exchange import ShareExchange
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.share_acknowledge import (
-    LeaderIdAndEpoch,
-    NodeEndpoint,
     PartitionData,
     ShareAcknowledgeRequest,
     ShareAcknowledgeResponse,
@@ -32,9 +30,9 @@ async def handle(request: ShareAcknowledgeRequest, call: Call) -> ShareAcknowled
         if failure := results.get(key):
             answer.error_code, answer.error_message = failure.code, failure.message
             if leader := exchange.leader_after(failure.code, key):
-                answer.current_leader = LeaderIdAndEpoch(*leader)
+                answer.current_leader = leader
     return ShareAcknowledgeResponse(
         acquisition_lock_timeout_ms=exchange.lock_ms,
         responses=[ShareAcknowledgeTopicResponse(*entry) for entry in topics.items()],
-        node_endpoints=[NodeEndpoint(*each) for each in exchange.endpoints.values()],
+        node_endpoints=list(exchange.endpoints.values()),
     )

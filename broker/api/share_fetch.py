@@ -13,8 +13,6 @@ from broker.requests.share_exchange import ShareExchange
 from broker.runtime.workers import wait_at_most
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.share_fetch import (
-    LeaderIdAndEpoch,
-    NodeEndpoint,
     PartitionData,
     ShareFetchableTopicResponse,
     ShareFetchRequest,
@@ -77,7 +75,7 @@ class _Fetch:
         return ShareFetchResponse(
             acquisition_lock_timeout_ms=exchange.lock_ms,
             responses=[ShareFetchableTopicResponse(*entry) for entry in topics.items()],
-            node_endpoints=[NodeEndpoint(*each) for each in exchange.endpoints.values()],
+            node_endpoints=list(exchange.endpoints.values()),
         )
 
     async def _fetch(self) -> None:
@@ -186,4 +184,4 @@ class _Fetch:
 
     def _point_to_leader(self, key: ShareKey, code: int) -> None:
         if leader := self._exchange.leader_after(code, key):
-            self._answer(key).current_leader = LeaderIdAndEpoch(*leader)
+            self._answer(key).current_leader = leader

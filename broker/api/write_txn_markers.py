@@ -3,7 +3,6 @@
 from functools import partial
 
 from broker.coordinators.runtime.machine import Producer
-from broker.coordinators.transactions.state import by_topic
 from broker.requests.context import Call
 from broker.runtime.turns import in_turns
 from broker.security.access import Operation, Resource
@@ -16,7 +15,7 @@ from protocol.messages.write_txn_markers import (
     WriteTxnMarkersResponse,
 )
 from protocol.records.markers import Marker
-from protocol.topic_partition import TopicPartition
+from protocol.topic_partition import TopicPartition, by_topic
 
 Results = dict[TopicPartition, ErrorCode]
 

@@ -10,12 +10,12 @@ from broker.cluster.peers import Peers
 from broker.coordinators.runtime.machine import Producer
 from broker.coordinators.transactions.coordinator import TransactionCoordinator
 from broker.coordinators.transactions.markers import MarkerWriter
-from broker.coordinators.transactions.state import Status, by_topic
+from broker.coordinators.transactions.state import Status
 from broker.metadata.features import TRANSACTION_VERSION, level_of
 from broker.metadata.service import Metadata
 from broker.metadata.topics import NO_LEADER
 from broker.services import Services
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages.add_partitions_to_txn import (
     AddPartitionsToTxnRequest,
     AddPartitionsToTxnResponse,
@@ -33,7 +33,7 @@ from protocol.messages.write_txn_markers import (
     WriteTxnMarkersResponse,
 )
 from protocol.records.markers import Marker
-from protocol.topic_partition import TopicPartition
+from protocol.topic_partition import TopicPartition, by_topic
 
 Results = dict[TopicPartition, ErrorCode]
 # The coordinator lacks a partition that is led here, so one of the two has older metadata.
@@ -73,8 +73,7 @@ class ClusterTransactions(TransactionCoordinator):
         entry = AddPartitionsToTxnTransaction(name, *producer, not add, topics)
         request = AddPartitionsToTxnRequest([entry])
         reply = await self._peers.ask(leader, request, AddPartitionsToTxnResponse)
-        if reply.error_code:
-            raise KafkaError(ErrorCode(reply.error_code))
+        raise_if(reply.error_code)
         missing = set()
         for topic in reply.results_by_transaction[0].topic_results:
             for result in topic.results_by_partition:

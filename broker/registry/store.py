@@ -15,7 +15,7 @@ from broker.registry.records import Changes, encode_value
 from broker.registry.state import State
 from broker.runtime.rate_limited_log import RateLimitedLog
 from broker.services import Services
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages.sync_schemas import SyncSchemasRequest, SyncSchemasResponse
 from protocol.records.batch import iter_batches, read_header
 from protocol.records.builder import build_batch
@@ -143,8 +143,7 @@ class Store:
         if not self._ask_peer or node_id == services.metadata.image.config.settings.node_id:
             return await self.leader.sync(request)
         reply = await self._ask_peer(node_id, request, SyncSchemasResponse)
-        if reply.error_code:
-            raise KafkaError(ErrorCode(reply.error_code))
+        raise_if(reply.error_code)
         return reply
 
 

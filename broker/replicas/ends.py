@@ -39,11 +39,9 @@ class Ends:
         found = {}
         async for place, offsets in in_turns(wanted.items()):
             partition = self._partitions.get(*place)
-            if partition is None or not partition.leading:
+            if partition is None or not partition.leading or partition.high_watermark_lags:
                 continue
-            log, followers = partition.log, partition.followers
-            if followers and log.high_watermark < followers.epoch_start:
-                continue  # so can a new leader's
+            log = partition.log
             end = found[place] = End(log.start_offset, log.high_watermark, {})
             # Damage is for the scrub and for real readers to report. The times stay unknown.
             with suppress(OSError, KafkaError):

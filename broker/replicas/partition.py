@@ -42,6 +42,11 @@ class Partition(Replica):
         self._awaiting_commit = Purgatory()
 
     @property
+    def high_watermark_lags(self) -> bool:
+        """A new leader's may be below the one that its predecessor showed."""
+        return self.followers is not None and self.log.high_watermark < self.followers.epoch_start
+
+    @property
     def min_in_sync(self) -> int:
         return self.state.quorum(self.log.config.min_insync_replicas)
 

@@ -39,9 +39,3 @@ class AnyBroker:
         if isinstance(handled, Delayed):
             return cast(R, await handled.result())
         return cast(R, await handled if isinstance(handled, Coroutine) else handled)
-
-
-def check(error_code: int, message: str | None = None) -> None:
-    """For a code in a response."""
-    if error_code:
-        raise KafkaError(ErrorCode(error_code), message)

@@ -4,8 +4,8 @@ import asyncio
 
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.metadata.topics import OFFSETS_TOPIC, SHARE_STATE_TOPIC
-from broker.requests.any_broker import AnyBroker, check
-from protocol.errors import KafkaError
+from broker.requests.any_broker import AnyBroker
+from protocol.errors import KafkaError, raise_if
 from protocol.messages.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
 from protocol.messages.offset_fetch import (
     OffsetFetchRequest,
@@ -35,7 +35,7 @@ class GroupOffsets:
     async def _committed(self, coordinator: int, group_id: str) -> dict[TopicPartition, int]:
         request = OffsetFetchRequest(groups=[OffsetFetchRequestGroup(group_id, topics=None)])
         (group,) = (await self._brokers.ask(coordinator, request, OffsetFetchResponse)).groups
-        check(group.error_code)
+        raise_if(group.error_code)
         return {
             TopicPartition(topic.name, each.partition_index): each.committed_offset
             for topic in group.topics
@@ -52,11 +52,11 @@ class GroupOffsets:
         request = messages.DescribeShareGroupOffsetsRequest([wanted])
         kind = messages.DescribeShareGroupOffsetsResponse
         (group,) = (await self._brokers.ask(coordinator, request, kind)).groups
-        check(group.error_code)
+        raise_if(group.error_code)
         offsets = {}
         for topic in group.topics:
             for each in topic.partitions:
-                check(each.error_code)
+                raise_if(each.error_code)
                 if each.start_offset >= 0:
                     offsets[TopicPartition(topic.topic_name, each.partition_index)] = (
                         each.start_offset

@@ -111,7 +111,7 @@ def route_for(key: int, version: int) -> Route:
     if key not in SERVED and key not in PRIVATE_APIS:
         raise Unserved(f"it sent API key {key}, which is not served")
     api = ApiKey(key)
-    title, name = api.name.title().replace("_", ""), api.name.lower()
+    title, name = api.kafka_name, api.name.lower()
     lowest, highest = SERVED.get(api, (0, 0))
     if not lowest <= version <= highest:
         raise Unserved(f"it sent {title} version {version}, outside {lowest} to {highest}")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import Protocol
 
 from broker.coordinators.groups.share.heartbeat import check_member_id
 from broker.coordinators.share.in_flight import Acknowledgement, AcknowledgeType
@@ -14,16 +13,15 @@ from broker.replicas.partition import Partition
 from broker.requests.context import Call
 from broker.security.access import Operation, Resource
 from protocol.errors import ErrorCode, KafkaError
-from protocol.messages.share_acknowledge import ShareAcknowledgeRequest
+from protocol.messages.share_acknowledge import (
+    AcknowledgementBatch,
+    LeaderIdAndEpoch,
+    NodeEndpoint,
+    ShareAcknowledgeRequest,
+)
 from protocol.messages.share_fetch import ShareFetchRequest
 
 _MOVED = (ErrorCode.NOT_LEADER_OR_FOLLOWER, ErrorCode.FENCED_LEADER_EPOCH)
-
-
-class Batch(Protocol):
-    first_offset: int
-    last_offset: int
-    acknowledge_types: list[int]
 
 
 class ShareExchange:
@@ -33,12 +31,12 @@ class ShareExchange:
             raise KafkaError(ErrorCode.INVALID_REQUEST, "The group id is missing.")
         call.require(Operation.READ, Resource.GROUP, request.group_id)
         self.group_id, self.member_id = request.group_id, check_member_id(request.member_id)
-        self.batches: dict[ShareKey, list[Batch]] = {}  # for each partition that was named
+        self.batches: dict[ShareKey, list[AcknowledgementBatch]] = {}  # for each that was named
         for topic in request.topics:
             for each in topic.partitions:
                 key = ShareKey(self.group_id, topic.topic_id, each.partition_index)
                 self.batches.setdefault(key, []).extend(each.acknowledgement_batches)
-        self.endpoints: dict[int, tuple[int, str, int, str | None]] = {}  # of leaders it was told
+        self.endpoints: dict[int, NodeEndpoint] = {}  # of leaders it was told
         self._request = request
         self._call = call
         self._manager = call.parts.shares.partitions
@@ -87,8 +85,8 @@ class ShareExchange:
                 results[each.key] = error
         return results
 
-    def leader_after(self, code: int, key: ShareKey) -> tuple[int, int] | None:
-        """The id and the epoch of the leader that the client should turn to."""
+    def leader_after(self, code: int, key: ShareKey) -> LeaderIdAndEpoch | None:
+        """The leader that the client should turn to."""
         image = self._call.parts.metadata.image
         topic = image.topics_by_id.get(key.topic_id)
         if code not in _MOVED or not (
@@ -97,10 +95,12 @@ class ShareExchange:
             return None
         if address := self._call.addresses().get(state.leader):
             rack = image.members[state.leader].rack
-            self.endpoints[state.leader] = state.leader, address.host, address.port, rack
-        return state.leader, state.leader_epoch
+            self.endpoints[state.leader] = NodeEndpoint(
+                state.leader, address.host, address.port, rack
+            )
+        return LeaderIdAndEpoch(state.leader, state.leader_epoch)
 
-    def _apply(self, key: ShareKey, batches: Sequence[Batch]) -> SharePartition:
+    def _apply(self, key: ShareKey, batches: Sequence[AcknowledgementBatch]) -> SharePartition:
         acknowledgements = list(_acknowledgements(batches, self._request.is_renew_ack))
         self.lead(key)
         if not (loaded := self._manager.get(key)):
@@ -109,7 +109,9 @@ class ShareExchange:
         return loaded
 
 
-def _acknowledgements(batches: Sequence[Batch], may_renew: bool) -> Iterator[Acknowledgement]:
+def _acknowledgements(
+    batches: Sequence[AcknowledgementBatch], may_renew: bool
+) -> Iterator[Acknowledgement]:
     highest = AcknowledgeType.RENEW if may_renew else AcknowledgeType.REJECT
     offset = None
     for batch in batches:

@@ -37,7 +37,7 @@ T = TypeVar("T")
 FAULTS = web.AppKey("faults", Faults)
 MAX_FAULTS = 10_000
 
-_APIS = {api.name.title().replace("_", ""): api for api in SERVED}
+_APIS = {api.kafka_name: api for api in SERVED}
 _ERRORS = {code.name: code for code in ErrorCode if code}
 
 

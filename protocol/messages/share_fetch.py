@@ -7,13 +7,8 @@ from msgspec import Struct, field
 
 from protocol.api_keys import ApiKey
 from protocol.codec import Int8, Int16, Int32, Int64, Request, Response, Since, Uuid
+from protocol.messages.share_acknowledge import AcknowledgementBatch, LeaderIdAndEpoch, NodeEndpoint
 from protocol.uuids import ZERO_UUID
-
-
-class AcknowledgementBatch(Struct):
-    first_offset: Int64 = 0
-    last_offset: Int64 = 0
-    acknowledge_types: list[Int8] = []
 
 
 class FetchPartition(Struct):
@@ -50,11 +45,6 @@ class ShareFetchRequest(Request):
     forgotten_topics_data: list[ForgottenTopic] = []
 
 
-class LeaderIdAndEpoch(Struct):
-    leader_id: Int32 = 0
-    leader_epoch: Int32 = 0
-
-
 class AcquiredRecords(Struct):
     first_offset: Int64 = 0
     last_offset: Int64 = 0
@@ -75,13 +65,6 @@ class PartitionData(Struct):
 class ShareFetchableTopicResponse(Struct):
     topic_id: Uuid = ZERO_UUID
     partitions: list[PartitionData] = []
-
-
-class NodeEndpoint(Struct):
-    node_id: Int32 = 0
-    host: str = ""
-    port: Int32 = 0
-    rack: str | None = None
 
 
 class ShareFetchResponse(Response):

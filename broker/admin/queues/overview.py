@@ -9,8 +9,8 @@ from msgspec import Struct
 from broker.admin.queues.positions import unsent_ranges
 from broker.coordinators.groups.coordinator import GroupCoordinator
 from broker.metadata.topics import OFFSETS_TOPIC
-from broker.requests.any_broker import AnyBroker, check
-from protocol.errors import ErrorCode, KafkaError
+from broker.requests.any_broker import AnyBroker
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages import describe_share_group_offsets as offsets
 from protocol.messages.list_groups import ListGroupsRequest, ListGroupsResponse
 from protocol.messages.share_group_describe import (
@@ -65,7 +65,7 @@ class Queues:
             request = ListGroupsRequest(types_filter=["share"])
             try:
                 listed = await self._brokers.ask(node_id, request, ListGroupsResponse)
-                check(listed.error_code)
+                raise_if(listed.error_code)
                 for each in listed.groups:
                     queues.append(await self.describe(each.group_id))
             except KafkaError as error:
@@ -81,7 +81,7 @@ class Queues:
         reply = await self._brokers.ask(
             coordinator, request, offsets.DescribeShareGroupOffsetsResponse
         )
-        check(reply.groups[0].error_code, reply.groups[0].error_message)
+        raise_if(reply.groups[0].error_code, reply.groups[0].error_message)
         partitions = [
             _partition(topic.topic_name, each)
             for topic in sorted(reply.groups[0].topics, key=lambda topic: topic.topic_name)
@@ -104,7 +104,7 @@ class Queues:
             request = ShareGroupDescribeRequest([group_id])
             reply = await self._brokers.ask(coordinator, request, ShareGroupDescribeResponse)
             if (group := reply.groups[0]).error_code != ErrorCode.GROUP_ID_NOT_FOUND:
-                check(group.error_code, group.error_message)
+                raise_if(group.error_code, group.error_message)
                 return coordinator, group
         message = f"There is no share group {group_id[:255]!r}."
         raise KafkaError(ErrorCode.GROUP_ID_NOT_FOUND, message)

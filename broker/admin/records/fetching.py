@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, cast
 
 from broker.metadata.topics import Topic
-from broker.requests.any_broker import AnyBroker, check
+from broker.requests.any_broker import AnyBroker
 from broker.runtime.workers import Workers
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages.fetch import (
     FetchPartition,
     FetchRequest,
@@ -78,13 +78,13 @@ class Fetcher:
             isolation_level=self._committed, topics=[FetchTopic(topic.name, topic.id, [asked])]
         )
         response = await self._brokers.ask(topic.partitions[index].leader, request, FetchResponse)
-        check(response.error_code)
+        raise_if(response.error_code)
         answer = response.responses[0].partitions[0]
         if answer.error_code == ErrorCode.OFFSET_OUT_OF_RANGE:  # retention has been faster
             if isinstance(start := (await self.offsets_at([index], EARLIEST))[index], KafkaError):
                 raise start
             return Fetched([], start if start > offset else None, 0)
-        check(answer.error_code)
+        raise_if(answer.error_code)
         return await self._workers.run(lambda: _unpack(answer))
 
 

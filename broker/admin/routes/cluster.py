@@ -11,8 +11,9 @@ from broker.admin.exchange import API, Nothing, arguments, part, reply
 from broker.metadata.service import Metadata
 from broker.metadata.topics import NO_LEADER, TRANSACTIONS_TOPIC
 from broker.replicas.manager import Partitions
-from broker.requests.any_broker import AnyBroker, check
+from broker.requests.any_broker import AnyBroker
 from broker.runtime.turns import in_turns
+from protocol.errors import raise_if
 from protocol.messages.describe_transactions import (
     DescribeTransactionsRequest,
     DescribeTransactionsResponse,
@@ -56,7 +57,7 @@ async def transactions(request: web.Request) -> web.Response:
 async def _open_transactions(brokers: AnyBroker, node_id: int) -> list[views.View]:
     listing = ListTransactionsRequest(OPEN_STATES)
     listed = await brokers.ask(node_id, listing, ListTransactionsResponse)
-    check(listed.error_code)
+    raise_if(listed.error_code)
     question = DescribeTransactionsRequest([e.transactional_id for e in listed.transaction_states])
     described = await brokers.ask(node_id, question, DescribeTransactionsResponse)
     return [

@@ -1,6 +1,5 @@
 """Moving a group's offsets, and deleting it, through any broker."""
 
-from collections import defaultdict
 from typing import Literal
 
 import structlog
@@ -20,8 +19,9 @@ from broker.admin.exchange import (
 )
 from broker.admin.records.fetching import EARLIEST, LATEST, offsets_at
 from broker.coordinators.groups.overview import GroupOverview
-from broker.requests.any_broker import AnyBroker, check
-from protocol.errors import ErrorCode, KafkaError
+from broker.coordinators.groups.positions import plan_reset
+from broker.requests.any_broker import AnyBroker
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages.delete_groups import DeleteGroupsRequest, DeleteGroupsResponse
 from protocol.messages.offset_commit import (
     OffsetCommitRequest,
@@ -29,6 +29,7 @@ from protocol.messages.offset_commit import (
     OffsetCommitRequestTopic,
     OffsetCommitResponse,
 )
+from protocol.topic_partition import by_topic
 
 log = structlog.get_logger()
 routes = web.RouteTableDef()
@@ -59,7 +60,7 @@ async def delete(request: web.Request) -> web.Response:
     _require_empty(group)
     deletion = DeleteGroupsRequest([group.id])
     answer = await part(request, AnyBroker).ask(node_id, deletion, DeleteGroupsResponse)
-    check(answer.results[0].error_code)
+    raise_if(answer.results[0].error_code)
     log.info("group deleted", group=group.id[:255], by="HTTP")
     return reply({"deleted": group.id})
 
@@ -84,7 +85,7 @@ async def reset(request: web.Request) -> web.Response:
         wanted = dict.fromkeys(places, asked.offset)
     else:
         wanted = starts if asked.to == "earliest" else ends
-    new = {place: min(max(wanted[place], starts[place]), ends[place]) for place in sorted(wanted)}
+    new = plan_reset(dict(sorted(wanted.items())), starts, ends)
     if not new:
         raise Refusal("The group has no offset there to move.")
     if not asked.dry_run:
@@ -113,12 +114,10 @@ def _places(request: web.Request, asked: Reset, old: Offsets) -> list[tuple[str,
 
 
 async def _offsets_at(request: web.Request, places: list[tuple[str, int]], time: int) -> Offsets:
-    by_topic = defaultdict[str, list[int]](list)
     for name, index in places:
         check_partition(topic_of(request, name), index)
-        by_topic[name].append(index)
     offsets = {}
-    for name, indexes in by_topic.items():
+    for name, indexes in by_topic(places).items():
         found = await offsets_at(part(request, AnyBroker), topic_of(request, name), indexes, time)
         for index, offset in found.items():
             if isinstance(offset, KafkaError):
@@ -128,14 +127,16 @@ async def _offsets_at(request: web.Request, places: list[tuple[str, int]], time:
 
 
 async def _commit(request: web.Request, node_id: int, group_id: str, offsets: Offsets) -> None:
-    by_topic = defaultdict[str, list[OffsetCommitRequestPartition]](list)
-    for (name, index), offset in offsets.items():
-        by_topic[name].append(OffsetCommitRequestPartition(index, offset))
-    topics = [OffsetCommitRequestTopic(*each) for each in by_topic.items()]
+    topics = [
+        OffsetCommitRequestTopic(
+            name, [OffsetCommitRequestPartition(index, offsets[name, index]) for index in indexes]
+        )
+        for name, indexes in by_topic(offsets).items()
+    ]
     commit = OffsetCommitRequest(group_id, topics=topics)
     for topic in (await part(request, AnyBroker).ask(node_id, commit, OffsetCommitResponse)).topics:
         for each in topic.partitions:
-            check(each.error_code)
+            raise_if(each.error_code)
 
 
 def _require_empty(group: GroupOverview) -> None:

@@ -35,7 +35,6 @@ from broker.runtime.turns import in_turns
 from broker.runtime.workers import Workers
 from broker.security.status import SecurityStatus
 from cordwood import __version__
-from protocol.api_keys import ApiKey
 from protocol.errors import ErrorCode
 from storage.clock import Clock
 
@@ -123,7 +122,7 @@ def _health(health: Health, stalls: Stalls) -> Iterator[Family]:
 
 
 def _requests(by_key: Traffic) -> Iterator[Family]:
-    traffic = {_title(key): each for key, each in by_key.items()}
+    traffic = {key.kafka_name: each for key, each in by_key.items()}
     seconds = {api: each.seconds for api, each in traffic.items()}
     yield histogram("request_duration_seconds", "Time to answer, waits included.", "api", seconds)
     counts = [(api, sum(each.counts)) for api, each in seconds.items()]
@@ -133,15 +132,11 @@ def _requests(by_key: Traffic) -> Iterator[Family]:
     sent = [(api, each.bytes_out) for api, each in traffic.items()]
     yield family("response_bytes_total", "Bytes of responses.", "api", sent)
     errors = (
-        (_title(key), ErrorCode(code).name, count)
+        (key.kafka_name, ErrorCode(code).name, count)
         for key, counts_by_code in ERRORS.items()
         for code, count in counts_by_code.items()
     )
     yield family("request_errors_total", "Error codes in responses.", "api error", errors)
-
-
-def _title(key: ApiKey) -> str:
-    return key.name.title().replace("_", "")
 
 
 def _security(status: SecurityStatus) -> Iterator[Family]:

@@ -78,7 +78,7 @@ def _directory(volume: Volume) -> views.View:
 def _traffic(request: web.Request) -> views.View:
     apis = [
         {
-            "api": key.name.title().replace("_", ""),
+            "api": key.kafka_name,
             "requests": sum(each.seconds.counts),
             "request_bytes": each.bytes_in,
             "response_bytes": each.bytes_out,

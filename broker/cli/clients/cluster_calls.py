@@ -7,7 +7,7 @@ from msgspec import Struct
 from broker.cli.clients import config_calls
 from broker.cli.clients.client import REQUEST_MS, Address, Client, check
 from broker.cli.clients.config_calls import BROKER, TOPIC
-from broker.cli.clients.leaders import Place, by_topic
+from broker.cli.clients.leaders import Place
 from broker.metadata.balancing import Layout
 from broker.metadata.topics import Replicas
 from protocol.errors import ErrorCode, KafkaError
@@ -24,6 +24,7 @@ from protocol.messages.list_partition_reassignments import (
     OngoingPartitionReassignment,
 )
 from protocol.messages.unregister_broker import UnregisterBrokerRequest
+from protocol.topic_partition import by_topic
 
 THROTTLED_RATES = [f"{side}.replication.throttled.rate" for side in ("leader", "follower")]
 THROTTLED_REPLICAS = [f"{side}.replication.throttled.replicas" for side in ("leader", "follower")]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from broker.cli.clients.client import Client, check
 from broker.cli.clients.coordinators import ask_coordinator
-from broker.cli.clients.leaders import Place, by_topic
+from broker.cli.clients.leaders import Place
 from broker.cli.clients.offsets import EARLIEST, LATEST, offsets_at
 from broker.cli.output import Failure, not_found
 from broker.coordinators.groups.embedded import CONSUMER, read_assignment, read_topic_names
@@ -24,6 +24,7 @@ from protocol.messages.offset_commit import (
     OffsetCommitRequestTopic,
 )
 from protocol.messages.offset_fetch import OffsetFetchRequest
+from protocol.topic_partition import by_topic
 
 
 class Member(Struct):

@@ -29,10 +29,3 @@ async def by_leader(client: Client, places: Iterable[Place]) -> dict[Address, li
             if place in wanted and each.leader_id in addresses:
                 led[addresses[each.leader_id]].append(place)
     return led
-
-
-def by_topic(places: Iterable[Place]) -> dict[str, list[int]]:
-    indexes = defaultdict(list)
-    for topic, index in sorted(places):
-        indexes[topic].append(index)
-    return indexes

@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from broker.cli.clients.client import REQUEST_MS, RETRY_SECONDS, Client, check
-from broker.cli.clients.leaders import Place, by_leader, by_topic
+from broker.cli.clients.leaders import Place, by_leader
 from broker.cli.output import Failure
 from broker.cli.units import time_ms
 from protocol.errors import ErrorCode
@@ -17,6 +17,7 @@ from protocol.messages.list_offsets import (
     ListOffsetsRequest,
     ListOffsetsTopic,
 )
+from protocol.topic_partition import by_topic
 
 EARLIEST, LATEST = -2, -1
 ATTEMPTS = 20

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from broker.cli.clients.client import REQUEST_MS, Client, check
-from broker.cli.clients.leaders import Place, by_leader, by_topic
+from broker.cli.clients.leaders import Place, by_leader
 from broker.cli.output import Exit, Failure, not_found
 from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.create_partitions import CreatePartitionsRequest, CreatePartitionsTopic
@@ -21,6 +21,7 @@ from protocol.messages.delete_records import (
 )
 from protocol.messages.delete_topics import DeleteTopicsRequest
 from protocol.messages.metadata import MetadataResponseTopic
+from protocol.topic_partition import by_topic
 
 
 async def all_topics(client: Client) -> list[MetadataResponseTopic]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from broker.cli.clients.client import Client, check
 from broker.cli.clients.coordinators import TRANSACTION, ask_coordinator
-from broker.cli.clients.leaders import Place, by_leader, by_topic
+from broker.cli.clients.leaders import Place, by_leader
 from broker.cli.clients.offsets import LATEST, offsets_at
 from broker.cli.output import Failure
 from protocol.errors import ErrorCode
@@ -25,6 +25,7 @@ from protocol.messages.write_txn_markers import (
     WritableTxnMarkerTopic,
     WriteTxnMarkersRequest,
 )
+from protocol.topic_partition import by_topic
 
 STATE_TOPIC = "__transaction_state"
 ONGOING = "Ongoing"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from broker.cleanup.explain.wording import size_text
-from broker.cli.arguments import Whole
+from broker.cli.arguments import INT32
 from broker.cli.output import Failure, counted, json_option, print_json, say
 from broker.runtime.errors import StartupError
 
@@ -30,7 +30,7 @@ _PATH = click.Path(readable=False, path_type=Path)
     envvar="CORDWOOD_FROM_ENV",
     help="Kafka had its settings from the KAFKA_* variables that are set now.",
 )
-@click.option("--node-id", type=Whole(0, 2**31 - 1), help="Instead of Kafka's node.id.")
+@click.option("--node-id", type=INT32, help="Instead of Kafka's node.id.")
 @json_option
 def command(
     sources: tuple[Path, ...],

@@ -31,6 +31,6 @@ async def command(client: Client) -> None:
 
 def _line(api: ApiVersion) -> str:
     key, lowest, highest = api.api_key, api.min_version, api.max_version
-    name = ApiKey(key).name.title().replace("_", "") if key in list(ApiKey) else "UNKNOWN"
+    name = ApiKey(key).kafka_name if key in list(ApiKey) else "UNKNOWN"
     versions = f"{lowest} to {highest}" if lowest < highest else highest
     return f"{name}({key}): {versions} [usable: {highest}]"

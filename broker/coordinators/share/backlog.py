@@ -6,11 +6,11 @@ from typing import TypeAlias
 
 from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.coordinators.share.in_flight import ACQUIRED, ARCHIVING, AVAILABLE
-from broker.coordinators.share.leaders import raise_if, read_failure
+from broker.coordinators.share.leaders import read_failure
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.records import NO_OFFSET
 from broker.replicas.partition import Partition
-from protocol.errors import KafkaError
+from protocol.errors import KafkaError, raise_if
 from protocol.messages import describe_share_group_offsets as messages
 from storage.log.lookup import find_time
 from storage.segment.segment import DamagedSegment

@@ -9,7 +9,7 @@ from broker.metadata.topics import Topic
 from broker.replicas.partition import Partition, disk_full
 from broker.services import Services
 from protocol.codec import Request
-from protocol.errors import ErrorCode, KafkaError
+from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages import produce
 from protocol.records.compression import Buffer
 from storage.log.validation import validate
@@ -85,8 +85,3 @@ def read_failure(partition: Partition, error: OSError | KafkaError) -> KafkaErro
         return error
     partition.on_damage()
     return KafkaError(ErrorCode.KAFKA_STORAGE_ERROR)
-
-
-def raise_if(code: int, message: str | None = None) -> None:
-    if code:
-        raise KafkaError(ErrorCode(code), message)

@@ -91,9 +91,8 @@ class SharePartitions:
 
     async def _load(self, key: ShareKey) -> SharePartition:
         partition = self.lead(key)
-        term, followers = partition.term, partition.followers
-        # Until then a new leader's high watermark may be below what its predecessor delivered.
-        if followers and partition.log.high_watermark < followers.epoch_start:
+        term = partition.term
+        if partition.high_watermark_lags:
             raise KafkaError(ErrorCode.NOT_LEADER_OR_FOLLOWER)
         state = await self._persister.read(key, partition.leader_epoch)
         in_flight = await self.restore(key, partition, state)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from broker.coordinators.runtime.coordinator import Coordinator
 from broker.coordinators.runtime.machine import Now, Outcome
-from broker.coordinators.share.leaders import Leaders, raise_if
+from broker.coordinators.share.leaders import Leaders
 from broker.coordinators.share.machine import ONLY_LOOKING, ShareKey, ShareMachine
 from broker.coordinators.share.records import NO_OFFSET
-from protocol.errors import ErrorCode, KafkaError, UnencodableMessage
+from protocol.errors import ErrorCode, KafkaError, UnencodableMessage, raise_if
 from protocol.messages import delete_share_group_state as delete
 from protocol.messages import initialize_share_group_state as initialize
 from protocol.messages import read_share_group_state as read

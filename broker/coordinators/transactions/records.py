@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Struct
 
 from broker.coordinators.runtime.machine import Change, Producer
-from broker.coordinators.transactions.state import MAX_EPOCH, Status, Transaction, by_topic
+from broker.coordinators.transactions.state import MAX_EPOCH, Status, Transaction
 from protocol.codec import Int8, Int16, Int32, Int64, Message, Since, Tag, decoder, encode
-from protocol.topic_partition import TopicPartition
+from protocol.topic_partition import TopicPartition, by_topic
 
 _KEY_VERSION = 0
 _VALUE_VERSION = 1

@@ -1,6 +1,5 @@
 """What is known about one transactional id."""
 
-from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec import Struct
@@ -62,11 +61,3 @@ class Transaction(Struct, frozen=True):
 
 def next_epoch(producer: Producer) -> Producer:
     return Producer(producer.id, min(producer.epoch + 1, MAX_EPOCH))
-
-
-def by_topic(partitions: Iterable[TopicPartition]) -> dict[str, list[int]]:
-    """The indexes of each topic, in order."""
-    indexes: dict[str, list[int]] = {}
-    for topic, index in sorted(partitions):
-        indexes.setdefault(topic, []).append(index)
-    return indexes

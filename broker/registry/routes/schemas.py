@@ -1,6 +1,5 @@
 """`/schemas`: by id, and across subjects."""
 
-import asyncio
 from contextlib import suppress
 
 from aiohttp import web
@@ -19,10 +18,10 @@ from broker.registry.routes.exchange import (
     view,
 )
 from broker.registry.state import State
+from broker.runtime.turns import in_turns
 
 routes = web.RouteTableDef()
 
-VIEWS_PER_TURN = 200  # of the loop
 
 _BY_ID = "/schemas/ids/{id:-?[0-9]{1,10}}"
 
@@ -53,12 +52,9 @@ async def schemas(request: web.Request) -> web.Response:
             -1 if flag(request, "latestOnly") else 0 :
         ]
     ]
-    views = []
-    for each in page(request, found):
-        views.append(await view(request, each, state))
-        if len(views) % VIEWS_PER_TURN == 0:
-            await asyncio.sleep(0)
-    return reply(views)
+    return reply(
+        [await view(request, each, state) async for each in in_turns(page(request, found))]
+    )
 
 
 @routes.get(_BY_ID)

@@ -46,8 +46,8 @@ export function lagName(group, topic) {
 }
 
 function lagIn(group, topic) {
-  const lags = partitionsOf(group).filter((each) => each.topic === topic).map((each) => each.lag);
   if (!topic) return group.lag;
+  const lags = partitionsOf(group).filter((each) => each.topic === topic).map((each) => each.lag);
   return lags.includes(null) ? null : sum(lags);
 }
 

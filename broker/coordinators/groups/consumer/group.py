@@ -33,6 +33,7 @@ from broker.coordinators.groups.voting import most_voted
 from broker.coordinators.runtime.machine import Change
 from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import by_topic
 
 Partition = tuple[bytes, int]  # a topic id and an index
 Held = Mapping[Partition, int]  # each with the epoch at which the member got it
@@ -260,10 +261,3 @@ def by_topic_name(partitions: Iterable[Partition], image: Image) -> dict[str, li
     return {
         topics[id_].name: indexes for id_, indexes in by_topic(partitions).items() if id_ in topics
     }
-
-
-def by_topic(partitions: Iterable[Partition]) -> dict[bytes, list[int]]:
-    topics: dict[bytes, list[int]] = {}
-    for topic_id, index in sorted(partitions):
-        topics.setdefault(topic_id, []).append(index)
-    return topics

@@ -12,7 +12,6 @@ from broker.coordinators.groups.consumer.group import (
     Member,
     Partition,
     Progress,
-    by_topic,
 )
 from broker.coordinators.groups.consumer.migration import upgrade
 from broker.coordinators.groups.consumer.pending import Matches, PendingGroup
@@ -23,6 +22,7 @@ from protocol.errors import ErrorCode, KafkaError
 from protocol.messages.consumer_group_heartbeat import Assignment, TopicPartitions
 from protocol.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatRequest as Request
 from protocol.messages.consumer_group_heartbeat import ConsumerGroupHeartbeatResponse as Response
+from protocol.topic_partition import by_topic
 from protocol.uuids import uuid_to_text
 
 T = TypeVar("T")

@@ -10,7 +10,6 @@ from broker.coordinators.groups.consumer.group import (
     Holding,
     Member,
     Partition,
-    by_topic,
     member_keys,
 )
 from broker.coordinators.groups.consumer.reconciliation import reconcile
@@ -34,6 +33,7 @@ from broker.coordinators.groups.records import (
 from broker.coordinators.groups.table import Step
 from broker.coordinators.runtime.machine import Change
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import by_topic
 
 Matches = Mapping[str, frozenset[str]]  # topic names by pattern
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from broker.coordinators.groups.consumer.group import by_topic
 from broker.coordinators.groups.records import (
     Key,
     ShareEpochKey,
@@ -22,6 +21,7 @@ from broker.coordinators.groups.records import (
 from broker.coordinators.runtime.machine import Change
 from broker.metadata.image import Image
 from protocol.errors import ErrorCode, KafkaError
+from protocol.topic_partition import by_topic
 
 Place = tuple[bytes, int]  # a topic's id and a partition
 
