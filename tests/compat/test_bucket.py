@@ -9,11 +9,13 @@ from dataclasses import replace
 import pytest
 
 from broker.cli.output import Exit, time_text
+from broker.runtime.workers import GENERAL_THREADS
 from harness import s3
 from harness.batches import Record
 from harness.cluster import running_cluster
 from harness.processes import LOOPBACK
 from harness.segments import stored_bytes
+from harness.share import QUICK_SHARE_GROUPS, ShareMember, new_share_group
 from harness.transactions import Transactor, committed_offset, read_committed
 from harness.waiting import wait_until
 from harness.workload import checks, faults
@@ -21,6 +23,7 @@ from harness.workload.history import COMPACTED, COPIES, KEPT, History, Outcome
 from harness.workload.logs import consumed_logs
 from harness.workload.running import BROKER_SETTINGS, PLACES, Workload, chosen_seed
 from protocol.errors import ErrorCode
+from protocol.messages import describe_share_group_offsets as share_offsets
 from protocol.messages.find_coordinator import FindCoordinatorRequest
 from storage.remote.bucket import Bucket
 from storage.remote.errors import BucketError
@@ -118,6 +121,28 @@ def test_tiered_reads_outlast_a_bad_link(start_broker, link):
             assert client.values(other) == [b"local"]
         wait_until(lambda offset=offset: client.try_fetch(topic, offset).records)
     assert client.values(topic) == values
+
+
+def test_a_queue_that_waits_for_the_bucket_holds_up_nobody_else(start_broker, link):
+    broker = start_broker(settings_for(f"s3://{s3.BUCKET}/queue") | QUICK_SHARE_GROUPS)
+    client, asker = broker.connect(), broker.connect()
+    topic, group = client.create_topic(GENERAL_THREADS, TIERED), new_share_group(client)
+    for index in range(GENERAL_THREADS):
+        client.produce(topic, b"job", partition=index)
+    Commands(broker)("roll", topic)
+    wait_until(lambda: not Api(broker).get(f"topics/{topic}")["local_size"], "tiering")
+    ShareMember(client, group, topic).join()
+    wait_for_point(broker)
+    with link.spoil("stall"):
+        # The age of each partition's oldest record is in the bucket.
+        wanted = share_offsets.DescribeShareGroupOffsetsRequestGroup(group, None)
+        asker.send(share_offsets.DescribeShareGroupOffsetsRequest([wanted], detailed=True))
+        wait_until(lambda: link.spoilt >= GENERAL_THREADS)
+        client.produce(other := client.create_topic(), b"local")
+        assert client.values(other) == [b"local"]
+    (described,) = asker.receive().groups[0].topics
+    # Had the others got through only when the bucket timed out, these would be unknown.
+    assert [each.waiting for each in described.partitions] == [1] * GENERAL_THREADS
 
 
 def transactor_at(broker):

@@ -6,14 +6,11 @@ from typing import TypeAlias
 
 from broker.coordinators.share.coordinator import ShareCoordinator
 from broker.coordinators.share.in_flight import ACQUIRED, ARCHIVING, AVAILABLE
-from broker.coordinators.share.leaders import read_failure
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.records import NO_OFFSET
 from broker.replicas.partition import Partition
 from protocol.errors import KafkaError, raise_if
 from protocol.messages import describe_share_group_offsets as messages
-from storage.log.lookup import find_time
-from storage.segment.segment import DamagedSegment
 
 UNKNOWN = -1
 
@@ -68,12 +65,8 @@ async def measure(shares: ShareCoordinator, key: ShareKey) -> Backlog:
 
 async def _age_ms(shares: ShareCoordinator, partition: Partition, offset: int) -> int:
     """Of the first record from `offset` on."""
-    services, log = shares.services, partition.log
-    try:
-        found = await find_time(log, 0, log.high_watermark, services.workers.run, offset)
-    except (OSError, DamagedSegment) as error:
-        raise read_failure(partition, error) from error
-    return max(services.clock.now_ms() - found[1], 0) if found else UNKNOWN
+    found = await shares.leaders.find_time(partition, 0, offset)
+    return max(shares.services.clock.now_ms() - found[1], 0) if found else UNKNOWN
 
 
 async def _ask_leader(shares: ShareCoordinator, key: ShareKey) -> Backlog:

@@ -12,6 +12,7 @@ from protocol.codec import Request
 from protocol.errors import ErrorCode, KafkaError, raise_if
 from protocol.messages import produce
 from protocol.records.compression import Buffer
+from storage.log.lookup import Found, find_time
 from storage.log.validation import validate
 from storage.segment.segment import DamagedSegment, Job
 
@@ -73,6 +74,15 @@ class Leaders:
                 if not checks:
                     return await on_thread(found.read) if found else b""
                 await on_thread(checks[0])
+        except (OSError, DamagedSegment) as error:
+            raise read_failure(partition, error) from error
+
+    async def find_time(self, partition: Partition, timestamp: int, start: int = 0) -> Found:
+        """The first committed record from `start` on that is not older."""
+        log = partition.log
+        on_thread = partial(self._services.workers.read, tiered=log.has_tiered)
+        try:
+            return await find_time(log, timestamp, log.high_watermark, on_thread, start)
         except (OSError, DamagedSegment) as error:
             raise read_failure(partition, error) from error
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from broker.config.kinds import duration_ms
 from broker.coordinators.share.dead_letters import DeadLetters
 from broker.coordinators.share.in_flight import InFlight
-from broker.coordinators.share.leaders import Leaders, read_failure
+from broker.coordinators.share.leaders import Leaders
 from broker.coordinators.share.machine import ShareKey
 from broker.coordinators.share.partition import SharePartition
 from broker.coordinators.share.persister import Persister, State
@@ -19,8 +19,6 @@ from broker.metadata.image import Image
 from broker.replicas.partition import Partition
 from broker.services import Services
 from protocol.errors import ErrorCode, KafkaError
-from storage.log.lookup import find_time
-from storage.segment.segment import DamagedSegment
 
 
 class SharePartitions:
@@ -28,6 +26,7 @@ class SharePartitions:
         self.stopping = False
         self._services = services
         self._persister = persister
+        self._leaders = leaders
         self._dead_letters = DeadLetters(services, leaders)
         self._sessions: dict[tuple[str, str], ShareSession] = {}
         self._loaded: dict[ShareKey, SharePartition] = {}
@@ -126,10 +125,7 @@ class SharePartitions:
         end = log.high_watermark
         if duration:
             since_ms = max(services.clock.now_ms() - duration_ms(duration), 0)
-            try:
-                found = await find_time(log, since_ms, end, services.workers.run)
-            except (OSError, DamagedSegment) as error:
-                raise read_failure(partition, error) from error
+            found = await self._leaders.find_time(partition, since_ms)
             return found[0] if found else end
         return end
 
